@@ -10,8 +10,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from hierembed.data.compiled import inner_loop
 from hierembed.data.crowd import Crowd
+from hierembed.io.compiled import inner_loop
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int64]
@@ -150,13 +150,13 @@ def shortlist(
     return Shortlists(np.diff(starts), place[: starts[-1]], evidence[: starts[-1]], context, anchors)
 
 
-@inner_loop
+@inner_loop(fastmath=True)
 def _squared_km(xyz_km: Floats, a: int, b: int) -> float:
     x, y, z = xyz_km[a, 0] - xyz_km[b, 0], xyz_km[a, 1] - xyz_km[b, 1], xyz_km[a, 2] - xyz_km[b, 2]
     return float(x * x + y * y + z * z)
 
 
-@inner_loop
+@inner_loop(fastmath=True)
 def _recall(
     histories: Histories, step: int, slot_of: NDArray[np.int16], listed: Indices, rows: Floats, context: Floats
 ) -> int:
@@ -221,7 +221,7 @@ def _recall(
     return count
 
 
-@inner_loop
+@inner_loop(fastmath=True)
 def _summarise(rows: Floats, context: Floats) -> None:
     for at in range(len(rows)):
         context[RECENT_VISITS] += rows[at, LAST_HOURS]
@@ -233,7 +233,7 @@ def _summarise(rows: Floats, context: Floats) -> None:
             context[ONE_OFFS_AT_THIS_HOUR] += rows[at, AFTER_THIS_HOUR]
 
 
-@inner_loop
+@inner_loop(fastmath=True)
 def _mark_moves(histories: Histories, step: int, in_crowd: bool, went: NDArray[np.bool_], mark: bool) -> None:
     """Mark the places where this person is among the crowd's movers from here."""
     end = min(step + MEMORY_VISITS, len(histories.place) - 1) if in_crowd else step
@@ -278,7 +278,7 @@ def _ask_crowd(
     return count
 
 
-@inner_loop
+@inner_loop(fastmath=True)
 def _locate(histories: Histories, crowd: Crowd, place: int, anchors: Indices, row: Floats) -> None:
     for anchor in range(ANCHORS):
         row[FROM_HERE + anchor] = _UNITS_PER_KM * np.sqrt(_squared_km(histories.xyz_km, place, anchors[anchor]))

@@ -8,7 +8,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from hierembed.data.candidates import ANCHORS
-from hierembed.data.compiled import inner_loop
+from hierembed.io.compiled import inner_loop
 from hierembed.models.vector_math import exp32, log32
 from hierembed.places.tree import ROOT, Tree
 
@@ -45,7 +45,7 @@ def _widest(tree: Tree) -> int:
     return int(np.diff(tree.children).max())
 
 
-@inner_loop
+@inner_loop(fastmath=True)
 def _siblings(tree: Tree, asked: Questions, step: int, level: int, parent: int, cues: Floats, chances: Floats) -> int:
     """Fill `cues` [CUES, children] and the probabilities `chances` of a parent's children. Returns their number."""
     first, end = tree.children[parent], tree.children[parent + 1]
