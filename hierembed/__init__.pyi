@@ -2,10 +2,7 @@ from .data.simulate import simulate_city as simulate_city
 from .data.stays import detect_stays as detect_stays
 from .data.stays_options import StayOptions as StayOptions
 from .embedder import PlaceEmbedder as PlaceEmbedder
-from .evaluation.compare import compare_runs as compare_runs
-from .evaluation.land_use import study_land_use as study_land_use
-from .evaluation.land_use_files import save_study as save_study
-from .evaluation.options import LandUseOptions as LandUseOptions
+from .explore.compare import compare_runs as compare_runs
 from .explore.export import export_places as export_places
 from .explore.options import ExportOptions as ExportOptions
 from .explore.report import write_report as write_report
@@ -13,4 +10,7 @@ from .explore.similar import similar_places as similar_places
 from .io.errors import InputError as InputError
 from .io.options import ReadOptions as ReadOptions
 from .io.options import ShardOptions as ShardOptions
+from .land_use.files import save_study as save_study
+from .land_use.options import LandUseOptions as LandUseOptions
+from .land_use.study import study_land_use as study_land_use
 from .places.atlas import Atlas as Atlas

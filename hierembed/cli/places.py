@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
-from hierembed.evaluation.options import LandUseOptions
 from hierembed.explore.options import ExportOptions
 from hierembed.io.command import Callback, bundle_options
 from hierembed.io.errors import InputError
+from hierembed.land_use.options import LandUseOptions
 
 _PATH = click.Path(path_type=Path)
 _LAND_USE = (
@@ -64,9 +64,9 @@ def landuse(run: Path, labels: tuple[Path, ...], output: Path | None, options: L
 
     LABELS are files or folders of polygons, of points, of a table by mesh code, or of MLIT's L03-b-u mesh.
     """
-    from hierembed.evaluation.land_use import study_land_use
-    from hierembed.evaluation.land_use_files import IN_RUN, write_study_files
     from hierembed.io.outputs import atomic_folder
+    from hierembed.land_use.files import IN_RUN, write_study_files
+    from hierembed.land_use.study import study_land_use
     from hierembed.places.atlas import Atlas
 
     _spare_the_run(output)
@@ -86,7 +86,7 @@ def landuse(run: Path, labels: tuple[Path, ...], output: Path | None, options: L
 )
 def compare(sweeps: tuple[Path, ...], output: Path | None) -> None:
     """Print the paper's four tables for the runs in these folders, with t-tests."""
-    from hierembed.evaluation.compare import compare_runs
+    from hierembed.explore.compare import compare_runs
 
     _spare_the_run(output)
     comparison = compare_runs(sweeps)

@@ -1,1 +1,1 @@
-"""Looking at a trained run: similar places, exports and the report."""
+"""Looking at finished runs: similar places, exports, the report, and comparisons between runs."""

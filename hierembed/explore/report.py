@@ -8,13 +8,13 @@ from typing import Any
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from hierembed.evaluation.land_use_files import IN_RUN, SavedStudy, load_study
-from hierembed.evaluation.runs import read_metrics
 from hierembed.explore.areas import merge_rare_places
 from hierembed.explore.options import ExportOptions
 from hierembed.explore.report_map import click_data, map_layers
+from hierembed.explore.runs import read_metrics
 from hierembed.io.errors import InputError
 from hierembed.io.outputs import atomic_file
+from hierembed.land_use.files import IN_RUN, SavedStudy, load_study
 from hierembed.maps import style
 from hierembed.maps.page import MapPage, Section, picture_of, render_page
 from hierembed.places.atlas import Atlas

@@ -9,11 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from hierembed.evaluation.land_use_figures import class_colours
-from hierembed.evaluation.land_use_files import SavedStudy
-from hierembed.evaluation.visit_profiles import weekday_and_weekend
 from hierembed.explore.areas import Areas
 from hierembed.explore.similar import directions
+from hierembed.land_use.figures import class_colours
+from hierembed.land_use.files import SavedStudy
+from hierembed.land_use.visit_profiles import weekday_and_weekend
 from hierembed.maps import style
 from hierembed.maps.layers import Boxes, Paint, Swatch, by_amount, by_category
 from hierembed.places.atlas import Atlas

@@ -124,6 +124,6 @@ def _summary(finished: list[Outcome], request: Request) -> str:
         from hierembed.training.search import rank_trials
 
         return rank_trials(finished)
-    from hierembed.evaluation.compare import summarise_runs
+    from hierembed.explore.compare import summarise_runs
 
     return summarise_runs([outcome.folder for outcome in finished])

@@ -10,7 +10,7 @@ import yaml
 from scipy import stats
 from sklearn.model_selection import ParameterSampler
 
-from hierembed.evaluation.runs import read_metrics
+from hierembed.explore.runs import read_metrics
 from hierembed.io.errors import InputError
 from hierembed.training.job import Outcome
 from hierembed.training.naming import key_of

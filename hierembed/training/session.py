@@ -21,7 +21,7 @@ from hierembed.training.naming import COSMETIC, title_of
 from hierembed.training.processes import is_main
 
 if TYPE_CHECKING:
-    from hierembed.evaluation.land_use import LandUseStudy
+    from hierembed.land_use.study import LandUseStudy
     from hierembed.models.run import Run
     from hierembed.training.study import Study
 

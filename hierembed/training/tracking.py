@@ -21,7 +21,7 @@ from hierembed.io.outputs import atomic_file, write_table
 if TYPE_CHECKING:
     import wandb
 
-    from hierembed.evaluation.land_use import LandUseStudy
+    from hierembed.land_use.study import LandUseStudy
 
 _SCORES = (
     *("test_loss", "val_loss", "acc_at_1", "acc_at_5", "acc_at_10", "mrr", "unknown_target_share"),

@@ -101,9 +101,9 @@ def time_peers(folder: Path) -> None:
     from sklearn.linear_model import LogisticRegression
     from sklearn.neural_network import MLPClassifier
 
-    from hierembed.evaluation.probe import fit_probe
     from hierembed.explore.export import export_places
     from hierembed.explore.options import ExportOptions
+    from hierembed.land_use.probe import fit_probe
 
     atlas = Atlas.load(folder)
     classes = pd.factorize(pd.read_parquet(folder / "landuse/predictions.parquet").label)[0]

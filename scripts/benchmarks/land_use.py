@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from hierembed.evaluation.land_use import study_land_use
-from hierembed.evaluation.options import LandUseOptions
-from hierembed.evaluation.runs import read_metrics
+from hierembed.explore.runs import read_metrics
+from hierembed.land_use.options import LandUseOptions
+from hierembed.land_use.study import study_land_use
 from hierembed.places.atlas import Atlas
 
 

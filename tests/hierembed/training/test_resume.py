@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import torch
 
-from hierembed.evaluation.runs import find_runs
+from hierembed.explore.runs import find_runs
 from hierembed.io.outputs import locked_folder
 from hierembed.training import fit
 from hierembed.training.task import NextPlaceTask

@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from hierembed.evaluation.folds import positions_m
 from hierembed.io import mesh
+from hierembed.land_use.folds import positions_m
 from hierembed.places.atlas import HOURS_PER_WEEK, Atlas
 
 SURROUNDINGS_M = ((125, 300), (500, 1_000))  # (cell, radius): the wide circle adds up coarser cells, to stay linear

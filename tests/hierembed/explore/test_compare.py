@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.stats import ttest_ind
 
-from hierembed.evaluation.compare import LAND_USE_SCORES, compare_runs, summarise_runs
+from hierembed.explore.compare import LAND_USE_SCORES, compare_runs, summarise_runs
 from tests.made_up_runs import hierembed, refusal, write_run
 
 LOSSES = {"nonhier": [4.3, 4.5, 4.45, 4.2], "hier": [4.0, 4.1, 4.2]}

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
-from hierembed.evaluation.land_use_files import IN_RUN, SavedStudy, load_study
-from hierembed.evaluation.runs import Run, find_runs
+from hierembed.explore.runs import FinishedRun, find_runs
 from hierembed.io.outputs import atomic_folder, write_table
+from hierembed.land_use.files import IN_RUN, SavedStudy, load_study
 
 NEXT_PLACE_SCORES = ("loss", "acc_at_1", "acc_at_5", "acc_at_10", "mrr")
 LAND_USE_SCORES = ("macro_f1", "accuracy", "rural_macro_f1", "rural_accuracy")
@@ -74,7 +74,7 @@ def summarise_runs(folders: Iterable[str | Path]) -> str:
     return _by_city(_next_place_table(find_runs(folders)[0]))
 
 
-def _data_table(runs: Sequence[Run]) -> pd.DataFrame:
+def _data_table(runs: Sequence[FinishedRun]) -> pd.DataFrame:
     rows: dict[str, dict[str, object]] = {}
     for run in runs:
         data = run.metrics["data"]
@@ -84,8 +84,8 @@ def _data_table(runs: Sequence[Run]) -> pd.DataFrame:
     return pd.DataFrame(list(rows.values())).sort_values("city", ignore_index=True).convert_dtypes()
 
 
-def _next_place_table(runs: Sequence[Run]) -> pd.DataFrame:
-    def loss(run: Run) -> float | None:
+def _next_place_table(runs: Sequence[FinishedRun]) -> pd.DataFrame:
+    def loss(run: FinishedRun) -> float | None:
         return run.metrics["test_loss" if run.metrics["evaluated_on"] == "test" else "val_loss"]  # type: ignore[no-any-return]
 
     models = [{**run.metrics, "city": run.city, "method": run.method, "loss": loss(run)} for run in runs]
@@ -99,7 +99,7 @@ def _next_place_table(runs: Sequence[Run]) -> pd.DataFrame:
     return pd.concat([ranked, rivals]).sort_values("city", kind="stable", ignore_index=True)
 
 
-def _studies(runs: Sequence[Run]) -> tuple[list[tuple[Run, SavedStudy]], list[str]]:
+def _studies(runs: Sequence[FinishedRun]) -> tuple[list[tuple[FinishedRun, SavedStudy]], list[str]]:
     """Each run's land-use study, if it has the labels and splits of its city's first."""
     found = [(run, study) for run in runs if (study := load_study(run.folder / IN_RUN)) and study.is_of(run.folder)]
     first = {run.city: study for run, study in reversed(found)}
@@ -119,7 +119,7 @@ def _studies(runs: Sequence[Run]) -> tuple[list[tuple[Run, SavedStudy]], list[st
     return alike, notes
 
 
-def _land_use_table(studies: Sequence[tuple[Run, SavedStudy]]) -> pd.DataFrame:
+def _land_use_table(studies: Sequence[tuple[FinishedRun, SavedStudy]]) -> pd.DataFrame:
     scores = pd.concat(
         [study.scores.assign(city=run.city, method=run.method) for run, study in studies], ignore_index=True
     )

@@ -7,10 +7,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from hierembed.evaluation.options import LandUseOptions
 from hierembed.io import mesh
 from hierembed.io.coordinates import EARTH_RADIUS_M, unit_vectors
 from hierembed.io.errors import InputError
+from hierembed.land_use.options import LandUseOptions
 
 FOLDS = 5
 VALIDATION_SHARE = 0.2

@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, f1_score
 
-from hierembed.evaluation import land_use_files, probe
-from hierembed.evaluation.folds import blocked_folds, random_fold
-from hierembed.evaluation.land_use import study_land_use
-from hierembed.evaluation.options import LandUseOptions
 from hierembed.io import mesh
 from hierembed.io.coordinates import distance_m
 from hierembed.io.outputs import locked_folder
+from hierembed.land_use import files, probe
+from hierembed.land_use.folds import blocked_folds, random_fold
+from hierembed.land_use.options import LandUseOptions
+from hierembed.land_use.study import study_land_use
 from tests.made_up_runs import atlas_of, hierembed, lattice, refusal, write_run
 
 CELLS = lattice(side=24)
@@ -126,7 +126,7 @@ def test_command_labels_every_place_and_loses_nothing_when_it_fails(run, monkeyp
 
     before = {path.name: path.read_bytes() for path in out.iterdir()}
     assert before["maps.png"][:4] == before["confusion.png"][:4] == b"\x89PNG"
-    monkeypatch.setattr(land_use_files, "draw_confusion", full_disk)
+    monkeypatch.setattr(files, "draw_confusion", full_disk)
     assert "No space left" in refusal("landuse", run, labels)
     with locked_folder(out):
         assert str(out) in refusal("landuse", run, labels)

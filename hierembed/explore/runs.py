@@ -18,7 +18,7 @@ _NOT_SETTINGS = ("seed", "method", "city", "resume", "land_use", "city.labels", 
 
 
 @dataclass(frozen=True)
-class Run:
+class FinishedRun:
     """`city` and `method` are names for tables: runs that share both differ only in their seed."""
 
     folder: Path
@@ -41,7 +41,7 @@ def read_metrics(run: Path) -> dict[str, Any]:
     return dict(metrics)
 
 
-def find_runs(folders: Iterable[str | Path]) -> tuple[list[Run], list[str]]:
+def find_runs(folders: Iterable[str | Path]) -> tuple[list[FinishedRun], list[str]]:
     """The finished runs in or under these folders, and notes on any that were left out."""
     roots = [Path(folder) for folder in folders]
     started = sorted({run.resolve() for root in roots for run in _started_runs(root)})
@@ -68,14 +68,14 @@ def _started_runs(root: Path) -> Iterator[Path]:
         children[:] = [child for child in children if not child.startswith(".") and ".earlier-" not in child]
 
 
-def _read_run(folder: Path) -> Run:
+def _read_run(folder: Path) -> FinishedRun:
     metrics = read_metrics(folder)
     city = (
         metrics["city"] + " (simulated)" * metrics["simulated"] + " (validation)" * (metrics["evaluated_on"] == "val")
     )
     path = folder / ".hydra" / "overrides.yaml"
     overrides = yaml.safe_load(path.read_text(encoding="utf-8")) if path.is_file() else None
-    return Run(folder, metrics, city, metrics["method"], frozenset(filter(_is_setting, overrides or ())))
+    return FinishedRun(folder, metrics, city, metrics["method"], frozenset(filter(_is_setting, overrides or ())))
 
 
 def _is_setting(override: str) -> bool:
@@ -83,18 +83,18 @@ def _is_setting(override: str) -> bool:
     return key not in _NOT_SETTINGS and not key.startswith(("hydra", "launcher", "logger"))
 
 
-def _name_cities(runs: list[Run]) -> list[Run]:
+def _name_cities(runs: list[FinishedRun]) -> list[FinishedRun]:
     """One name over different data, as `custom` often is, is split by its file or else by its size."""
-    by_data: defaultdict[str, dict[tuple[int, ...], Run]] = defaultdict(dict)
+    by_data: defaultdict[str, dict[tuple[int, ...], FinishedRun]] = defaultdict(dict)
 
-    def size(run: Run) -> tuple[int, ...]:
+    def size(run: FinishedRun) -> tuple[int, ...]:
         return tuple(run.metrics["data"][key] for key in ("people", "train_targets", "places"))
 
-    def file(run: Run) -> str:
+    def file(run: FinishedRun) -> str:
         named = [setting.partition("=")[2] for setting in run.settings if setting.startswith("city.visits=")]
         return Path(named[0].strip("'\"")).name if named else ""
 
-    def name(run: Run) -> str:
+    def name(run: FinishedRun) -> str:
         if len(by_data[run.city]) == 1:
             return run.city
         first = by_data[run.city][size(run)]
@@ -107,13 +107,13 @@ def _name_cities(runs: list[Run]) -> list[Run]:
     return [replace(run, city=name(run)) for run in runs]
 
 
-def _name_methods(runs: list[Run]) -> list[Run]:
+def _name_methods(runs: list[FinishedRun]) -> list[FinishedRun]:
     """Add to a method's name the overrides in which its runs on one city differ. Paths to the data do not count."""
     shared: dict[tuple[str, str], frozenset[str]] = {}
     for run in runs:
         shared[run.city, run.method] = shared.get((run.city, run.method), run.settings) & run.settings
 
-    def name(run: Run) -> str:
+    def name(run: FinishedRun) -> str:
         own = sorted(
             each for each in run.settings - shared[run.city, run.method] if not each.startswith("city.visits=")
         )

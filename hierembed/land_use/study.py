@@ -11,16 +11,16 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 from tqdm import tqdm
 
-from hierembed.evaluation.folds import Fold, blocked_folds, positions_m, random_fold
-from hierembed.evaluation.label_files import LabelSource, read_labels
-from hierembed.evaluation.labels import label_places
-from hierembed.evaluation.land_use_files import fingerprint_of
-from hierembed.evaluation.options import LandUseOptions
-from hierembed.evaluation.probe import Classes, Features, accuracy, confusion, fit_probe, macro_f1
-from hierembed.evaluation.visit_profiles import visit_profiles
 from hierembed.io import mesh
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
+from hierembed.land_use.files import fingerprint_of
+from hierembed.land_use.folds import Fold, blocked_folds, positions_m, random_fold
+from hierembed.land_use.label_files import LabelSource, read_labels
+from hierembed.land_use.labels import label_places
+from hierembed.land_use.options import LandUseOptions
+from hierembed.land_use.probe import Classes, Features, accuracy, confusion, fit_probe, macro_f1
+from hierembed.land_use.visit_profiles import visit_profiles
 from hierembed.places.atlas import Atlas, describe_places
 
 RURAL_SHARE = 0.3

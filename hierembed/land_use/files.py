@@ -11,12 +11,12 @@ import pandas as pd
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from hierembed.evaluation.land_use_figures import draw_confusion, draw_maps
 from hierembed.io.errors import InputError
 from hierembed.io.outputs import atomic_folder, write_json, write_table
+from hierembed.land_use.figures import draw_confusion, draw_maps
 
 if TYPE_CHECKING:
-    from hierembed.evaluation.land_use import LandUseStudy
+    from hierembed.land_use.study import LandUseStudy
 
 FORMAT_VERSION = 1
 FINGERPRINTED_PLACES = 64

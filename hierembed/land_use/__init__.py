@@ -1,0 +1,1 @@
+"""The land-use study: labels for places, splits, the probe beside its baselines, and the folder of results."""
