@@ -122,18 +122,13 @@ def check_table_path(path: str | Path) -> str:
     return suffix
 
 
-def write_table(frame: "pd.DataFrame", path: str | Path, *, keep_earlier: bool = True) -> None:
+def write_table(frame: "pd.DataFrame", path: str | Path) -> None:
     """Write a table atomically in the format its suffix names. Map formats take `geometry`, or else `lon, lat`."""
-    from hierembed.io.spreadsheets import write_csv
+    from hierembed.io.table_formats import WRITERS
 
     suffix = check_table_path(path)
-    with atomic_file(path, keep_earlier=keep_earlier) as partial:
-        if suffix == ".parquet":
-            frame.to_parquet(partial, index=False)
-        elif suffix in (".geojson", ".gpkg"):
-            _write_features(frame, partial, "GeoJSON" if suffix == ".geojson" else "GPKG")
-        else:
-            write_csv(frame, partial, suffix)
+    with atomic_file(path) as partial:
+        WRITERS[suffix](frame, partial)
 
 
 def write_json(values: Any, path: str | Path, *, keep_earlier: bool = True) -> None:
@@ -141,21 +136,6 @@ def write_json(values: Any, path: str | Path, *, keep_earlier: bool = True) -> N
     with atomic_file(path, keep_earlier=keep_earlier) as partial:
         text = json.dumps(values, indent=2, ensure_ascii=False) + "\n"
         partial.write_text(text, encoding="utf-8", errors="backslashreplace")
-
-
-def _write_features(frame: "pd.DataFrame", path: Path, driver: str) -> None:
-    import geopandas
-    from pyogrio.errors import DataLayerError, DataSourceError
-
-    if not isinstance(frame, geopandas.GeoDataFrame):
-        frame = geopandas.GeoDataFrame(frame, geometry=geopandas.points_from_xy(frame["lon"], frame["lat"]), crs=4326)
-    if driver == "GPKG":  # its standard allows UTC alone
-        zoned = frame.select_dtypes("datetimetz")
-        frame = frame.assign(**{name: times.dt.tz_convert("UTC") for name, times in zoned.items()})
-    try:
-        frame.to_file(path, driver=driver, index=False, use_arrow=True)
-    except (DataLayerError, DataSourceError) as error:
-        raise OSError(f"{path.name}: could not be written; is the disk full? ({error})") from error
 
 
 def _publish(staging: Path, folder: Path, derived: Sequence[str]) -> None:

@@ -1,13 +1,15 @@
 """Converting raw columns to text and numbers on purpose, never by guessing a column's type."""
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hierembed.io.coordinates import Floats
-from hierembed.io.spreadsheets import FORMULA
 
+FORMULA = r"'*(?:[=@\t\r]|[+-][0-9.]*[^0-9.])"
+"""The start of text that a spreadsheet would run, which CSV files guard with an apostrophe. A signed number is safe."""
 NUMBER = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
 _PROBE_ROWS = 16
 
@@ -53,6 +55,12 @@ def to_text(values: pa.Array) -> pa.Array:
         text = pc.replace_substring_regex(text, f"^'({FORMULA})", r"\1")
     blank = pc.equal(pc.binary_length(text), 0)
     return pc.if_else(blank, None, text) if pc.any(blank).as_py() else text
+
+
+def time_text(times: pd.Series, separator: str) -> pa.Array:
+    """ISO times, with `separator` after the date. They have a fraction or an offset only where the column does."""
+    stamps = pa.array(times.dt.as_unit("us" if times.dt.microsecond.any() else "s"))
+    return pc.strftime(stamps, f"%Y-%m-%d{separator}%H:%M:%S" + ("%Ez" if times.dt.tz else ""))
 
 
 def tidied(text: pa.Array) -> pa.Array:
