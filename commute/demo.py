@@ -2,15 +2,16 @@
 
 from pathlib import Path
 
-from commute.evaluation import Evaluation, evaluate
-from commute.plots import plot_person
-from commute.recover import recover_routes
+from commute.analysis.evaluation import Evaluation, evaluate
+from commute.analysis.plots import plot_person
+from commute.options import DEMO_PEOPLE, PublishOptions
+from commute.recovery.run import recover_routes
 from commute.results.folder import Folder, fill_folder, load_results
 from commute.results.geojson import write_geojson
-from commute.results.options import DEMO_PEOPLE, PublishOptions
 from commute.results.personal import PERSONAL, RECORDS
 from commute.roads.read import read_roads
-from commute.simulate import SimulationOptions, simulate_city, simulate_commuters
+from commute.simulation.city import simulate_city
+from commute.simulation.commuters import SimulationOptions, simulate_commuters
 from hierembed.io.outputs import atomic_folder, write_json, write_table
 
 INPUT = f"{PERSONAL}/input"

@@ -8,7 +8,7 @@ import click
 import commute
 from commute.cli import options as shared
 from commute.cli import text
-from commute.results.options import CURVE_PEOPLE
+from commute.options import CURVE_PEOPLE
 from hierembed.io.outputs import check_table_path, write_table
 
 FOLDER = click.argument("folder", type=shared.PATH, metavar="DIR")
@@ -32,7 +32,7 @@ def evaluate(
     folder: Path, truth: Path | None, truth_datum: str | None, curve_people: int, as_json: bool, output: Path | None
 ) -> None:
     """Give the path score, its curve over days, and F1 against known routes."""
-    from commute.scoring import read_truth
+    from commute.analysis.scoring import read_truth
 
     if output and check_table_path(output) in (".geojson", ".gpkg"):
         raise click.ClickException(f"{output}: scores have no geometry; write .csv or .parquet")

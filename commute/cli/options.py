@@ -7,9 +7,7 @@ from typing import Any
 
 import click
 
-from commute.recover_options import METHODS, RecoverOptions
-from commute.results.options import MIN_PEOPLE, PublishOptions
-from commute.roads.options import RoadOptions
+from commute.options import METHODS, MIN_PEOPLE, PublishOptions, RecoverOptions, RoadOptions
 from hierembed.io.command import Callback, bundle_options
 from hierembed.io.options import DATUMS
 

@@ -9,9 +9,7 @@ import click
 import commute
 from commute.cli import options as shared
 from commute.cli import text
-from commute.recover_options import RecoverOptions
-from commute.results.options import DEMO_PEOPLE, PublishOptions
-from commute.roads.options import RoadOptions
+from commute.options import DEMO_PEOPLE, PublishOptions, RecoverOptions, RoadOptions
 from hierembed.io.command import reading_options, sharding_options
 from hierembed.io.options import ReadOptions, ShardOptions
 

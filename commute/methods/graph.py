@@ -7,10 +7,9 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from commute.methods.compiled import Array
+from commute.arrays import Array, offsets_of, owners, spans
 from commute.methods.search import Tree, Turns, empty_tree
 from commute.roads.network import Roads
-from commute.roads.ragged import offsets_of, owners, spans
 from commute.roads.tags import CLASS_SPEED_KMH, OTHER_SPEED_KMH
 from hierembed.io.errors import InputError
 

@@ -7,14 +7,13 @@ from itertools import pairwise
 import numpy as np
 from scipy.spatial import KDTree
 
-from commute.methods.compiled import Array
+from commute.arrays import Array, owners
 from commute.methods.graph import Graph, Route
 from commute.methods.search import Turns, cheapest_paths
-from commute.places import HOME, Places, Unroutable
-from commute.records import HOUR_S, Person
-from commute.recovery import Status
-from commute.roads.ragged import owners
-from commute.trips import clock_hours, transfer_matrix
+from commute.people.places import HOME, Places
+from commute.people.records import HOUR_S, Person
+from commute.people.status import Status, Unroutable
+from commute.people.trips import clock_hours, transfer_matrix
 
 SNAP_STEP_M = 40.0
 

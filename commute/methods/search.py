@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from commute.methods.compiled import Array, compiled, inner
+from commute.arrays import Array
+from commute.compiled import compiled, inner
 
 UNREACHED = -2
 

@@ -1,1 +1,1 @@
-"""What an analyst takes away from a recovery: the results folder, its aggregates and their uses."""
+"""The results folder: personal files, and the aggregates that may be passed on."""

@@ -5,10 +5,10 @@ from importlib import metadata
 from pathlib import Path
 
 from commute.features import FeatureSource
-from commute.recovery import Recovery
+from commute.options import PublishOptions
+from commute.recovery.tables import Recovery
 from commute.results.flows import count_flows
 from commute.results.geojson import write_geojson
-from commute.results.options import PublishOptions
 from commute.results.page import flow_page
 from commute.results.privacy import ROUND_TO, published_total
 from commute.results.zones import count_zones

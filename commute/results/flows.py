@@ -4,10 +4,11 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from commute.recovery import Recovery
-from commute.results.options import MIN_PEOPLE
+from commute.arrays import Ints
+from commute.options import MIN_PEOPLE
+from commute.recovery.tables import Recovery
 from commute.results.privacy import hidden_summary, published
-from commute.roads.network import Ints, Roads
+from commute.roads.network import Roads
 from hierembed.io.errors import InputError
 
 TRIPS = ("to_work", "to_home")

@@ -14,16 +14,16 @@ import geopandas as gpd
 import pandas as pd
 
 from commute.features import FeatureSource
-from commute.recovery import Recovery
+from commute.options import PublishOptions
+from commute.recovery.tables import Recovery
 from commute.results.aggregates import FLOW_FILES, FORMAT_VERSION, write_aggregates
-from commute.results.options import PublishOptions
 from commute.results.personal import RECORDS, STATE, load_ledgers, load_recovery, write_personal
 from commute.roads.network import Roads
 from commute.roads.store import load_roads
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
 from hierembed.io.outputs import atomic_folder
-from hierembed.io.spreadsheets import FORMULA
+from hierembed.io.values import FORMULA
 
 Folder = str | os.PathLike[str]
 

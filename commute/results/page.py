@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from commute.arrays import Floats
 from commute.results.privacy import rule
-from commute.roads.network import Floats, Roads
+from commute.roads.network import Roads
 from hierembed.maps import style
 from hierembed.maps.layers import Boxes, Lines, by_amount, plain
 from hierembed.maps.page import MapPage, Section, render_page

@@ -13,11 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from commute.recover_options import RecoverOptions
-from commute.recovery import Recovery, Routed
+from commute.arrays import Ints, offsets_of, owners, take_runs
+from commute.options import RecoverOptions
+from commute.recovery.tables import Recovery, Routed
 from commute.results.geojson import write_geojson
-from commute.roads.network import Ints, Roads
-from commute.roads.ragged import offsets_of, owners, take_runs
+from commute.roads.network import Roads
 from hierembed.io.ledger import Ledger
 from hierembed.io.outputs import write_json, write_table
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from commute.roads.network import Ints
+from commute.arrays import Ints
 
 ROUND_TO = 5
 

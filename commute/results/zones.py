@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from commute.arrays import Floats, Ints
 from commute.features import FeatureSource, read_features
-from commute.recovery import Recovery
-from commute.results.options import MIN_PEOPLE, PublishOptions
+from commute.options import MIN_PEOPLE, PublishOptions
+from commute.recovery.tables import Recovery
 from commute.results.privacy import hidden_summary, published
-from commute.roads.network import Floats, Ints
 from hierembed.io import mesh
 from hierembed.io.errors import InputError
 

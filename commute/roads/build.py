@@ -8,15 +8,15 @@ import logging
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
-import numba
 import numpy as np
 import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from commute.arrays import Flags, Floats, Ints, offsets_of
+from commute.compiled import compiled
 from commute.roads.lines import Lines
-from commute.roads.network import Flags, Floats, Ints, Roads
-from commute.roads.ragged import offsets_of
+from commute.roads.network import Roads
 from hierembed.io.coordinates import LocalProjection
 from hierembed.io.errors import InputError
 
@@ -134,7 +134,7 @@ def _partners(steps: Steps, kind: Ints) -> Ints:
     return partner
 
 
-@numba.njit(cache=True)
+@compiled
 def _chains(partner: Ints, oneway: Flags) -> tuple[Ints, Flags]:
     """The end by which each step is entered, chain after chain, and which of them open a chain."""
     entered, opens = np.empty(len(oneway), np.int32), np.zeros(len(oneway), np.bool_)

@@ -7,8 +7,8 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from commute.arrays import Floats, Ints
 from commute.roads.lines import Lines
-from commute.roads.network import Floats, Ints
 
 TOUCH_DEGREES = 1e-5  # about a metre: a line that ends this near another joins it
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from commute.arrays import Floats, Ints
 from commute.roads.lines import Lines
-from commute.roads.network import Floats, Ints
 from commute.roads.tags import is_known
 from hierembed.io.errors import InputError
 

@@ -11,12 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from commute.roads.ragged import offsets_of, owners, spans, take_runs
+from commute.arrays import Flags, Floats, Ints, offsets_of, owners, spans, take_runs
 from hierembed.io.coordinates import LocalProjection
-
-Floats = NDArray[np.float64]
-Ints = NDArray[np.integer[Any]]
-Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, eq=False)

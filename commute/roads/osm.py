@@ -7,8 +7,8 @@ import numpy as np
 import osmium
 import pandas as pd
 
+from commute.arrays import Floats, Ints
 from commute.roads.lines import Lines
-from commute.roads.network import Floats, Ints
 from hierembed.io.errors import InputError
 
 FORMATS = {

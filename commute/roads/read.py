@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 import pyproj
 
+from commute.arrays import Flags, Floats
+from commute.options import RoadOptions
 from commute.roads import graphml, osm, tags, vector
 from commute.roads.build import build_roads
 from commute.roads.crossings import split_at_crossings
 from commute.roads.lines import Lines
-from commute.roads.network import Flags, Floats, Roads
-from commute.roads.options import RoadOptions
+from commute.roads.network import Roads
 from hierembed.io.coordinates import gcj02_to_wgs84
 from hierembed.io.errors import InputError
 

@@ -15,10 +15,12 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from commute.recover import recover_routes
+from commute.analysis.scoring import score_routes
+from commute.recovery.run import recover_routes
 from commute.roads.read import read_roads
-from commute.scoring import score_routes
-from commute.simulate import RadioOptions, SimulationOptions, simulate_city, simulate_commuters
+from commute.simulation.city import simulate_city
+from commute.simulation.commuters import SimulationOptions, simulate_commuters
+from commute.simulation.radio import RadioOptions
 
 CASES = {
     "hangzhou_simulated": "hangzhou/roads.shp",

@@ -17,11 +17,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from commute.places import HOME, find_places
-from commute.records import each_person
-from commute.recover import recover_routes
-from commute.roads.ragged import offsets_of, take_runs
-from commute.trips import group_trips, trajectories
+from commute.arrays import offsets_of, take_runs
+from commute.people.places import HOME, find_places
+from commute.people.records import each_person
+from commute.people.trips import group_trips, trajectories
+from commute.recovery.run import recover_routes
 
 
 def cpu_s(*command):

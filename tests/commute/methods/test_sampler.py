@@ -7,15 +7,15 @@ import pytest
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from commute.methods.corridor import Exposure, cut_corridor
-from commute.methods.evidence import Evidence
 from commute.methods.graph import Graph
-from commute.methods.habits import usual_turns
-from commute.methods.proposals import pivot_chances, plan_walk
-from commute.methods.sampler import Chain, sample_routes
+from commute.methods.likelihood.corridor import Exposure, cut_corridor
+from commute.methods.likelihood.evidence import Evidence
+from commute.methods.likelihood.habits import usual_turns
+from commute.methods.likelihood.proposals import pivot_chances, plan_walk
+from commute.methods.likelihood.sampler import Chain, sample_routes
 from commute.methods.search import cheapest_paths
 from commute.roads.read import read_roads
-from commute.simulate import simulate_city
+from commute.simulation.city import simulate_city
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -1,0 +1,1 @@
+"""The default method. `method.py` runs the steps, and docs/route-methods.md lists them in order."""

@@ -1,0 +1,104 @@
+"""One route from many sampled ones: the route that is expected to overlap the true one most."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+from numba.extending import intrinsic
+
+from commute.arrays import Array
+from commute.compiled import compiled
+from commute.methods.graph import Graph
+
+CELL_M = 33.0  # a point is near the routes in its own and the eight neighbouring cells: within about 50 m
+SIDE = 512  # the raster wraps around, every 17 km
+MOST_SAMPLES = 62  # one bit each
+
+
+def _count_bits(_typing: Any, bits: Any) -> Any:
+    return bits(bits), lambda _context, builder, _signature, arguments: builder.ctpop(arguments[0])
+
+
+count_bits = cast(Callable[[int], int], intrinsic(_count_bits))
+"""The processor's count of an integer's set bits, for compiled code only."""
+
+
+class Raster(NamedTuple):
+    """Piece `p` crosses cells `cell[offsets[p]:offsets[p + 1]]`. `passing` is working space, left at zero."""
+
+    offsets: Array
+    cell: Array
+    passing: Array
+
+
+def rasterise(graph: Graph) -> Raster:
+    xy, offsets = graph.points(CELL_M)
+    column, row = (np.floor(xy / CELL_M).astype(np.int64) % SIDE).T
+    return Raster(offsets, (row * SIDE + column).astype(np.int32), np.zeros(SIDE * SIDE, np.int64))
+
+
+@compiled
+def nearness(links: Array, offsets: Array, piece: Array, raster: Raster) -> tuple[Array, Array]:
+    """For each link that a sample uses, the share of the samples that pass near it, and the share that use it."""
+    using, near, used = np.zeros(len(piece), np.int64), np.zeros(len(piece)), np.zeros(len(piece))
+    count = len(offsets) - 1
+    for sample in range(count):
+        for slot in range(offsets[sample], offsets[sample + 1]):
+            using[links[slot]] |= 1 << sample
+    for stage in range(3):  # draw, read, erase
+        for link in range(len(piece)):
+            if not using[link]:
+                continue
+            first, last = raster.offsets[piece[link]], raster.offsets[piece[link] + 1]
+            for point in range(first, last):
+                cell = raster.cell[point]
+                if stage != 1:
+                    raster.passing[cell] = (raster.passing[cell] | using[link]) if stage == 0 else 0
+                    continue
+                bits = 0
+                for row in range(-SIDE, SIDE + 1, SIDE):
+                    for column in range(-1, 2):
+                        bits |= raster.passing[(cell + row + column) & (SIDE * SIDE - 1)]
+                near[link] += count_bits(bits) / ((last - first) * count)
+            used[link] = count_bits(using[link]) / count
+    return near, used
+
+
+@compiled
+def best_route(links: Array, offsets: Array, tail: Array, head: Array, worth: Array, nodes: int) -> Array:
+    """The sample whose links are worth most, improved by every stretch of another sample that adds to its worth."""
+    route, spare, place = np.empty(nodes, np.int32), np.empty(nodes, np.int32), np.full(nodes, -1)
+    running, best, size = np.zeros(nodes + 1), -np.inf, 0
+    for sample in range(len(offsets) - 1):
+        total = 0.0
+        for slot in range(offsets[sample], offsets[sample + 1]):
+            total += worth[links[slot]]
+        if total > best:
+            best, size = total, offsets[sample + 1] - offsets[sample]
+            for slot in range(size):
+                route[slot] = links[offsets[sample] + slot]
+    stale = True
+    for visit in range(2 * (len(offsets) - 1)):
+        sample = visit % (len(offsets) - 1)
+        first, gained = offsets[sample], 0.0
+        for slot in range(offsets[sample], offsets[sample + 1]):
+            if stale:
+                place[tail[route[0]]], stale = 0, False
+                for each in range(size):
+                    place[head[route[each]]], running[each + 1] = each + 1, running[each] + worth[route[each]]
+            gained += worth[links[slot]]
+            rejoin = place[head[links[slot]]]
+            if rejoin < 0 and slot + 1 < offsets[sample + 1]:
+                continue
+            cut, rejoin = max(place[tail[links[first]]], 0), size if rejoin < 0 else rejoin
+            if cut <= rejoin and gained > running[rejoin] - running[cut] + 1e-6:
+                place[tail[route[0]]], added = -1, slot + 1 - first
+                for each in range(size):
+                    place[head[route[each]]], spare[each] = -1, route[each]
+                for each in range(added):
+                    route[cut + each] = links[first + each]
+                for each in range(rejoin, size):
+                    route[cut + added + each - rejoin] = spare[each]
+                size, stale = size + added - (rejoin - cut), True
+            first, gained = slot + 1, 0.0
+    return route[:size]

@@ -1,0 +1,113 @@
+"""The part of the graph that one person could use, renumbered so that work on it stays small."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from commute.arrays import Array
+from commute.compiled import compiled
+from commute.methods.likelihood.coverage import Served
+from commute.methods.likelihood.habits import WIDTH, Fan
+
+
+class Corridor(NamedTuple):
+    node: Array  # the graph's number of each node, rising
+    link: Array  # the same for links
+    tail: Array
+    head: Array
+    leaving: Array  # (nodes + 1,) offsets of the links that leave each node
+    entering: Array  # (nodes + 1,) offsets into `by_head`
+    by_head: Array  # the links, sorted by the node they enter
+    onward: Fan
+    backward: Fan
+
+
+class Exposure(NamedTuple):
+    """Link `e` spends `time_s[offsets[e]:offsets[e + 1]]` being served by those of a person's towers."""
+
+    offsets: Array
+    link: Array
+    tower: Array
+    time_s: Array
+
+
+@compiled
+def inside_ellipse(node_xy: Array, first: int, last: int, foci: Array, width_m: float) -> Array:
+    """The nodes in `first:last` whose distances to the two foci add up to no more than `width_m`."""
+    nodes, count = np.empty(last - first, np.int32), 0
+    for node in range(first, last):
+        x, y = node_xy[node, 0], node_xy[node, 1]
+        via_m = np.sqrt((x - foci[0, 0]) ** 2 + (y - foci[0, 1]) ** 2) + np.sqrt(
+            (x - foci[1, 0]) ** 2 + (y - foci[1, 1]) ** 2
+        )
+        nodes[count] = node
+        count += via_m <= width_m
+    return nodes[:count]
+
+
+@compiled
+def _group(keys: Array, size: int) -> tuple[Array, Array]:
+    """A counting sort: the offsets of each key's entries, and the entries in that order."""
+    offsets, order = np.zeros(size + 2, np.uint32), np.empty(len(keys), np.uint32)
+    for key in keys:
+        offsets[key + 2] += 1
+    for key in range(size):
+        offsets[key + 2] += offsets[key + 1]
+    for entry, key in enumerate(keys):
+        order[offsets[key + 1]] = entry
+        offsets[key + 1] += 1
+    return offsets[:-1], order
+
+
+@compiled
+def _cut_fan(fan: Fan, links: Array, link_slot: Array) -> Fan:
+    cut = Fan(np.empty((len(links), WIDTH), np.uint32), np.empty((len(links), WIDTH)))
+    for slot, link in enumerate(links):
+        for turn in range(WIDTH):
+            after = link_slot[fan.link[link, turn]]
+            cut.link[slot, turn], cut.weight[slot, turn] = max(after, 0), fan.weight[link, turn] * (after >= 0)
+    return cut
+
+
+@compiled
+def cut_corridor(
+    nodes: Array, offsets: Array, head: Array, fans: tuple[Fan, Fan], node_slot: Array, link_slot: Array
+) -> Corridor:
+    """The links between these nodes. The slots hold -1, and are left holding the corridor's numbers."""
+    room = 0
+    for slot, node in enumerate(nodes):
+        node_slot[node] = slot
+        room += offsets[node + 1] - offsets[node]
+    link, tails, heads = np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room, np.uint32)
+    leaving, count = np.zeros(len(nodes) + 1, np.uint32), 0
+    for slot, node in enumerate(nodes):
+        for each in range(offsets[node], offsets[node + 1]):
+            if node_slot[head[each]] >= 0 and head[each] != node:
+                link[count], tails[count], heads[count], link_slot[each] = each, slot, node_slot[head[each]], count
+                count += 1
+        leaving[slot + 1] = count
+    entering, by_head = _group(heads[:count], len(nodes))
+    onward, backward = _cut_fan(fans[0], link[:count], link_slot), _cut_fan(fans[1], link[:count], link_slot)
+    return Corridor(nodes, link[:count], tails[:count], heads[:count], leaving, entering, by_head, onward, backward)
+
+
+@compiled
+def expose(towers: Array, served: Served, piece_links: Array, link_slot: Array, time_s: Array) -> Exposure:
+    """How long each of the corridor's links, taking `time_s`, is served by each of these towers."""
+    room = 0
+    for tower in towers:
+        room += 2 * (served.offsets[tower + 1] - served.offsets[tower])
+    link, of_tower, seconds, size = np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room), 0
+    for slot, tower in enumerate(towers):
+        for entry in range(served.offsets[tower], served.offsets[tower + 1]):
+            for way in range(2):
+                each = piece_links[served.piece[entry], way]
+                if each >= 0 and link_slot[each] >= 0:
+                    link[size], of_tower[size] = link_slot[each], slot
+                    seconds[size] = served.share[entry] * time_s[link_slot[each]]
+                    size += 1
+    offsets, order = _group(link[:size], len(time_s))
+    exposure = Exposure(offsets, np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(size))
+    for slot, entry in enumerate(order):
+        exposure.link[slot], exposure.tower[slot], exposure.time_s[slot] = link[entry], of_tower[entry], seconds[entry]
+    return exposure

@@ -1,0 +1,110 @@
+"""How likely the records made on the way are, given the time that a route spends under each tower."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from commute.arrays import Array
+from commute.compiled import compiled, inner
+
+STRAY = 0.008  # a tower's least fit, where 1 is usual for a tower on the route
+SHARED = 0.4  # of the route, by a trip that goes another way
+OWN_SHARES, OPPOSITE_SHARES = (0.92, 0.7), (0.8, 0.1)  # of trips that follow the route, for two kinds of people
+OWN_WEIGHT = 1.7  # above 1, since the prior over routes is surer of itself than it should be
+
+
+class Evidence(NamedTuple):
+    """Records sorted by trip. The trips in the route's own direction come first."""
+
+    offsets: Array  # (trips + 1,)
+    own: int  # how many trips are in the route's direction
+    tower: Array  # (records,) among the towers below
+    moving: Array  # (records,) the chance that it was made on the way
+    elsewhere: Array  # (records,) the tower's chance on some other route, times `passed`
+    trust: Array  # (towers,) below 1 for a tower seen often, since its sightings share the same shadows
+    passed: float  # about how many towers a trip passes
+    opposite_weight: float  # of the log chance of the trips in the other direction
+
+
+@inner
+def _tower_fits(evidence: Evidence, served_s: Array, total_s: float, fits: Array) -> None:
+    for tower in range(len(fits)):
+        ratio = max(served_s[tower], 0.0) * (evidence.passed / total_s)
+        fits[tower] = ratio / (evidence.trust[tower] + (1 - evidence.trust[tower]) * ratio)
+
+
+@inner
+def _trip_chances(evidence: Evidence, trip: int, fits: Array) -> tuple[float, float]:
+    """The chance of a trip's records if it followed the route, and if it went another way that shares some of it."""
+    followed, other = 1.0, 1.0
+    for record in range(evidence.offsets[trip], evidence.offsets[trip + 1]):
+        moving, fit, elsewhere = evidence.moving[record], fits[evidence.tower[record]], evidence.elsewhere[record]
+        followed *= 1 - moving + moving * (fit + STRAY)
+        other *= 1 - moving + moving * (SHARED * fit + (1 - SHARED) * elsewhere)
+    return followed, other
+
+
+@inner
+def _log_mixture(evidence: Evidence, first: int, last: int, fits: Array, often: float, seldom: float) -> float:
+    """The log chance of some trips, of which the share that follows the route is either `often` or `seldom`."""
+    high, low, log = 1.0, 1.0, 0.0
+    for trip in range(first, last):
+        followed, other = _trip_chances(evidence, trip, fits)
+        high *= often * followed + (1 - often) * other
+        low *= seldom * followed + (1 - seldom) * other
+        if not 1e-150 < high + low < 1e150:
+            log, high, low = log + np.log(high + low), high / (high + low), low / (high + low)
+    return log + np.log(high + low)  # type: ignore[no-any-return]
+
+
+@inner
+def log_likelihood(evidence: Evidence, served_s: Array, total_s: float, fits: Array) -> float:
+    """`fits` is working space, one number a tower."""
+    _tower_fits(evidence, served_s, total_s, fits)
+    own = _log_mixture(evidence, 0, evidence.own, fits, *OWN_SHARES)
+    opposite = _log_mixture(evidence, evidence.own, len(evidence.offsets) - 1, fits, *OPPOSITE_SHARES)
+    return OWN_WEIGHT * own + evidence.opposite_weight * opposite
+
+
+@compiled
+def trip_chances(evidence: Evidence, served_s: Array, total_s: float) -> Array:
+    """(trips, 2) the chance of each trip's records if it followed this route, and if it did not."""
+    fits, chances = np.empty(len(served_s)), np.empty((len(evidence.offsets) - 1, 2))
+    _tower_fits(evidence, served_s, total_s, fits)
+    for trip in range(len(chances)):
+        chances[trip, 0], chances[trip, 1] = _trip_chances(evidence, trip, fits)
+    return chances
+
+
+@compiled
+def tower_pulls(evidence: Evidence, served_s: Array, total_s: float) -> Array:
+    """About how many records draw a route to each tower; fewer from trips that left the route given, if one is."""
+    pulls, chances = (
+        np.zeros(len(evidence.trust)),
+        trip_chances(evidence, served_s, total_s) if total_s else np.empty((0, 2)),
+    )
+    for trip in range(len(evidence.offsets) - 1):
+        weight = 1.0 if trip < evidence.own else 0.5 * evidence.opposite_weight
+        if total_s:
+            weight *= 0.3 + 0.7 * chances[trip, 0] / (chances[trip, 0] + chances[trip, 1])
+        for record in range(evidence.offsets[trip], evidence.offsets[trip + 1]):
+            pulls[evidence.tower[record]] += weight * evidence.moving[record] * evidence.trust[evidence.tower[record]]
+    return pulls
+
+
+@compiled
+def share_of_first(chances: Array) -> float:
+    """The posterior mean, from a flat prior, of the share of rows that the first of their two chances explains."""
+    weight = np.ones(50)
+    for row in range(len(chances)):
+        total = 1e-300
+        for step in range(len(weight)):
+            share = (step + 0.5) / len(weight)
+            weight[step] *= share * chances[row, 0] + (1 - share) * chances[row, 1] + 1e-300
+            total += weight[step]
+        for step in range(len(weight)):
+            weight[step] /= total
+    mean, total = 0.0, 0.0
+    for step in range(len(weight)):
+        mean, total = mean + weight[step] * (step + 0.5) / len(weight), total + weight[step]
+    return mean / total

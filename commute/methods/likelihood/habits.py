@@ -1,0 +1,83 @@
+"""Which way drivers tend to go at each junction, whatever their destination.
+
+Without this, a prior that tolerates long detours would also tolerate any zigzag through a grid of side streets. The
+turning shares come from many fastest paths under randomly distorted costs.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from commute.arrays import Array, owners
+from commute.compiled import compiled
+from commute.methods.graph import Graph
+from commute.methods.search import nearest_first
+
+WIDTH = 4  # turns kept from and to each link; a fixed number keeps the loops over them free of branches
+VIEWS = 48  # sets of distorted costs
+SPREAD = 0.6  # of the log of the distortion
+REACH = 20_000  # links searched from each origin
+
+
+class Fan(NamedTuple):
+    """The turns from, or to, each link. Unused places have weight 0."""
+
+    link: Array  # (links, WIDTH) uint32
+    weight: Array  # (links, WIDTH)
+
+
+def usual_turns(graph: Graph) -> tuple[Fan, Fan]:
+    """Each turn's share of the drivers on the link before it. A few are taken to go by the angle alone."""
+    straight = np.exp(-1.5 * graph.bends())
+    simulated = _shares(graph, _simulated_traffic(graph), straight, 10.0)
+    return _fans(graph, _shares(graph, simulated, straight, 0.2))
+
+
+def _simulated_traffic(graph: Graph) -> Array:
+    """(turns,) the relative number of drivers who take each turn, if each misjudges every road and segment."""
+    rng, traffic = np.random.default_rng(0), np.zeros(len(graph.turns.link))
+    road = graph.roads.source_index[graph.roads.source_offsets[graph.segment]]
+    offsets, head, links = (each.astype(np.uint32) for each in (graph.offsets, graph.head, np.arange(len(road))))
+    origins = min(5 * (1 + len(links) // (3 * REACH)), 25)
+    for _ in range(VIEWS):
+        noise = rng.normal(size=road.max() + 1)[road] + rng.normal(size=len(graph.roads))[graph.segment]
+        cost = graph.time_s * np.exp(noise * (SPREAD / np.sqrt(2)))
+        for origin in rng.integers(len(graph.node_xy), size=origins):
+            order, via = nearest_first(offsets, head, links, cost, origin, REACH)
+            _add_tree(order, via, graph.tail, graph.head, graph.offsets, graph.turns.offsets, traffic)
+    return traffic
+
+
+@compiled
+def _add_tree(
+    order: Array, via: Array, tail: Array, head: Array, offsets: Array, turn_offsets: Array, traffic: Array
+) -> None:
+    """Count one driver from the tree's root to each of its nodes, damped so that no one origin dominates a turn."""
+    beyond = np.zeros(len(via))
+    for link in order[::-1]:
+        if via[head[link]] == link:
+            drivers, before = beyond[head[link]] + 1, via[tail[link]]
+            beyond[tail[link]] += drivers
+            if before >= 0:
+                traffic[turn_offsets[before] + link - offsets[tail[link]]] += drivers**0.4
+
+
+def _shares(graph: Graph, traffic: Array, prior: Array, prior_traffic: float) -> Array:
+    """(turns,) each turn's share of those from its link, when `prior_traffic` more drivers turn as `prior` says."""
+    before = owners(graph.turns.offsets)
+    traffic = traffic + prior_traffic * prior / (np.bincount(before, prior)[before] + 1e-300)
+    return np.asarray(traffic / (np.bincount(before, traffic)[before] + 1e-300))
+
+
+def _fans(graph: Graph, weight: Array) -> tuple[Fan, Fan]:
+    """The turns listed by the link they leave, and by the link they enter. At a crowded junction the least used go."""
+    turns = pd.DataFrame({"before": owners(graph.turns.offsets), "after": graph.turns.link, "weight": weight})
+    turns = turns[weight > 0].sort_values("weight", ascending=False, kind="stable")
+    ranks = np.array([turns.groupby(end).cumcount() for end in ("before", "after")])
+    kept = (ranks < WIDTH).all(axis=0)
+    ends, both = turns[["before", "after"]].to_numpy()[kept].T, []
+    for own, other, rank in zip(ends, ends[::-1], ranks[:, kept], strict=True):
+        both.append(Fan(np.zeros((len(graph.head), WIDTH), np.uint32), np.zeros((len(graph.head), WIDTH))))
+        both[-1].link[own, rank], both[-1].weight[own, rank] = other, turns["weight"].to_numpy()[kept]
+    return both[0], both[1]

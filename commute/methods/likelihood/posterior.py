@@ -1,0 +1,160 @@
+"""One person's possible routes: sample them given some evidence, and agree on one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from commute.arrays import Array
+from commute.compiled import compiled
+from commute.methods.graph import Graph
+from commute.methods.likelihood.consensus import Raster, best_route, nearness
+from commute.methods.likelihood.corridor import Corridor, Exposure
+from commute.methods.likelihood.evidence import Evidence, tower_pulls
+from commute.methods.likelihood.proposals import Walk, lean, pivot_chances, plan_walk
+from commute.methods.likelihood.sampler import Chain, Samples, sample_routes
+from commute.methods.search import nearest_first
+
+COST_PER_S = 1 / 43  # in nats, on a trip of a quarter of an hour; seconds count for less on longer ones
+LEAN = 0.9  # how far the walks follow the towers
+WORTH_FROM = 0.6  # the least nearness, as a share of the typical one, at which a stretch is worth including
+
+
+@dataclass(frozen=True)
+class Effort:
+    """Steps are for a route of 60 links; one with more has more stretches to try."""
+
+    rounds: int  # of warming up, after each of which the walks lean anew
+    warm_steps: int
+    samples: int
+    steps: int  # between samples
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """In the corridor's numbers."""
+
+    links: Array
+    near: Array  # for each of the corridor's links, the share of the samples that pass within about 50 m
+    used: Array  # and the share that use it
+    overlap: float  # the route's expected F1
+    samples: Samples
+
+
+class NoWay(Exception):
+    """The corridor does not join the two ends."""
+
+
+class Posterior:
+    """The prior over the routes in a corridor, for a trip that takes about `trip_s`."""
+
+    def __init__(
+        self, graph: Graph, raster: Raster, corridor: Corridor, exposure: Exposure, trip_s: float, seed: int
+    ) -> None:
+        self.raster, self.corridor, self.exposure, self.trip_s, self.seed = raster, corridor, exposure, trip_s, seed
+        self.piece = graph.piece[corridor.link]
+        self.length_m, self.time_s = graph.length_m[corridor.link], graph.time_s[corridor.link]
+        self.cost = self.time_s * (COST_PER_S * (900 / trip_s) ** 0.6)
+        self.weight = np.exp(-self.cost)
+
+    def ends_of(self, estimate: Estimate) -> tuple[int, int]:
+        return int(self.corridor.tail[estimate.links[0]]), int(self.corridor.head[estimate.links[-1]])
+
+    def estimate(
+        self, evidence: Evidence, ends: tuple[int, int], effort: Effort, places: Array | None = None
+    ) -> Estimate:
+        """The route between two nodes or, given (2, nodes) `places`, between wherever the ends may be.
+
+        Raises:
+            NoWay: if the first node does not lead to the second.
+        """
+        corridor, stay_s = self.corridor, self.trip_s / evidence.passed
+        pulls = LEAN * tower_pulls(evidence, np.empty(0), 0.0)
+        leaning, gained = lean(
+            self.exposure, pulls / (1.3 * stay_s), self.cost, self.time_s, 0.6 * pulls.sum() / self.trip_s
+        )
+        route, orders = self._explore(leaning, ends)
+        start, stop = self._end_weights(ends, places, orders)
+        stretch = min(max(len(route) / 60, 0.8), 3.0)
+        for round_ in range(effort.rounds + 1):
+            weight = np.exp(-leaning)
+            onward = plan_walk(corridor.onward, corridor.head, stop, weight, orders[1])
+            backward = plan_walk(corridor.backward, corridor.tail, start, weight, orders[0])
+            chain = Chain(
+                onward, backward, *pivot_chances(onward, backward, gained), self.weight, self.time_s, self.exposure
+            )
+            if round_ == effort.rounds:
+                break
+            warm = sample_routes(
+                chain, evidence, route, 10, round(effort.warm_steps * stretch / 10), self.seed + 1 + round_
+            )
+            route = warm.links[warm.offsets[-2] :]
+            gain = LEAN * tower_pulls(evidence, warm.served_s, warm.total_s) / (warm.served_s + 0.6 * stay_s)
+            leaning, gained = lean(
+                self.exposure, gain, self.cost, self.time_s, (gain * warm.served_s).sum() / warm.total_s
+            )
+        steps = round(effort.steps * stretch)
+        return self._agree(sample_routes(chain, evidence, route, effort.samples, steps, self.seed))
+
+    def prior_exposure(self, ends: tuple[int, int], towers: int) -> Array:
+        """The share of the way between two nodes that is spent under each tower, before any evidence."""
+        corridor, exposure, orders = self.corridor, self.exposure, self._explore(self.cost, ends)[1]
+        start, stop = self._end_weights(ends, None, orders)
+        used = plan_walk(corridor.onward, corridor.head, stop, self.weight, orders[1]).ahead
+        used *= plan_walk(corridor.backward, corridor.tail, start, self.weight, orders[0]).total
+        served_s = np.bincount(exposure.tower, used[exposure.link] * exposure.time_s, towers)
+        return np.asarray(served_s / ((used * self.time_s).sum() + 1e-300))
+
+    def _explore(self, cost: Array, ends: tuple[int, int]) -> tuple[Array, tuple[Array, Array]]:
+        """The cheapest route, and the orders in which to plan walks to the start and to the end."""
+        corridor, links = self.corridor, np.arange(len(cost), dtype=np.uint32)
+        outward, via = nearest_first(corridor.leaving, corridor.head, links, cost, ends[0], len(cost))
+        if via[ends[1]] < 0:
+            raise NoWay
+        inward, _ = nearest_first(corridor.entering, corridor.tail, corridor.by_head, cost, ends[1], len(cost))
+        orders = np.concatenate([outward, inward[::-1], outward]), np.concatenate([inward, outward[::-1], inward])
+        return _follow_back(via, corridor.tail, ends[1]), orders
+
+    def _end_weights(
+        self, ends: tuple[int, int], places: Array | None, orders: tuple[Array, Array]
+    ) -> tuple[Array, Array]:
+        """A place's chance at each node, over the summed weight of the routes to it: else nearer nodes would gain."""
+        corridor, (start, stop) = self.corridor, np.zeros((2, len(self.corridor.node)))
+        start[ends[0]] = stop[ends[1]] = 1
+        if places is None:
+            return start, stop
+        stop = _per_route(
+            places[1],
+            plan_walk(corridor.backward, corridor.tail, start, self.weight, orders[0]),
+            corridor.head,
+            ends[1],
+        )
+        return _per_route(
+            places[0], plan_walk(corridor.onward, corridor.head, stop, self.weight, orders[1]), corridor.tail, ends[0]
+        ), stop
+
+    def _agree(self, samples: Samples) -> Estimate:
+        """A stretch raises the expected F1 if its chance of being near the true route is over about half that F1."""
+        corridor = self.corridor
+        near, used = nearness(samples.links, samples.offsets, self.piece, self.raster)
+        used_m = used * self.length_m
+        typical = (near * used_m).sum() / used_m.sum()
+        worth = self.length_m * (near + 0.05 * (used - 1) - WORTH_FROM * typical)
+        links = best_route(samples.links, samples.offsets, corridor.tail, corridor.head, worth, len(corridor.node))
+        length_m = self.length_m[links]
+        overlap = 2 * (near[links] * length_m).sum() / (length_m.sum() + used_m.sum())
+        return Estimate(links, near, used, min(float(overlap), 1.0), samples)
+
+
+def _per_route(chance: Array, walk: Walk, node: Array, middle: int) -> Array:
+    routes: Array = np.bincount(node, walk.ahead, len(chance))
+    routes /= routes[middle] or 1
+    return np.asarray(chance * (routes > 1e-30) / (routes + 1e-30))
+
+
+@compiled
+def _follow_back(via: Array, tail: Array, node: int) -> Array:
+    links, first = np.empty(len(via), np.uint32), len(via)
+    while via[node] >= 0:
+        first -= 1
+        links[first], node = via[node], tail[via[node]]
+    return links[first:]

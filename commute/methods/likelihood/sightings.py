@@ -1,0 +1,139 @@
+"""What one person's records say before any route is tried: where the ends are, and what was seen on the way."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from commute.arrays import Array
+from commute.compiled import compiled
+from commute.methods.likelihood.anchors import Anchor, Locator
+from commute.methods.likelihood.evidence import Evidence
+from commute.methods.likelihood.timing import Timing, Towers, resting_counts, time_trips
+from commute.people.places import HOME, WORK, Places
+from commute.people.records import HOUR_S, Person
+from commute.people.trips import clock_hours
+
+WINDING = 1.35  # a usual route's length over the straight line's
+BRISK_M_PER_S = 12.0
+ECHO_S = 90  # a record this soon after one on the same tower adds nothing
+REPEATS = 20  # a tower seen this many more times counts half as much each time
+ELSEWHERE = 0.18  # any tower's fit to an unknown route
+OWN_WAY = (
+    0.27  # the weight of the other trips home in explaining one, so that a habit of their own draws no route to it
+)
+MOST_TRIPS, MOST_RECORDS = 60, 160  # in each direction; more would cost time and add little
+
+
+@dataclass(frozen=True, eq=False)
+class Sightings:
+    """The records made on the way, sorted by trip."""
+
+    anchors: list[Anchor]  # home, work
+    timings: list[Timing | None]  # to work, home
+    towers: Array  # those seen on the way, among the person's
+    trust: Array
+    tower: Array  # (records,) into `towers`
+    moving: Array  # (records,) the chance that it was made on the way
+    elsewhere: Array  # (records,) as in `Evidence`, like `trust` and `passed`
+    trip: Array  # (records,) from 0 up
+    origin: Array  # (trips,) HOME or WORK
+    passed: float
+    spacing_m: float
+    brisk_s: float
+
+    def evidence(self, own: Array, opposite: Array | None = None, opposite_weight: float = 0.0) -> Evidence:
+        """From the trips marked in these masks."""
+        opposite = own & False if opposite is None else opposite
+        records = np.concatenate([own[self.trip].nonzero()[0], opposite[self.trip].nonzero()[0]])
+        sizes = np.bincount(self.trip)
+        offsets = np.concatenate([[0], sizes[own], sizes[opposite]]).cumsum().astype(np.uint32)
+        return Evidence(
+            offsets,
+            int(own.sum()),
+            self.tower[records],
+            self.moving[records],
+            self.elsewhere[records],
+            self.trust,
+            self.passed,
+            opposite_weight,
+        )
+
+    def mornings(self) -> Array:
+        """Each tower's expected number of records made on the way to work."""
+        return np.bincount(self.tower, self.moving * (self.origin[self.trip] == HOME), len(self.towers))
+
+
+def gather(person: Person, places: Places, trips: Array, locator: Locator) -> Sightings:
+    anchors = [
+        locator.locate(person, counts) for counts in resting_counts(person.time_s, person.seen, places.side, trips)
+    ]
+    apart_m = max(float(np.hypot(*(anchors[HOME].xy - anchors[WORK].xy))), 500.0)
+    spacing_m = max(float(np.sort(locator.near.spacing_m[person.tower])[len(person.tower) // 2]), 300.0)
+    towers, brisk_s = _tower_roles(person, anchors, apart_m, spacing_m), WINDING * apart_m / BRISK_M_PER_S
+    timings = [_time(person, towers, trips[trips[:, 2] == origin][-MOST_TRIPS:], brisk_s) for origin in (HOME, WORK)]
+    fresh = np.ones(len(person.seen), bool)
+    fresh[1:] = (person.time_s[1:] - person.time_s[:-1] > ECHO_S) | (person.seen[1:] != person.seen[:-1])
+    records, moving, trip = np.concatenate(
+        [_on_the_way(timing, fresh, origin) for origin, timing in enumerate(timings) if timing], axis=1
+    )
+    seen, tower = np.unique(person.seen[records.astype(np.int64)], return_inverse=True)
+    numbers, trip = np.unique(trip, return_inverse=True)
+    trust = 1 / (1 + np.maximum(np.bincount(tower, moving) - 1, 0) / REPEATS)
+    origin = numbers // MOST_TRIPS
+    back = origin[trip] == WORK
+    elsewhere = np.full(len(tower), ELSEWHERE)
+    elsewhere[back] += (
+        OWN_WAY * towers.passed * _on_other_trips(person.xy[seen[tower[back]]], trip[back], moving[back], spacing_m)
+    )
+    return Sightings(
+        anchors,
+        timings,
+        seen,
+        trust,
+        tower.astype(np.uint32),
+        moving,
+        elsewhere,
+        trip,
+        origin,
+        towers.passed,
+        spacing_m,
+        brisk_s,
+    )
+
+
+@compiled
+def _on_other_trips(xy: Array, trip: Array, moving: Array, spacing_m: float) -> Array:
+    """For each record, the share of the other trips' records that lie near it."""
+    share = np.empty(len(trip))
+    for record in range(len(trip)):
+        near, total = 0.0, 3.0
+        for other in range(len(trip)):
+            if trip[other] != trip[record]:
+                apart_m2 = (xy[other, 0] - xy[record, 0]) ** 2 + (xy[other, 1] - xy[record, 1]) ** 2
+                near, total = near + moving[other] * np.exp(-apart_m2 / spacing_m**2), total + moving[other]
+        share[record] = near / total
+    return share
+
+
+def _tower_roles(person: Person, anchors: list[Anchor], apart_m: float, spacing_m: float) -> Towers:
+    rest = np.zeros((2, len(person.tower)))
+    for shares, anchor in zip(rest, anchors, strict=True):
+        shares[anchor.towers] = anchor.counts / anchor.counts.sum()
+    home_m, work_m = (np.hypot(*(person.xy - anchor.xy).T) + 1 for anchor in anchors)
+    passed, blur = 2 + 1.3 * WINDING * apart_m / spacing_m, float(np.hypot(0.17, 0.5 * spacing_m / apart_m))
+    return Towers(rest, home_m / (home_m + work_m), passed, blur)
+
+
+def _time(person: Person, towers: Towers, trips: Array, brisk_s: float) -> Timing | None:
+    if not len(trips):
+        return None
+    middle_h = np.sort(clock_hours((person.time_s[trips[:, 0]] + person.time_s[trips[:, 1]]) // 2))[len(trips) // 2]
+    return time_trips(person.time_s, person.seen, towers, trips, brisk_s, middle_h * HOUR_S - 0.8 * brisk_s)
+
+
+def _on_the_way(timing: Timing, fresh: Array, origin: int) -> Array:
+    """(3, records): each record's number, its chance of being on the way, and a number for its trip."""
+    records = ((timing.moving > 0.05) & fresh).nonzero()[0]
+    records = records[:: len(records) // MOST_RECORDS + 1]
+    records = records[timing.trip[records].argsort(kind="stable")]
+    return np.array([records, timing.moving[records], timing.trip[records] + origin * MOST_TRIPS])

@@ -1,0 +1,1 @@
+"""One person's records, and the home, workplace and trips that they show."""

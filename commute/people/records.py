@@ -1,0 +1,43 @@
+"""Records in the form that recovery uses: a person's local times and tower numbers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from commute.arrays import Array
+
+HOUR_S, DAY_S = 3600, 86_400
+
+
+@dataclass(frozen=True, eq=False)
+class Person:
+    """One person's records in order of time, over the few towers that the person was seen at."""
+
+    time_s: Array  # (records,) local wall-clock seconds since 1970
+    seen: Array  # (records,) into `tower`
+    tower: Array  # (towers,) rows of the tower table, rising
+    xy: Array  # (towers, 2) metres
+
+
+def each_person(records: pd.DataFrame, tower_xy: Array) -> Iterator[tuple[str, Person]]:
+    """Everybody in a frame of `user_id`, `time_s` and `tower`, and every unused category of `user_id`, by id."""
+    users = records["user_id"].astype("category").cat
+    code, time_s, tower = users.codes.to_numpy(), records["time_s"].to_numpy(np.int64), records["tower"].to_numpy()
+    if (np.diff(code) < 0).any():
+        order = np.argsort(code, kind="stable")
+        code, time_s, tower = code[order], time_s[order], tower[order]
+    offsets = np.searchsorted(code, np.arange(len(users.categories) + 1))
+    names, count = users.categories.astype(str), len(tower_xy)
+    for number in names.argsort():
+        rows = slice(offsets[number], offsets[number + 1])
+        times, towers = np.divmod(np.sort(time_s[rows] * count + tower[rows], kind="stable"), count)
+        distinct, seen = np.unique(towers, return_inverse=True)
+        yield names[number], Person(times, seen, distinct, tower_xy[distinct])
+
+
+def within(time_s: Array, hours: tuple[float, float]) -> Array:
+    """Whether each time falls in a daily window, which may pass midnight."""
+    start_s, end_s = (round(hour * HOUR_S) for hour in hours)
+    return np.asarray((time_s - start_s) % DAY_S < (end_s - start_s) % DAY_S)

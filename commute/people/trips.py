@@ -1,0 +1,65 @@
+"""A person's trips between home and work, and the transfers between tower groups (section 4.1.3 of the paper)."""
+
+import numpy as np
+
+from commute.arrays import Array, owners, spans
+from commute.compiled import compiled
+from commute.people.places import ELSEWHERE, HOME, WORK, Places
+from commute.people.records import DAY_S, HOUR_S, Person
+
+LONGEST_GAP_S = 18 * HOUR_S  # from the last record at one place to the first at the other
+SHORTEST_STAY_S = HOUR_S // 2  # a briefer visit to the other place's towers is a flip
+
+
+@compiled
+def find_trips(time_s: Array, side: Array) -> Array:
+    """(trips, 3): the last record at one place, the first at the other, and the place left (HOME or WORK)."""
+    trips, count, last = np.empty((len(time_s), 3), np.int64), 0, -1
+    for record in range(len(time_s)):
+        if side[record] == ELSEWHERE:
+            continue
+        if last >= 0 and side[record] != side[last] and time_s[record] - time_s[last] <= LONGEST_GAP_S:
+            returns = count > 0 and trips[count - 1, 2] == side[record]
+            if returns and time_s[record] - time_s[trips[count - 1, 0]] < SHORTEST_STAY_S:
+                count -= 1
+            else:
+                trips[count, 0], trips[count, 1], trips[count, 2] = last, record, side[last]
+                count += 1
+        last = record
+    return trips[:count]
+
+
+def group_trips(person: Person, places: Places) -> Array:
+    """The paper's trips, which run between the home and work groups themselves."""
+    home, work = places.ends
+    side = np.where(places.leader == home, HOME, np.where(places.leader == work, WORK, ELSEWHERE))
+    return find_trips(person.time_s, side[person.seen])
+
+
+def trajectories(trips: Array) -> tuple[Array, Array]:
+    """The records of the trips, ends included, and the trip of each."""
+    records, offsets = spans(trips[:, 0], trips[:, 1] - trips[:, 0] + 1)
+    return records, owners(offsets)
+
+
+def transfer_matrix(person: Person, places: Places, trips: Array) -> tuple[Array, Array, Array]:
+    """The non-zero cells: (cells, 2) leaders from and to, how often one followed the other, and at what mean hour."""
+    records, trip = trajectories(trips)
+    group, hour = places.leader[person.seen[records]], clock_hours(person.time_s[records])
+    moves = np.flatnonzero((np.diff(trip) == 0) & (np.diff(group) != 0))
+    size = len(places.leader)
+    cells, cell, counts = np.unique(group[moves] * size + group[moves + 1], return_inverse=True, return_counts=True)
+    hours = np.bincount(cell, (hour[moves] + hour[moves + 1]) / 2) / counts
+    return np.column_stack(np.divmod(cells, size)), counts, hours
+
+
+def clock_hours(time_s: Array) -> Array:
+    """Hours of the day, shifted by 24 where that brings them nearer their circular mean, so they can be averaged."""
+    angle = time_s % DAY_S * (2 * np.pi / DAY_S)
+    mean = np.arctan2(np.sin(angle).sum(), np.cos(angle).sum())
+    return np.asarray((mean + (angle - mean + np.pi) % (2 * np.pi) - np.pi) * (12 / np.pi))
+
+
+def days_used(person: Person, trips: Array) -> int:
+    """The days with a trip to work."""
+    return len(set((person.time_s[trips[trips[:, 2] == HOME, 1]] // DAY_S).tolist()))

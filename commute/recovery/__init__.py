@@ -1,0 +1,1 @@
+"""From an operator's files to everybody's routes, as tables."""

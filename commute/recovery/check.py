@@ -1,0 +1,90 @@
+"""Read the inputs of a recovery and say what is in them, before any routing."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from commute.arrays import Flags
+from commute.people.sites import check_near_roads
+from commute.roads.network import Roads
+from commute.roads.read import RoadSource, read_roads
+from hierembed.io.ledger import Ledger
+from hierembed.io.options import ReadOptions, ShardOptions
+from hierembed.io.readers import read_towers
+from hierembed.io.shards import split_by_person
+from hierembed.io.sources import Source
+
+NEAR_M = 1000.0
+PAPER_DAILY_RECORDS = 24
+
+
+@dataclass(frozen=True)
+class InputCheck:
+    """What a recovery would work from. All of it is personal data.
+
+    Attributes:
+        ledgers: what was read and dropped, for the towers (if given) and the records.
+        people: per `user_id` with usable records: `records`, `days` with any, and `fewest_daily`, gaps included.
+        near_roads_share: of records, whose tower is within 1 km of a road.
+    """
+
+    ledgers: list[Ledger]
+    people: pd.DataFrame
+    near_roads_share: float
+
+    def summary(self) -> str:
+        people = self.people
+        per_day = (people["records"] / people["days"]).median()
+        return "\n".join(
+            [
+                *(ledger.summary() for ledger in self.ledgers),
+                f"The median person has {people['days'].median():.0f} days of records, with {per_day:.0f} a day; "
+                f"{(people['fewest_daily'] >= PAPER_DAILY_RECORDS).mean():.0%} of people have the paper's "
+                f"{PAPER_DAILY_RECORDS} on every day.",
+                f"{self.near_roads_share:.0%} of records are on a tower within {NEAR_M / 1e3:g} km of the roads.",
+            ]
+        )
+
+
+def check_inputs(
+    records: Source,
+    towers: Source | None,
+    roads: RoadSource,
+    reading: ReadOptions | None = None,
+    *,
+    timezone: str | None = None,
+    sharding: ShardOptions | None = None,
+) -> InputCheck:
+    """Read everything as `recover_routes` would, raising the same `InputError` for input that it would refuse."""
+    reading = reading or ReadOptions()
+    reading, network = replace(reading, timezone=timezone or reading.timezone), read_roads(roads)
+    table, tower_ledger = (None, None) if towers is None else read_towers(towers, reading)
+    with split_by_person(records, "records", reading, sharding, towers=table) as shards:
+        counts = shards.map(_count, threads=True)
+    positions = counts["positions"].groupby(["lon", "lat"], as_index=False).sum()
+    check_near_roads(positions["lon"], positions["lat"], network)
+    near = np.average(_near_roads(positions, network), weights=positions["records"])
+    return InputCheck([*filter(None, [tower_ledger]), shards.ledger], counts["people"], float(near))
+
+
+def _count(records: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    day = records["timestamp"].dt.tz_localize(None).dt.floor("D")
+    daily = records.groupby(["user_id", day], observed=True).size().rename("records").reset_index()
+    people = daily.groupby("user_id", observed=True).agg(
+        records=("records", "sum"),
+        days=("records", "size"),
+        fewest_daily=("records", "min"),
+        first=("timestamp", "min"),
+        last=("timestamp", "max"),
+    )
+    people["fewest_daily"] *= (people.pop("last") - people.pop("first")).dt.days + 1 == people["days"]
+    positions = records.groupby(["lon", "lat"]).size().rename("records")
+    return {"people": people.reset_index(), "positions": positions.reset_index()}
+
+
+def _near_roads(positions: pd.DataFrame, roads: Roads) -> Flags:
+    points = shapely.points(roads.to_metres(positions["lon"], positions["lat"]))
+    found = shapely.STRtree(roads.segment_lines()).query_nearest(points, max_distance=NEAR_M, all_matches=False)[0]
+    return np.isin(np.arange(len(points)), found)

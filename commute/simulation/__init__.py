@@ -1,0 +1,1 @@
+"""A made-up city, its towers, and commuters whose routes are known."""

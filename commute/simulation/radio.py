@@ -1,0 +1,66 @@
+"""Simulated towers, and which of them serves a phone."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from commute.arrays import Floats, Ints
+from commute.roads.network import Roads
+
+RIVALS = 12  # the nearest towers, among which a phone chooses
+WAVES = 4
+
+
+@dataclass(frozen=True)
+class RadioOptions:
+    """The strongest signal serves: path loss, plus each tower's power, shadows that stay put, and fading."""
+
+    tower_spacing_m: float = 600.0  # in the densest part; up to twice that on the outskirts
+    regularity: float = 0.7  # the least distance between towers, as a share of the spacing
+    path_loss_exponent: float = 3.5
+    power_db: float = 2.0  # this and the next two are standard deviations
+    shadow_db: float = 4.0
+    fading_db: float = 4.0
+    unlisted_share: float = 0.0  # of towers, left out of the tower table
+
+
+@dataclass(frozen=True, eq=False)
+class Radio:
+    options: RadioOptions
+    tree: KDTree
+    power_db: Floats  # (towers,)
+    waves: Floats  # (towers, WAVES, 3): the wave vector and phase of each tower's shadow pattern
+
+    @classmethod
+    def over(cls, roads: Roads, options: RadioOptions, rng: np.random.Generator) -> Self:
+        xy = _tower_positions(roads, options, rng)
+        waves = rng.normal(0, [1 / 250, 1 / 250, 10], (len(xy), WAVES, 3))
+        return cls(options, KDTree(xy), rng.normal(0, options.power_db, len(xy)), waves)
+
+    def serving(self, xy: Floats, rng: np.random.Generator) -> Ints:
+        """The tower of a record at each position."""
+        places, place = np.unique(xy[:, 0] + 1j * xy[:, 1], return_inverse=True)
+        xy = np.column_stack([places.real, places.imag])
+        distance_m, tower = self.tree.query(xy, np.arange(min(RIVALS, self.tree.n)) + 1)
+        phase = np.einsum("prwk,pk->prw", self.waves[tower], np.column_stack([xy, np.ones(len(xy))]))
+        shadow_db = self.options.shadow_db * np.sin(phase).sum(axis=-1) * np.sqrt(2 / WAVES)
+        loss_db = 10 * self.options.path_loss_exponent * np.log10(np.hypot(distance_m, 50))
+        signal_db = (self.power_db[tower] + shadow_db - loss_db)[place]
+        return np.asarray(tower[place, rng.normal(signal_db, self.options.fading_db).argmax(axis=1)])
+
+
+def _tower_positions(roads: Roads, options: RadioOptions, rng: np.random.Generator) -> Floats:
+    """Darts thrown near the roads, each kept unless an earlier one is too close."""
+    spacing_m = options.tower_spacing_m
+    squares = np.unique(np.floor(roads.point_xy / max(spacing_m, 500)), axis=0)
+    count = int(len(squares) * max(500 / spacing_m, 1) ** 2 * (1 + 6 * options.regularity**3)) + 2
+    darts = (squares[rng.integers(len(squares), size=count)] + rng.random((count, 2))) * max(spacing_m, 500)
+    from_centre_m = np.hypot(*(darts - np.median(roads.junction_xy, axis=0)).T)
+    clear_m = options.regularity * spacing_m * (1 + (from_centre_m / from_centre_m.max()))
+    kept = np.ones(count, bool)
+    for dart, near in enumerate(KDTree(darts).query_ball_point(darts, clear_m)):
+        if kept[dart]:
+            kept[[other for other in near if other > dart]] = False
+    return np.asarray(darts[kept])
