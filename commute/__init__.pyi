@@ -16,9 +16,9 @@ from .recovery.tables import Recovery as Recovery
 from .results.flows import count_flows as count_flows
 from .results.folder import Results as Results
 from .results.folder import load_results as load_results
-from .results.folder import publish as publish
-from .results.folder import save_results as save_results
 from .results.pipeline import recover_to_folder as recover_to_folder
+from .results.save import publish as publish
+from .results.save import save_results as save_results
 from .results.zones import count_zones as count_zones
 from .results.zones import read_zones as read_zones
 from .roads.network import Roads as Roads

@@ -33,3 +33,10 @@ def spans(starts: Ints, sizes: Ints, forward: Flags | None = None) -> tuple[Ints
 def take_runs(offsets: Ints, rows: Ints, forward: Flags | None = None) -> tuple[Ints, Ints]:
     """The flat positions of the chosen rows' entries, and the offsets of those rows within the result."""
     return spans(offsets[rows], offsets[rows + 1] - offsets[rows], forward)
+
+
+def entries_with(rising: Ints, keys: ArrayLike) -> tuple[Ints, Ints]:
+    """As `take_runs`, where each entry's row is given instead of the offsets."""
+    keys = np.asarray(keys, rising.dtype)  # of another type, all of `rising` would be converted
+    starts = rising.searchsorted(keys)
+    return spans(starts, rising.searchsorted(keys, "right") - starts)

@@ -1,12 +1,16 @@
-"""Read zones and true routes: any vector file or GeoDataFrame, brought to WGS84."""
+"""Read map files: roads, zones and true routes in any format that GDAL or GeoParquet holds."""
 
 import os
+import re
 import warnings
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import geopandas as gpd
+import pandas as pd
+import pyarrow as pa
 import pyogrio
 import shapely
 
@@ -15,23 +19,96 @@ from hierembed.io.errors import InputError
 
 FeatureSource: TypeAlias = str | os.PathLike[str] | gpd.GeoDataFrame
 
+_WHOLE_NUMBERS = {"types_mapper": {pa.int64(): pd.Int64Dtype()}.get}  # else a column with a gap becomes floats
 
-def read_features(source: FeatureSource, what: str, datum: str | None = None) -> gpd.GeoDataFrame:
+
+class Wanted(NamedTuple):
+    """How to tell the layer to read from a file's others."""
+
+    what: str
+    types: str  # a pattern for GDAL's geometry types
+    names: str  # a pattern for the layer's name, where several have those types
+    way_out: str = "save that one alone"
+
+
+LINES = Wanted("lines", "Line|Curve", "truth|route")
+AREAS = Wanted("polygons", "Polygon|Surface", "zone|taz")
+
+
+def read_features(source: FeatureSource, what: str, wanted: Wanted, datum: str | None = None) -> gpd.GeoDataFrame:
     """The features in WGS84. `what` names a frame in messages."""
-    name, frame = (what, source) if isinstance(source, gpd.GeoDataFrame) else (source, _read(Path(source)))
-    if not isinstance(frame, gpd.GeoDataFrame) or frame.empty:
-        raise InputError(f"{name}: holds no geometry")
-    if frame.crs is None:
-        raise InputError(f"{name}: declares no coordinate system; save it with one")
-    frame = frame.to_crs(4326).reset_index(drop=True)
-    if not (abs(frame.total_bounds) <= [180, 90, 180, 90]).all():
-        raise InputError(f"{name}: coordinates do not fit its coordinate system, or latitude and longitude are swapped")
+    try:
+        frame = _in_wgs84(source if isinstance(source, pd.DataFrame) else read_layer(existing(source), wanted))
+    except InputError as error:
+        raise InputError(f"{name_of(source, what)}: {error}") from error
     if datum == "gcj02":
         frame = frame.set_geometry(shapely.transform(frame.geometry.array, gcj02_to_wgs84, interleaved=False), crs=4326)
     return frame
 
 
-def gdal_path(path: Path) -> str:
+def name_of(source: object, what: str) -> str:
+    return what if isinstance(source, pd.DataFrame) else str(source)
+
+
+def existing(source: str | os.PathLike[str]) -> Path:
+    """This also keeps addresses away from GDAL, which would fetch them."""
+    if not (path := Path(source).expanduser()).exists():
+        raise InputError("no such file")
+    return path
+
+
+def read_layer(
+    path: Path, wanted: Wanted, layer: str | None = None, keep: Callable[[str], bool] = bool
+) -> gpd.GeoDataFrame:
+    """The columns to `keep` of one layer, indexed by feature id. A geometry that cannot be read is None."""
+    for shapes in path.iterdir() if path.is_dir() else [path]:
+        if shapes.suffix.lower() == ".shp":
+            _check_whole(shapes)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            if path.suffix.lower() in (".parquet", ".geoparquet"):
+                return gpd.read_parquet(path, to_pandas_kwargs=_WHOLE_NUMBERS)
+            return _read_with_gdal(_gdal_path(path), wanted, layer, keep)
+    except InputError:
+        raise
+    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, ValueError) as error:
+        cause = str(error).splitlines()[0].split("; It might help")[0].rstrip(".")
+        raise InputError(f"cannot be read ({cause}); use GeoJSON, GeoPackage, GeoParquet or a shapefile") from error
+
+
+def as_text(ids: "pd.Series[Any]") -> "pd.Series[str]":
+    """Ids as they were written, where whole numbers with a gap among them may have become floats. Gaps stay."""
+    if ids.dtype.kind == "f" and (ids.dropna() % 1 == 0).all():
+        if (ids.abs() > 2**53).any():
+            raise InputError(f"{ids.name!r} holds ids as floats, which lose digits above 2^53; give them as text")
+        ids = ids.astype("Int64")
+    return ids.astype(str).where(ids.notna())
+
+
+def _in_wgs84(frame: pd.DataFrame) -> gpd.GeoDataFrame:
+    if getattr(frame, "active_geometry_name", None) is None or frame.geometry.isna().all():
+        raise InputError("holds no geometry")
+    if frame.crs is None:
+        raise InputError("declares no coordinate system; save it with one")
+    frame = frame.to_crs(4326).reset_index(drop=True)
+    if not (abs(frame.total_bounds) <= [180, 90, 180, 90]).all():
+        raise InputError("coordinates do not fit its coordinate system, or latitude and longitude are swapped")
+    return frame
+
+
+def _read_with_gdal(source: str, wanted: Wanted, layer: str | None, keep: Callable[[str], bool]) -> gpd.GeoDataFrame:
+    """`ADJUST_TYPE` keeps a shapefile's integers of 19 digits from being read as floats."""
+    how = {"layer": _choose_layer(pyogrio.list_layers(source).tolist(), wanted, layer), "ADJUST_TYPE": True}
+    info = pyogrio.read_info(source, **how)
+    types = {name: dtype for name, dtype in zip(info["fields"], info["dtypes"], strict=True) if keep(name)}
+    frame = pyogrio.read_dataframe(source, **how, columns=list(types), fid_as_index=True, on_invalid="fix")
+    if rounded := [name for name, dtype in types.items() if dtype == "int64" and frame[name].dtype.kind == "f"]:
+        exact = pyogrio.read_arrow(source, **how, columns=rounded, read_geometry=False)[1].to_pandas(**_WHOLE_NUMBERS)
+        frame[rounded] = exact[rounded].set_axis(frame.index)
+    return frame
+
+
+def _gdal_path(path: Path) -> str:
     """The name under which GDAL opens a file, which may be gzipped, or a zipped shapefile in a folder or not."""
     path, suffix = path.absolute(), path.suffix.lower()
     if suffix == ".zip" and zipfile.is_zipfile(path):
@@ -43,13 +120,27 @@ def gdal_path(path: Path) -> str:
     return f"/vsisubfile/0,{path}" if "!" in str(path) else str(path)  # pyogrio takes ! for an archive's separator
 
 
-def _read(path: Path) -> gpd.GeoDataFrame:
-    if not path.exists():
-        raise InputError(f"{path}: no such file")
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            if path.suffix.lower() == ".parquet":
-                return gpd.read_parquet(path)
-            return pyogrio.read_dataframe(gdal_path(path), on_invalid="fix")
-    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, ValueError) as error:
-        raise InputError(f"{path}: cannot be read; use GeoJSON, GeoPackage, GeoParquet or a shapefile") from error
+def _check_whole(shapes: Path) -> None:
+    """GDAL reads half a shapefile, or one with no attributes and so no one-way rules, without complaint."""
+    for suffix in (".shx", ".dbf"):
+        if not any(shapes.with_suffix(spelling).exists() for spelling in (suffix, suffix.upper())):
+            raise InputError(f"{shapes.with_suffix(suffix).name} is missing; copy all the files of the shapefile")
+    with shapes.open("rb") as file:
+        if shapes.stat().st_size < 2 * int.from_bytes(file.read(28)[24:], "big"):
+            raise InputError(f"{shapes.name} is cut short; copy it again")
+
+
+def _choose_layer(layers: list[list[str]], wanted: Wanted, chosen: str | None) -> str:
+    """The layer asked for, the only one of the right type, or the only one of those whose name fits."""
+    names = [name for name, _ in layers]
+    if chosen is not None:
+        if chosen not in names:
+            raise InputError(f"has no layer {chosen!r}; it has {', '.join(names)}")
+        return chosen
+    typed = [name for name, kind in layers if re.search(f"{wanted.types}|Unknown|Collection", kind or "")]
+    for candidates in (typed, [name for name in typed if re.search(wanted.names, name, re.I)]):
+        if len(candidates) == 1:
+            return candidates[0]
+    if not typed:
+        raise InputError(f"holds no {wanted.what}")
+    raise InputError(f"has several layers of {wanted.what} ({', '.join(typed)}); {wanted.way_out}")

@@ -16,11 +16,11 @@ from numpy.typing import NDArray
 
 from commute.arrays import Floats, Ints
 from commute.results.folder import Folder, Results, load_results
-from commute.results.geojson import write_geojson
 from commute.results.page import page_of, road_layers
 from commute.results.privacy import ROUND_TO
 from hierembed.io.coordinates import LocalProjection
 from hierembed.io.errors import InputError
+from hierembed.io.geojson import write_geojson
 from hierembed.io.outputs import atomic_folder, write_json, write_table
 from hierembed.maps import style
 from hierembed.maps.layers import Lines, by_amount, plain
@@ -67,7 +67,7 @@ class Difference:
         runs = {"before": self.before.run, "after": self.after.run}
         simulated = any(run["simulated"] for run in runs.values())
         with atomic_folder(Path(folder)) as staging:
-            write_geojson([self.flows], staging / "flow_changes.geojson", simulated)
+            write_geojson([self.flows.round(3)], staging / "flow_changes.geojson", simulated)
             write_table(self.matrix, staging / "matrix_changes.csv")
             (staging / "map.html").write_text(self._page(simulated), encoding="utf-8")
             write_json({"format_version": FORMAT_VERSION, "simulated": simulated, **runs}, staging / "diff.json")

@@ -1,26 +1,28 @@
 """Score a results folder: the paper's path score, how it grows with days of data, and overlap with known routes."""
 
+import heapq
 import zlib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
+import shapely
+from tqdm import tqdm
 
-from commute.analysis.scoring import path_scores, read_truth, score_routes
+from commute.analysis.scoring import overlaps, path_scores, read_truth
+from commute.arrays import Floats
 from commute.features import FeatureSource
 from commute.options import CURVE_PEOPLE
 from commute.people.records import DAY_S
 from commute.recovery.router import Router
-from commute.recovery.tables import Recovery, Routed
+from commute.recovery.tables import Recovery
 from commute.results.folder import Folder, Results, load_results
-from commute.results.personal import route_lines
 from hierembed.io.errors import InputError
 
 WEEKS = (1, 2, 3, 4)
-OVERLAP = ["precision", "recall", "f1"]
 
 
 @dataclass(frozen=True)
@@ -41,93 +43,121 @@ class Evaluation:
 
 
 def evaluate(
-    results: Folder | Results, truth: FeatureSource | None = None, curve_people: int = CURVE_PEOPLE
+    results: Folder | Results,
+    truth: FeatureSource | None = None,
+    curve_people: int = CURVE_PEOPLE,
+    progress: bool = False,
 ) -> Evaluation:
     """Score the routes to work beside the shortest paths. `truth` holds one line from home to work per `user_id`."""
     results = load_results(results)
-    recovery = results.recovery
-    known = None if truth is None else read_truth(truth)
-    if known is not None and not known["user_id"].isin(recovery.people["user_id"]).any():
-        example = recovery.people["user_id"].iloc[0]
-        raise InputError(f"no user_id of the truth is in {results.folder}; ids are text, such as {example!r}")
-    scorer = _Scorer(recovery, known)
-    if results.has_records or known is None:
-        people = pd.concat([scorer.beside_shortest(records) for records in results.records()])
+    scorer = _Scorer(results.recovery, None if truth is None else _true_lines(truth, results), progress)
+    if results.has_records or truth is None:
+        people = pd.concat(scorer.beside_shortest(results.records()))
         curve = _curve(results, scorer, curve_people)
     else:
-        people, curve = scorer.scores(recovery, recovery.people["user_id"]), pd.DataFrame()
-    if known is not None:  # whoever is in the truth and was never seen scores 0
-        people = people.reindex(people.index.union(known["user_id"]))
-        overlaps = known["user_id"], [name for name in (*OVERLAP, "shortest_f1") if name in people]
-        people.loc[overlaps] = people.loc[overlaps].fillna(0)
+        people, curve = pd.concat(map(scorer.scores, results.recovery.batches())), pd.DataFrame()
+    if scorer.truth is not None:  # whoever is in the truth and was never seen scores 0
+        people = people.reindex(people.index.union(scorer.truth.index))
+        known = scorer.truth.index, people.columns[~people.columns.str.endswith("path_score")]
+        people.loc[known] = people.loc[known].fillna(0)
     people = people.dropna(how="all").rename_axis("user_id").sort_index()
     return Evaluation(people.reset_index(), curve, _summary(results, people))
+
+
+def _true_lines(truth: FeatureSource, results: Results) -> "pd.Series[Any]":
+    """By `user_id`, in the roads' metres."""
+    known, users = read_truth(truth), results.people["user_id"]
+    if not known["user_id"].isin(users).any():
+        raise InputError(f"no user_id of the truth is in {results.folder}; ids are text, such as {users.iloc[0]!r}")
+    roads = results.roads
+    lines = shapely.transform(known.geometry.to_numpy(), roads.projection.to_metres, interleaved=False)
+    if not shapely.intersects(shapely.box(*roads.point_xy.min(axis=0), *roads.point_xy.max(axis=0)), lines).any():
+        raise InputError("no route of the truth is near the roads; are its latitude and longitude swapped?")
+    return pd.Series(lines, pd.Index(known["user_id"]), object)
 
 
 @dataclass(frozen=True)
 class _Scorer:
     recovery: Recovery
-    truth: pd.DataFrame | None
+    truth: "pd.Series[Any] | None"
+    progress: bool
 
     def router(self, method: str) -> Router:
         run = self.recovery
-        return Router(run.roads, run.towers, replace(run.options, method=method), run.fit)
+        return Router(run.roads, run.towers, replace(run.options, method=method), run.fit, way_home=False)
+
+    def bar(self, what: str, total: int, unit: str) -> "tqdm[Any]":
+        return tqdm(desc=what, total=total, unit=f" {unit}", disable=not self.progress, delay=2, mininterval=1)
+
+    def beside_shortest(self, parts: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        router, everybody = self.router("shortest"), pd.Index(self.recovery.people["user_id"])
+        with self.bar("Scoring", (self.recovery.people["records"] > 0).sum(), "people") as bar:
+            for records in parts:
+                shortest, seen = router.route(records), _towers_seen(records)
+                found = self.recovery.of_people(everybody.get_indexer(shortest.people["user_id"]))
+                baseline = self.scores(shortest, seen).filter(["path_score", "f1"]).add_prefix("shortest_")
+                yield self.scores(found, seen).join(baseline)
+                bar.update(len(found.people))
+
+    def scores(self, some: Recovery, seen: pd.DataFrame | None = None) -> pd.DataFrame:
+        """A row for each of these people. The path score needs `seen`, from `_towers_seen`."""
+        table = pd.DataFrame(index=pd.Index(some.people["user_id"]))
+        person = some.routes_of_kind("to_work")["person"].to_numpy()
+        lines = np.full(len(table), None)
+        lines[person] = some.lines()
+        if seen is not None:
+            counts = path_scores(lines, seen["person"].to_numpy(), self._tower_xy[seen["tower"]])
+            table["path_score"] = pd.Series(counts[person], table.index[person], float)
+        if self.truth is not None:
+            true = self.truth.index.get_indexer(table.index)
+            known = true >= 0
+            table = table.join(overlaps(self.truth.to_numpy()[true[known]], lines[known]).set_axis(table.index[known]))
+        return table
 
     @cached_property
-    def _shortest(self) -> Router:
-        return self.router("shortest")
+    def _tower_xy(self) -> Floats:
+        return self.recovery.roads.to_metres(self.recovery.towers["lon"], self.recovery.towers["lat"])
 
-    def beside_shortest(self, records: pd.DataFrame) -> pd.DataFrame:
-        users = records["user_id"].cat.categories
-        shortest = self.scores(self._shortest.route(records), users, records)
-        shortest = shortest.filter(["path_score", "f1"]).add_prefix("shortest_")
-        return self.scores(self.recovery, users, records).join(shortest)
 
-    def scores(self, routed: Routed, users: Any, records: pd.DataFrame | None = None) -> pd.DataFrame:
-        """One row for each of `users`. The path score counts the towers in `records`."""
-        roads = self.recovery.roads
-        lines = route_lines(routed, roads, users)
-        table = pd.DataFrame(index=pd.Index(users, dtype=str))
-        if records is not None:
-            seen = records[["user_id", "tower"]].drop_duplicates()
-            line = lines.index.get_indexer(seen["user_id"])
-            towers = self.recovery.towers.iloc[seen["tower"][line >= 0]]
-            xy = roads.to_metres(towers["lon"], towers["lat"])
-            table["path_score"] = pd.Series(path_scores(lines.to_numpy(), line[line >= 0], xy), lines.index, float)
-        if self.truth is not None:
-            routes = gpd.GeoDataFrame({"user_id": lines.index}, geometry=roads.lonlat_lines(lines.to_numpy()), crs=4326)
-            known = self.truth[self.truth["user_id"].isin(users)]
-            overlap = score_routes(known, routes).set_index("user_id") if len(known) else pd.DataFrame(columns=OVERLAP)
-            table = table.join(overlap.astype(float))
-        return table
+def _towers_seen(records: pd.DataFrame) -> pd.DataFrame:
+    """Each distinct `person` (a code of `user_id`) and `tower`."""
+    pairs = pd.unique(records["user_id"].cat.codes.to_numpy(np.int64) << 32 | records["tower"].to_numpy())
+    return pd.DataFrame({"person": pairs >> 32, "tower": pairs & 0xFFFFFFFF})
 
 
 def _curve(results: Results, scorer: _Scorer, size: int) -> pd.DataFrame:
     """Weeks count from each person's first record. As in the paper, one day is also scored at each person's best."""
-    routed = scorer.recovery.people.query("status == 'ok'")["user_id"]
+    routed = results.people.query("status == 'ok'")["user_id"]
     if scorer.truth is not None:
-        routed = routed[routed.isin(scorer.truth["user_id"])]
-    users = sorted(sorted(routed, key=lambda user: zlib.crc32(user.encode()))[: max(size, 0)])
+        routed = routed[routed.isin(scorer.truth.index)]
+    users = sorted(heapq.nsmallest(size, routed, key=lambda user: zlib.crc32(user.encode())))
     if not users:
         return pd.DataFrame()
-    records = pd.concat(results.records(users), ignore_index=True).astype({"user_id": pd.CategoricalDtype(users)})
-    records = records.sort_values("user_id", kind="stable", ignore_index=True)
+    records = pd.concat(results.records(users), ignore_index=True).astype({"user_id": str})
+    records["user_id"] = pd.Categorical(records["user_id"], users)
     day = records["time_s"] // DAY_S
     day -= day.groupby(records["user_id"], observed=True).transform("min")
-    router = scorer.router(scorer.recovery.options.method)
-
-    def scored(rows: "pd.Series[bool]") -> pd.DataFrame:
-        table = scorer.scores(router.route(records[rows].reset_index(drop=True)), users, records)
-        return table.filter(["path_score", "f1"]).assign(routed_share=table["path_score"].notna()).fillna(0)
-
-    days = pd.concat([scored(day == one) for one in sorted(day[day < 7 * WEEKS[-1]].unique())])
+    days = [day == one for one in np.unique(day[day < 7 * WEEKS[-1]])]
+    weeks = {f"{n} week{'s' * (n > 1)}": day < 7 * n for n in WEEKS if day.max() >= 7 * n - 3}
+    tables = list(_scores_from(scorer, records, [*days, *weeks.values()]))
+    each_day = pd.concat(tables[: len(days)])
     periods = {
-        "1 day, average": days,
-        "1 day, best": days.sort_values("path_score", kind="stable").groupby(level=0).tail(1),
-        **{f"{n} week{'s' * (n > 1)}": scored(day < 7 * n) for n in WEEKS if day.max() >= 7 * n - 3},
+        "1 day, average": each_day,
+        "1 day, best": each_day.sort_values("path_score", kind="stable").groupby(level=0).tail(1),
+        **dict(zip(weeks, tables[len(days) :], strict=True)),
     }
     curve = pd.DataFrame({period: table.astype(float).mean() for period, table in periods.items()}).T
     return curve.assign(people=len(users)).rename_axis("period").reset_index()
+
+
+def _scores_from(scorer: _Scorer, records: pd.DataFrame, periods: "list[pd.Series[bool]]") -> Iterator[pd.DataFrame]:
+    """Everybody's scores when routed from each period's records alone."""
+    router, seen = scorer.router(scorer.recovery.options.method), _towers_seen(records)
+    with scorer.bar("Curve", len(periods), "periods") as bar:
+        for rows in periods:
+            table = scorer.scores(router.route(records[rows]), seen)
+            yield table.filter(["path_score", "f1"]).assign(routed_share=table["path_score"].notna()).fillna(0)
+            bar.update()
 
 
 def _summary(results: Results, people: pd.DataFrame) -> dict[str, Any]:

@@ -14,11 +14,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import NDArray
 
+from commute.analysis.person_view import PersonView, view_person
 from commute.arrays import Floats
-from commute.recovery.router import PersonView, Router
 from commute.recovery.tables import Recovery
 from commute.results.folder import Folder, Results, load_results
-from commute.results.personal import route_lines
 from commute.results.privacy import rule
 from commute.roads.network import Roads
 from hierembed.io.errors import InputError
@@ -38,9 +37,8 @@ def plot_person(results: Folder | Results, user_id: str, path: str | os.PathLike
     The picture shows where that person lives and works, so it is as personal as the records.
     """
     results, user_id = load_results(results), str(user_id)
-    recovery = results.recovery
-    status, view = _look_up(results, user_id)
-    route = recovery.roads.lonlat_lines(route_lines(recovery, recovery.roads, [user_id]).to_numpy())
+    recovery, view = _look_up(results, user_id)
+    route, status = recovery.roads.lonlat_lines(recovery.lines()), recovery.people["status"].iloc[0]
     bounds, height = _frame(view, recovery, route)
     with style.new_figure(2 * PANEL_IN + 0.9, PANEL_IN * height + 1.0) as figure:
         panels = figure.subplots(1, 2)
@@ -49,7 +47,7 @@ def plot_person(results: Folder | Results, user_id: str, path: str | os.PathLike
         _draw_segments(panels[1], view, recovery.roads)
         _draw_routes(panels[1], view, recovery, route)
         for axes in panels:
-            _draw_ends(axes, recovery.people[recovery.people["user_id"] == user_id].iloc[0])
+            _draw_ends(axes, recovery.people.iloc[0])
             style.finish_map(axes, bounds, results.run["credit"])
             if axes.get_legend_handles_labels()[0]:
                 axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=4, fontsize=8, columnspacing=1.2)
@@ -96,15 +94,16 @@ def _save(figure: Figure, path: str | os.PathLike[str] | None) -> None:
         figure.savefig(partial, bbox_inches="tight")
 
 
-def _look_up(results: Results, user_id: str) -> tuple[str, PersonView]:
-    recovery = results.recovery
-    status = recovery.people["status"][recovery.people["user_id"] == user_id]
-    if status.empty:
+def _look_up(results: Results, user_id: str) -> tuple[Recovery, PersonView]:
+    """The recovery of this person alone, and what the paper draws of them."""
+    rows = np.flatnonzero(results.people["user_id"] == user_id)
+    if not len(rows):
         raise InputError(f"no user {user_id!r} in {results.folder}; the ids are in personal/people.csv")
     records = next(results.records([user_id]), None)
     if records is None:
         raise InputError(f"user {user_id!r} has no usable records, so there is nothing to draw")
-    return str(status.iloc[0]), Router(recovery.roads, recovery.towers, recovery.options, recovery.fit).explain(records)
+    recovery = results.of_people(rows)
+    return recovery, view_person(recovery, records)
 
 
 def _frame(view: PersonView, recovery: Recovery, route: NDArray[Any]) -> tuple[Bounds, float]:

@@ -1,17 +1,16 @@
 """How good a route is: its overlap with a known route, and the paper's path score."""
 
-from typing import Any
-
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
-from numpy.typing import NDArray
 
-from commute.arrays import Floats, Ints
-from commute.features import FeatureSource, read_features
+from commute.arrays import Array, Flags, Floats, Ints, offsets_of
+from commute.compiled import compiled
+from commute.features import LINES, FeatureSource, as_text, name_of, read_features
 from hierembed.io.coordinates import LocalProjection
 from hierembed.io.errors import InputError
+from hierembed.io.schemas import plain_name
 
 TOLERANCE_M = 50.0
 PROBE_M = 20.0
@@ -28,61 +27,75 @@ def score_routes(truth: FeatureSource, routes: gpd.GeoDataFrame) -> pd.DataFrame
     """
     truth = read_truth(truth)
     plane = LocalProjection.around(*shapely.get_coordinates(shapely.get_point(truth.geometry.to_numpy(), 0)).T)
-    found = routes.to_crs(4326).set_index(routes["user_id"].astype(str)).geometry.reindex(truth["user_id"])
-    pairs = np.column_stack([truth.geometry.to_numpy(), found.to_numpy()])
-    batches = (
-        shapely.transform(pairs[start : start + BATCH], plane.to_metres, interleaved=False)
-        for start in range(0, len(pairs), BATCH)
-    )
-    precision, recall = np.hstack([_overlap(*batch.T) for batch in batches])
-    f1 = 2 * precision * recall / np.maximum(precision + recall, 1e-12)
-    return pd.DataFrame({"user_id": truth["user_id"], "precision": precision, "recall": recall, "f1": f1})
+    found = routes.to_crs(4326).set_index(as_text(routes["user_id"])).geometry.reindex(truth["user_id"])
+    pairs = (shapely.transform(each.to_numpy(), plane.to_metres, interleaved=False) for each in (truth.geometry, found))
+    return truth[["user_id"]].join(overlaps(*pairs))
 
 
 def read_truth(source: FeatureSource, datum: str | None = None) -> gpd.GeoDataFrame:
     """Known routes, as one WGS84 line per `user_id` (text)."""
-    truth = read_features(source, "truth", datum)
-    name = "truth" if isinstance(source, gpd.GeoDataFrame) else source
-    truth = truth.rename(columns=lambda column: "user_id" if str(column).strip().lower() == "user_id" else column)
-    if "user_id" not in truth or truth["user_id"].duplicated().any():
+    truth, name = read_features(source, "truth", LINES, datum), name_of(source, "truth")
+    column = next((column for column in truth if plain_name(str(column)) == plain_name("user_id")), None)
+    if column is None or truth[column].isna().any() or (users := as_text(truth[column])).duplicated().any():
         raise InputError(f"{name}: needs a user_id column, with one route for each")
     lines = truth.geometry.to_numpy().copy()
     in_parts = shapely.get_type_id(lines) == shapely.GeometryType.MULTILINESTRING
     lines[in_parts] = shapely.line_merge(lines[in_parts], directed=True)
     if (broken := (shapely.get_type_id(lines) != shapely.GeometryType.LINESTRING) | shapely.is_empty(lines)).any():
-        raise InputError(f"{name}: the route of {truth['user_id'][broken].iloc[0]!r} is not one line from home to work")
-    return gpd.GeoDataFrame({"user_id": truth["user_id"].astype(str)}, geometry=lines, crs=4326)
+        raise InputError(f"{name}: the route of {users[broken].iloc[0]!r} is not one line from home to work")
+    return gpd.GeoDataFrame({"user_id": users}, geometry=lines, crs=4326)
 
 
-def path_scores(lines: NDArray[Any], line: Ints, tower_xy: Floats) -> Ints:
+def path_scores(lines: Array, line: Ints, tower_xy: Floats) -> Ints:
     """For each line, how many of its person's towers lie within 300 m. Tower `i` belongs to `lines[line[i]]`.
 
     Everything is in metres. A longer route passes more towers, so the score favours it.
     """
-    shapely.prepare(lines)
-    near = shapely.dwithin(lines[line], shapely.points(tower_xy), PATH_SCORE_RADIUS_M)
-    shapely.destroy_prepared(lines)
-    return np.bincount(line[near], minlength=len(lines))
+    return np.bincount(line[near_own_line(tower_xy, line, lines, PATH_SCORE_RADIUS_M)], minlength=len(lines))
 
 
-def _overlap(true: NDArray[Any], found: NDArray[Any]) -> Floats:
-    """(2, routes) precision and recall."""
+def overlaps(true: Array, found: Array) -> pd.DataFrame:
+    """`precision`, `recall` and `f1` of each pair of lines in metres. A route that was not found is None."""
     start = shapely.get_point(found, 0)
     to_home, to_work = (shapely.distance(start, shapely.get_point(true, end)) for end in (0, -1))
-    valid = (shapely.length(found) > 0) & (to_home <= to_work)
-    true, found = true[valid], found[valid]
-    scores = np.zeros((2, len(valid)))
-    scores[0, valid] = np.minimum(_share_near(found, true), shapely.length(true) / shapely.length(found))
-    scores[1, valid] = _share_near(true, found)
-    return scores
+    valid = np.flatnonzero((shapely.length(found) > 0) & (to_home <= to_work))
+    precision, recall = np.zeros((2, len(true)))
+    for rows in np.split(valid, range(BATCH, len(valid), BATCH)):
+        most = shapely.length(true[rows]) / shapely.length(found[rows])
+        precision[rows] = np.minimum(_share_near(found[rows], true[rows]), most)
+        recall[rows] = _share_near(true[rows], found[rows])
+    f1 = 2 * precision * recall / np.maximum(precision + recall, 1e-12)
+    return pd.DataFrame({"precision": precision, "recall": recall, "f1": f1})
 
 
-def _share_near(lines: NDArray[Any], others: NDArray[Any]) -> Floats:
+def _share_near(lines: Array, others: Array) -> Floats:
     """The share of each line's length that is within the tolerance of its partner."""
     xy, line = shapely.get_coordinates(shapely.segmentize(lines, PROBE_M), return_index=True)
-    step = np.flatnonzero(line[1:] == line[:-1])
-    length_m, line = np.hypot(*(xy[step + 1] - xy[step]).T), line[step]
-    shapely.prepare(others)
-    near = shapely.dwithin(others[line], shapely.points((xy[step] + xy[step + 1]) / 2), TOLERANCE_M)
-    total_m = np.bincount(line, length_m, len(lines))
-    return np.asarray(np.bincount(line, length_m * near, len(lines)) / np.maximum(total_m, 1e-9), float)
+    length_m = np.hypot(*(xy[1:] - xy[:-1]).T) * (line[1:] == line[:-1])
+    near = near_own_line((xy[1:] + xy[:-1]) / 2, line[1:], others, TOLERANCE_M)
+    near_m, total_m = (np.bincount(line[1:], each, len(lines)) for each in (length_m * near, length_m))
+    return np.asarray(near_m / np.maximum(total_m, 1e-9), float)
+
+
+def near_own_line(xy: Floats, line: Ints, lines: Array, radius_m: float) -> Flags:
+    """`shapely.dwithin` of each point and `lines[line[i]]`, without the cost of making a geometry of every point."""
+    offsets = offsets_of(shapely.get_num_coordinates(lines))
+    return _near(np.ascontiguousarray(xy), line.astype(np.int64), shapely.get_coordinates(lines), offsets, radius_m)
+
+
+@compiled
+def _near(xy: Floats, line: Ints, corners: Floats, offsets: Ints, radius_m: float) -> Flags:
+    """The search round a line starts at the step that the point before was near."""
+    near, step = np.zeros(len(xy), np.bool_), 0
+    for point in range(len(xy)):
+        first, last = offsets[line[point]], offsets[line[point] + 1] - 1
+        for _ in range(first, last):
+            step = step if first <= step < last else first
+            along_x, along_y = corners[step + 1, 0] - corners[step, 0], corners[step + 1, 1] - corners[step, 1]
+            x, y = xy[point, 0] - corners[step, 0], xy[point, 1] - corners[step, 1]
+            share = min(max((x * along_x + y * along_y) / (along_x**2 + along_y**2 + 1e-300), 0.0), 1.0)
+            if (x - share * along_x) ** 2 + (y - share * along_y) ** 2 <= radius_m**2:
+                near[point] = True
+                break
+            step += 1
+    return near

@@ -13,13 +13,11 @@ import numpy as np
 import pandas as pd
 import shapely
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import dijkstra
 
-from commute.arrays import Flags, Floats, Ints, owners, spans
+from commute.arrays import Flags, Floats, Ints, offsets_of, owners, spans, take_runs
 from commute.options import MIN_PEOPLE, PublishOptions
 from commute.recovery.tables import Recovery
 from commute.results.folder import Folder, Results, load_results
-from commute.results.personal import edge_offsets
 from commute.results.privacy import published, published_total
 from commute.roads.network import Roads
 from hierembed.io import mesh
@@ -44,10 +42,8 @@ def suggest_routes(
     `min_people` is by default the run's. `attrs` holds `neighbourhood_m`, `min_people`, `simulated` and
     `people_hidden`: those in no route shown, or None if they are fewer than `min_people`.
     """
-    run = {"min_people": MIN_PEOPLE, "simulated": False}
-    if not isinstance(results, Recovery):
-        results = load_results(results)
-        run, results = results.run, results.recovery
+    results = results if isinstance(results, Recovery) else load_results(results)
+    run = {"min_people": MIN_PEOPLE, "simulated": False} if isinstance(results, Recovery) else results.run
     min_people = PublishOptions(run["min_people"] if min_people is None else min_people).min_people
     junctions = results.roads.to_lonlat(results.roads.junction_xy)
     for size_m, start, end in _neighbourhoods(junctions, home, work):  # noqa: B007 - the last size is reported
@@ -100,18 +96,14 @@ class _Ways:
         return len(self.offsets) - 1
 
     @classmethod
-    def between(cls, recovery: Recovery, start: Flags, end: Flags) -> "_Ways":
+    def between(cls, recovery: Recovery | Results, start: Flags, end: Flags) -> "_Ways":
         """Routes to work, from where they first touch a junction in `start` to where they last touch one in `end`."""
-        edges, offsets = recovery.roads.edges, edge_offsets(recovery)
-        route, edge = recovery.route_edges["route"].to_numpy(), recovery.route_edges["edge"].to_numpy()
-        first, last = offsets[1:].copy(), offsets[:-1] - 1
-        for bound, extreme, near in ((first, np.minimum, start), (last, np.maximum, end)):
-            touching = np.flatnonzero((near[edges.source] | near[edges.target])[edge])
-            extreme.at(bound, route[touching], touching)
-        passing = (recovery.routes["kind"] == "to_work").to_numpy() & (first <= last)
-        rows, runs = spans(first[passing], (last - first + 1)[passing])
+        edges = recovery.roads.edges
+        at_start, at_end = (near[edges.source] | near[edges.target] for near in (start, end))
+        stretches = (_stretches(*batch.edges("to_work"), at_start, at_end) for batch in recovery.batches())
+        edge, sizes = map(np.concatenate, zip(*stretches, strict=True))
         outside = ~((start | end)[edges.source] & (start | end)[edges.target])
-        return cls(edge[rows], runs, edges.length_m * outside)
+        return cls(edge, offsets_of(sizes), edges.length_m * outside)
 
     def groups(self, min_people: int) -> Iterator["_Ways"]:
         """Take the person with the most companions, and them, for as long as that makes a large enough group."""
@@ -121,19 +113,27 @@ class _Ways:
         shared_m = (drives[candidates].multiply(self.length_m) @ drives.T).toarray()
         together = shared_m >= SAME_WAY * np.maximum(own_m[candidates, None], own_m)
         while together.size and (members := together[together.sum(axis=1).argmax()].copy()).sum() >= min_people:
-            rows, runs = spans(self.offsets[:-1][members], np.diff(self.offsets)[members])
+            rows, runs = take_runs(self.offsets, np.flatnonzero(members))
             yield _Ways(self.edge[rows], runs, self.length_m)
             together[:, members] = together[members[candidates]] = False
+
+
+def _stretches(edge: Ints, offsets: Ints, at_start: Flags, at_end: Flags) -> tuple[Ints, Ints]:
+    """Of the routes that have one, the stretch from the first edge `at_start` to the last `at_end`, and its size."""
+    route, first, last = owners(offsets), offsets[1:].copy(), offsets[:-1] - 1
+    for bound, extreme, marked in ((first, np.minimum, at_start), (last, np.maximum, at_end)):
+        touching = np.flatnonzero(marked[edge])
+        extreme.at(bound, route[touching], touching)
+    sizes = (last - first + 1)[first <= last]
+    return edge[spans(first[first <= last], sizes)[0]], sizes
 
 
 def _common_route(roads: Roads, group: _Ways, min_people: int) -> dict[str, Any] | None:
     """The cheapest path between the ends of the segments that at least half of the group, and `min_people`, drive."""
     person = owners(group.offsets)
     progress = (np.arange(len(person)) - group.offsets[person] + 0.5) / np.diff(group.offsets)[person]
-    passes = pd.DataFrame({"person": person, "edge": group.edge, "progress": progress}).drop_duplicates(
-        ["person", "edge"]
-    )
-    by_edge = passes.groupby("edge")["progress"].agg(["size", "mean"])
+    passes = pd.DataFrame({"person": person, "edge": group.edge, "progress": progress})
+    by_edge = passes.drop_duplicates(["person", "edge"]).groupby("edge")["progress"].agg(["size", "mean"])
     people = np.zeros(len(roads.edges))
     people[by_edge.index] = published(by_edge["size"], min_people)
     main = by_edge[by_edge["size"] >= max(min_people, group.people / 2)]["mean"]
@@ -155,13 +155,5 @@ def _common_route(roads: Roads, group: _Ways, min_people: int) -> dict[str, Any]
 
 def _cheapest_path(roads: Roads, cost: Floats, first: int, last: int) -> Ints:
     """The edges from `first` to `last`, both included; `first` alone if no legal path joins them."""
-    edges, size = roads.edges, len(roads.junction_xy)
-    graph = csr_array((cost, edges.target, edges.offsets), (size, size))
-    previous = dijkstra(graph, indices=edges.target[first], return_predecessors=True)[1]
-    path = [last]
-    while first != last and (junction := edges.source[path[-1]]) != edges.target[first]:
-        if previous[junction] < 0:
-            return np.array([first])
-        leaving = np.arange(*edges.offsets[previous[junction] : previous[junction] + 2])
-        path.append(min(leaving[edges.target[leaving] == junction], key=cost.__getitem__))
-    return np.array([first, *path[::-1]] if first != last else [first])
+    between = roads.edges.cheapest_path(cost, roads.edges.target[first], roads.edges.source[last])
+    return np.array([first] if first == last or between is None else [first, *between, last])

@@ -36,7 +36,7 @@ def evaluate(
 
     if output and check_table_path(output) in (".geojson", ".gpkg"):
         raise click.ClickException(f"{output}: scores have no geometry; write .csv or .parquet")
-    evaluation = commute.evaluate(folder, truth and read_truth(truth, truth_datum), curve_people)
+    evaluation = commute.evaluate(folder, truth and read_truth(truth, truth_datum), curve_people, progress=True)
     summary = evaluation.summary | {"curve": evaluation.curve.round(4).to_dict("records")}
     click.echo(json.dumps(summary, indent=2) if as_json else text.scores(evaluation))
     if output:

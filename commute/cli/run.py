@@ -1,6 +1,5 @@
 """The commands that make a results folder, or check the inputs for one."""
 
-from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,14 +18,14 @@ if TYPE_CHECKING:
 
 @click.command()
 @shared.output_option("Folder for the results.")
-@click.option("--people", type=click.IntRange(1, 100_000), metavar="N", default=DEMO_PEOPLE, help="People to simulate.")
+@click.option("--people", type=click.IntRange(1), metavar="N", default=DEMO_PEOPLE, help="People to simulate.")
 @click.option("--days", type=click.IntRange(1, 366), metavar="N", default=28, help="Days to simulate.")
 @click.option("--seed", type=click.IntRange(0, 2**31 - 1), metavar="N", default=0, help="Seed of the simulation.")
 @click.option("--jobs", "-j", type=int, metavar="N", show_default="all cores", help="Local cores to use.")
 def demo(output: Path, people: int, days: int, seed: int, jobs: int | None) -> None:
     """Simulate a city, recover its commutes and score them."""
     click.echo(f"Simulating {people:,} people for {days} days, then recovering their routes ...", err=True)
-    evaluation = commute.run_demo(output, people, days, seed, jobs)
+    evaluation = commute.run_demo(output, people, days, seed, jobs, progress=True)
     click.echo(text.scores(evaluation))
     click.echo(text.aggregates(commute.load_results(output)))
     click.echo(text.files(output, personal="routes.geojson, people.csv, person.png, input/"))
@@ -51,8 +50,8 @@ def check(
     """
     network = commute.read_roads(roads, road_options)
     click.echo(text.roads(network, roads))
-    sharding = replace(shard_options, progress=True)
-    click.echo(commute.check_inputs(_one_or_many(records), towers, network, read_options, sharding=sharding).summary())
+    settings = {"read_options": read_options, "shard_options": shard_options, "progress": True}
+    click.echo(commute.check_inputs(_one_or_many(records), towers, network, **settings).summary())
 
 
 @click.command()
@@ -91,8 +90,9 @@ def recover(
         publishing=publishing,
         zones=zones,
         options=options,
-        reading=read_options,
-        **asdict(shard_options) | {"progress": True},
+        read_options=read_options,
+        shard_options=shard_options,
+        progress=True,
     )
     click.echo(text.outcome(results))
     click.echo(text.aggregates(results))

@@ -1,6 +1,7 @@
 """Read the inputs of a recovery and say what is in them, before any routing."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,12 +9,10 @@ import shapely
 
 from commute.arrays import Flags
 from commute.people.sites import check_near_roads
+from commute.recovery.inputs import Settings, open_inputs
 from commute.roads.network import Roads
-from commute.roads.read import RoadSource, read_roads
+from commute.roads.read import RoadSource
 from hierembed.io.ledger import Ledger
-from hierembed.io.options import ReadOptions, ShardOptions
-from hierembed.io.readers import read_towers
-from hierembed.io.shards import split_by_person
 from hierembed.io.sources import Source
 
 NEAR_M = 1000.0
@@ -25,12 +24,12 @@ class InputCheck:
     """What a recovery would work from. All of it is personal data.
 
     Attributes:
-        ledgers: what was read and dropped, for the towers (if given) and the records.
+        ledgers: what was read and dropped, for the records and the towers (if given).
         people: per `user_id` with usable records: `records`, `days` with any, and `fewest_daily`, gaps included.
         near_roads_share: of records, whose tower is within 1 km of a road.
     """
 
-    ledgers: list[Ledger]
+    ledgers: dict[str, Ledger]
     people: pd.DataFrame
     near_roads_share: float
 
@@ -39,7 +38,7 @@ class InputCheck:
         per_day = (people["records"] / people["days"]).median()
         return "\n".join(
             [
-                *(ledger.summary() for ledger in self.ledgers),
+                *(ledger.summary() for ledger in self.ledgers.values()),
                 f"The median person has {people['days'].median():.0f} days of records, with {per_day:.0f} a day; "
                 f"{(people['fewest_daily'] >= PAPER_DAILY_RECORDS).mean():.0%} of people have the paper's "
                 f"{PAPER_DAILY_RECORDS} on every day.",
@@ -48,25 +47,14 @@ class InputCheck:
         )
 
 
-def check_inputs(
-    records: Source,
-    towers: Source | None,
-    roads: RoadSource,
-    reading: ReadOptions | None = None,
-    *,
-    timezone: str | None = None,
-    sharding: ShardOptions | None = None,
-) -> InputCheck:
+def check_inputs(records: Source, towers: Source | None, roads: RoadSource, **changes: Any) -> InputCheck:
     """Read everything as `recover_routes` would, raising the same `InputError` for input that it would refuse."""
-    reading = reading or ReadOptions()
-    reading, network = replace(reading, timezone=timezone or reading.timezone), read_roads(roads)
-    table, tower_ledger = (None, None) if towers is None else read_towers(towers, reading)
-    with split_by_person(records, "records", reading, sharding, towers=table) as shards:
-        counts = shards.map(_count, threads=True)
+    with open_inputs(records, towers, roads, Settings.of(**changes)) as inputs:
+        counts = inputs.shards.map(_count, threads=True)
     positions = counts["positions"].groupby(["lon", "lat"], as_index=False).sum()
-    check_near_roads(positions["lon"], positions["lat"], network)
-    near = np.average(_near_roads(positions, network), weights=positions["records"])
-    return InputCheck([*filter(None, [tower_ledger]), shards.ledger], counts["people"], float(near))
+    check_near_roads(positions["lon"], positions["lat"], inputs.roads)
+    near = np.average(_near_roads(positions, inputs.roads), weights=positions["records"])
+    return InputCheck(inputs.ledgers, counts["people"], float(near))
 
 
 def _count(records: pd.DataFrame) -> dict[str, pd.DataFrame]:

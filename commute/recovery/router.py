@@ -1,37 +1,27 @@
 """Route people one at a time, each from their own records and the parameters fitted beforehand."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from commute.arrays import Array, owners
+from commute.arrays import Array
 from commute.methods.graph import Graph, Route
 from commute.methods.likelihood.method import Likelihood
 from commute.methods.paper import Paper
 from commute.options import RecoverOptions
-from commute.people.places import HOME, Places, find_places, group_towers
-from commute.people.records import DAY_S, HOUR_S, Person, each_person
+from commute.people.places import HOME, Places, find_places
+from commute.people.records import HOUR_S, Person, each_person
 from commute.people.status import Status, Unroutable
-from commute.people.trips import days_used, find_trips, group_trips, trajectories
-from commute.recovery.tables import KINDS, Routed
+from commute.people.trips import days_used, find_trips, group_trips
+from commute.recovery.tables import KINDS, Recovery
 from commute.roads.network import Roads
+from hierembed.io.ledger import Ledger
 
 _ROUTE_NUMBERS = ["start_m", "end_m", "length_m", "confidence", "departure_h", "duration_min", "share"]
 _EDGE_TYPES = {"edge": np.int32, "confidence": np.float32, "hour": np.float32}
-
-
-@dataclass(frozen=True, eq=False)
-class PersonView:
-    """What the paper draws of one person. Parts that the person's records do not reach are empty."""
-
-    towers: pd.DataFrame  # tower, lon, lat, records, group (its leader's tower), leader, role ("home", "work" or "")
-    trips: pd.DataFrame  # day, time_s, tower, group: the records of each trip to work, ends included
-    segments: pd.DataFrame  # segment, frequency, hour
-    shortest: Array  # edges of `Roads.edges`
 
 
 class Router:
@@ -40,16 +30,19 @@ class Router:
     Args:
         towers: `lon`, `lat`, whose rows the records' `tower` refers to.
         fit: as `Recovery.fit`.
+        way_home: false to save the time of routes home, which changes no other route.
     """
 
-    def __init__(self, roads: Roads, towers: pd.DataFrame, options: RecoverOptions, fit: dict[str, Any]) -> None:
-        self.roads, self.towers, self.options, self.fit = roads, towers, options, fit
+    def __init__(
+        self, roads: Roads, towers: pd.DataFrame, options: RecoverOptions, fit: dict[str, Any], way_home: bool = True
+    ) -> None:
+        self.roads, self.towers, self.options, self.fit, self.way_home = roads, towers, options, fit, way_home
         self.graph, self.tower_xy = Graph(roads), roads.to_metres(towers["lon"], towers["lat"])
 
     @cached_property
     def _method(self) -> Likelihood | Paper:
         if self.options.method == "likelihood":
-            return Likelihood(self.graph, self.tower_xy, self.options.seed, self.fit)
+            return Likelihood(self.graph, self.tower_xy, self.options.seed, self.fit, self.way_home)
         return Paper(self.graph, self.tower_xy, fuse=self.options.method == "paper")
 
     def learn(self, records: pd.DataFrame) -> None:
@@ -62,9 +55,9 @@ class Router:
                     commuters.append((person, places, self._trips(person, places)))
             self.fit = self._method.learn(commuters)
 
-    def route(self, records: pd.DataFrame) -> Routed:
+    def route(self, records: pd.DataFrame) -> Recovery:
         """Everybody in a frame of `user_id`, `time_s` (local seconds since 1970) and `tower`."""
-        return unpack(self.packed(records))
+        return self.unpack(self.packed(records), {})
 
     def packed(self, records: pd.DataFrame) -> dict[str, pd.DataFrame]:
         """`people` and `routes`, both by `user_id` and with a route's edges in its row, so that shards' tables join."""
@@ -104,68 +97,26 @@ class Router:
         return trips
 
     def _on_edges(self, route: Route) -> tuple[Any, ...]:
+        """`_ROUTE_NUMBERS`, and an array for each of `_EDGE_TYPES`."""
         length_m, time_s = self.graph.length_m[route.links], self.graph.time_s[route.links]
         first, start_m, end_m = self.graph.on_edges(route.links)
         elapsed = (np.cumsum(time_s) - time_s / 2) / time_s.sum()
         each = np.array([route.link_confidence, route.departure_h + elapsed * route.duration_s / HOUR_S])
         confidence, hour = np.add.reduceat(each * length_m, first, axis=1) / np.add.reduceat(length_m, first)
-        numbers = (
-            start_m,
-            end_m,
-            length_m.sum(),
-            route.confidence,
-            route.departure_h,
-            route.duration_s / 60,
-            route.share,
-        )
-        return (
-            *numbers,
-            self.graph.edge[route.links[first]],
-            confidence.astype(np.float32),
-            hour.astype(np.float32) % 24,
-        )
+        numbers = start_m, end_m, length_m.sum(), route.confidence, route.departure_h, route.duration_s / 60
+        edges = self.graph.edge[route.links[first]]
+        return *numbers, route.share, edges, confidence.astype(np.float32), hour.astype(np.float32) % 24
 
-    def explain(self, records: pd.DataFrame) -> PersonView:
-        """The paper's intermediate results, from one person's records."""
-        _, person = next(each_person(records.assign(user_id=""), self.tower_xy))
-        counts, leader = group_towers(person, self.options.cluster_radius_m)
-        role, trips = np.full(len(counts), "", object), np.empty((0, 3), np.int64)
-        segments = pd.DataFrame({"segment": [], "frequency": [], "hour": []})
-        shortest: Array = np.empty(0, np.int32)
-        with suppress(Unroutable):
-            places, paper = find_places(person, self.options), Paper(self.graph, self.tower_xy, fuse=True)
-            role[list(places.ends)] = "home", "work"
-            trips = group_trips(person, places)
-            trips = trips[trips[:, 2] == HOME]
-            segments = self._by_segment(*paper.fused(person, places, trips))
-            if len(links := paper.between(person, places, self.graph.turns)):
-                shortest = self.graph.edge[links[self.graph.on_edges(links)[0]]]
-        group, (rows, trip) = person.tower[leader], trajectories(trips)
-        towers = self.towers.iloc[person.tower].rename_axis("tower").reset_index()
-        towers = towers.assign(records=counts, group=group, leader=group == person.tower, role=role)
-        passed = {"day": person.time_s[trips[trip, 1]] // DAY_S, "time_s": person.time_s[rows]}
-        passed |= {"tower": person.tower[person.seen[rows]], "group": group[person.seen[rows]]}
-        return PersonView(towers, pd.DataFrame(passed), segments.astype({"segment": np.int64}), shortest)
-
-    def _by_segment(self, frequency: Array, summed_hours: Array) -> pd.DataFrame:
-        """Each segment's busiest link."""
-        used = np.flatnonzero(frequency)
-        turns = pd.DataFrame({"frequency": frequency[used], "hour": summed_hours[used]})
-        links = turns.groupby(owners(self.graph.turns.offsets)[used]).sum()
-        links = links.assign(segment=self.graph.segment[links.index], hour=links["hour"] / links["frequency"] % 24)
-        busiest = links.sort_values("frequency", kind="stable").drop_duplicates("segment", keep="last")
-        return busiest.sort_values("segment")[["segment", "frequency", "hour"]].reset_index(drop=True)
-
-
-def unpack(tables: dict[str, pd.DataFrame]) -> Routed:
-    """The flat tables of `Router.packed`'s, which may have been joined from many shards."""
-    people, packed = tables["people"], tables["routes"]
-    routes = packed[_ROUTE_NUMBERS].astype(float)
-    routes.insert(0, "kind", pd.Categorical(packed["kind"], KINDS))
-    routes.insert(0, "person", pd.Index(people["user_id"]).get_indexer(packed["user_id"]))
-    sizes = np.array([len(edges) for edges in packed["each_edge"]], np.int64)
-    edges = {"route": np.repeat(np.arange(len(routes), dtype=np.int32), sizes)}
-    edges |= {name: np.concatenate([np.empty(0, kind), *packed[f"each_{name}"]]) for name, kind in _EDGE_TYPES.items()}
-    to_work = routes[routes["kind"] == "to_work"].set_index("person")
-    people = people.join(to_work[["confidence", "length_m", "departure_h", "duration_min"]])
-    return Routed(people, routes, pd.DataFrame(edges, copy=False))
+    def unpack(self, tables: dict[str, pd.DataFrame], ledgers: dict[str, Ledger]) -> Recovery:
+        """The flat tables of `packed`'s, which may have been joined from many shards."""
+        people, packed = tables["people"], tables["routes"]
+        routes = packed[_ROUTE_NUMBERS].astype(float)
+        routes.insert(0, "kind", pd.Categorical(packed["kind"], KINDS))
+        routes.insert(0, "person", pd.Index(people["user_id"]).get_indexer(packed["user_id"]))
+        sizes = np.array([len(edges) for edges in packed["each_edge"]], np.int64)
+        edges = pd.DataFrame({"route": np.repeat(np.arange(len(routes), dtype=np.int32), sizes)})
+        for name, dtype in _EDGE_TYPES.items():
+            edges[name] = np.concatenate([np.empty(0, dtype), *packed[f"each_{name}"]])
+        to_work = routes[routes["kind"] == "to_work"].set_index("person")
+        people = people.join(to_work[["confidence", "length_m", "departure_h", "duration_min"]])
+        return Recovery(people, routes, edges, self.roads, self.towers, self.options, self.fit, ledgers)

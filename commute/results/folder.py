@@ -1,4 +1,4 @@
-"""Write a results folder, and open one."""
+"""Open a results folder."""
 
 import json
 import os
@@ -13,17 +13,23 @@ from typing import Any
 import geopandas as gpd
 import pandas as pd
 
-from commute.features import FeatureSource
-from commute.options import PublishOptions
-from commute.recovery.tables import Recovery
-from commute.results.aggregates import FLOW_FILES, FORMAT_VERSION, write_aggregates
-from commute.results.personal import RECORDS, STATE, load_ledgers, load_recovery, write_personal
+from commute.arrays import Ints
+from commute.options import RecoverOptions
+from commute.recovery.tables import Recovery, batch_rows
 from commute.roads.network import Roads
 from commute.roads.store import load_roads
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
-from hierembed.io.outputs import atomic_folder
 from hierembed.io.values import FORMULA
+
+FORMAT_VERSION = 1
+FLOW_FILES = {"to_work": "flows.geojson", "to_home": "flows_home.geojson"}
+ROADS = "roads.npz"
+PERSONAL = "personal"
+SEGMENTS = "personal/route_segments.parquet"
+STATE = "personal/state"
+RECORDS = "personal/state/records"
+EDGE_COLUMNS = ["route", "edge", "confidence", "hour"]
 
 Folder = str | os.PathLike[str]
 
@@ -33,10 +39,17 @@ class Results:
     """A results folder. Each file is read when first asked for; flows, matrix and roads need no `personal/`."""
 
     folder: Path
-    run: dict[str, Any]  # run.json
 
     def __repr__(self) -> str:
         return f"Results({str(self.folder)!r})"
+
+    @cached_property
+    def run(self) -> dict[str, Any]:
+        """`run.json`."""
+        if not (path := self.folder / "run.json").is_file():
+            raise InputError(f"{self.folder} holds no finished results (no run.json); make them with `commute recover`")
+        with self._reading():
+            return dict(json.loads(path.read_bytes()))
 
     @cached_property
     def flows(self) -> gpd.GeoDataFrame:
@@ -55,7 +68,7 @@ class Results:
     def roads(self) -> Roads:
         """The network that `segment_id` refers to."""
         with self._reading():
-            return load_roads(self.folder / "roads.npz")
+            return load_roads(self.folder / ROADS)
 
     @cached_property
     def people(self) -> pd.DataFrame:
@@ -67,13 +80,43 @@ class Results:
     def ledgers(self) -> dict[str, Ledger]:
         """For each input, what was read and what was dropped."""
         with self._reading(personal=True):
-            return load_ledgers(self.folder)
+            stored = json.loads((self.folder / PERSONAL / "ledger.json").read_bytes())
+            return {name: Ledger.from_dict(values) for name, values in stored.items()}
+
+    @property
+    def options(self) -> RecoverOptions:
+        return self._without_edges.options
 
     @cached_property
     def recovery(self) -> Recovery:
-        """Everybody's routes."""
+        """Everybody's routes, in memory together."""
+        return self._with_edges(None)
+
+    def of_people(self, rows: Ints) -> Recovery:
+        """As `recovery.of_people`, but reading only from the first of these rows to the last."""
+        person = self._without_edges.routes["person"].to_numpy()
+        first, end = person.searchsorted([rows.min(), rows.max() + 1]) if len(rows) else (0, 0)
+        return self._with_edges([("route", ">=", int(first)), ("route", "<", int(end))]).of_people(rows)
+
+    def batches(self) -> Iterator[Recovery]:
+        """Everybody's routes, some people at a time."""
+        return map(self.of_people, batch_rows(len(self.people)))
+
+    def _with_edges(self, filters: list[tuple[str, str, int]] | None) -> Recovery:
         with self._reading(personal=True):
-            return load_recovery(self.folder, self.roads)
+            edges = pd.read_parquet(self.folder / SEGMENTS, columns=EDGE_COLUMNS, filters=filters)
+        return replace(self._without_edges, route_edges=edges)
+
+    @cached_property
+    def _without_edges(self) -> Recovery:
+        with self._reading(personal=True):
+            state = self.folder / STATE
+            model = json.loads((state / "model.json").read_bytes())
+            routes, towers = (pd.read_parquet(state / f"{name}.parquet") for name in ("routes", "towers"))
+            options = RecoverOptions(**model["options"])
+            return Recovery(
+                self.people, routes, pd.DataFrame(), self.roads, towers, options, model["fit"], self.ledgers
+            )
 
     def read_flows(self, trip: str) -> gpd.GeoDataFrame:
         """The published flows `to_work` or `to_home`."""
@@ -114,49 +157,9 @@ class Results:
 
 def load_results(folder: Folder | Results) -> Results:
     """Open the folder that `commute recover`, `commute demo` or `commute publish` wrote."""
-    if isinstance(folder, Results):
-        return folder
-    path = Path(folder)
-    if not (path / "run.json").is_file():
-        raise InputError(f"{path} holds no finished results (no run.json); make them with `commute recover`")
-    try:
-        run = json.loads((path / "run.json").read_bytes())
-        version = run["format_version"]
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path / 'run.json'} is damaged; run `commute recover` again") from error
-    if version != FORMAT_VERSION:
-        raise InputError(f"{path} has format {version} and this version reads {FORMAT_VERSION}; recover it again")
-    return Results(path, run)
-
-
-def save_results(
-    recovery: Recovery,
-    folder: Folder,
-    options: PublishOptions | None = None,
-    zones: FeatureSource | None = None,
-    **changes: Any,
-) -> Results:
-    """Write aggregates and `personal/`. `changes` are single options, as in `min_people=25`.
-
-    A `Recovery` holds no records, so the path score and `plot_person` need `recover_to_folder` instead.
-    """
-    with atomic_folder(Path(folder)) as staging:
-        fill_folder(recovery, staging, replace(options or PublishOptions(), **changes), zones)
-    return load_results(folder)
-
-
-def publish(results: Folder | Results, folder: Folder, zones: FeatureSource | None = None, **changes: Any) -> Results:
-    """Write the aggregates alone to another folder, with the run's `PublishOptions` apart from `changes`."""
-    results = load_results(results)
-    if Path(folder).resolve() == results.folder.resolve():
-        raise InputError(f"{folder} is the results folder itself; publish to another one")
-    kept = {name: value for name in vars(PublishOptions()) if (value := results.run[name]) is not None}
-    with atomic_folder(Path(folder)) as staging:
-        write_aggregates(results.recovery, staging, PublishOptions(**kept | changes), zones)
-    return load_results(folder)
-
-
-def fill_folder(recovery: Recovery, folder: Path, options: PublishOptions, zones: FeatureSource | None) -> None:
-    """Write everything into a folder that is not yet in its place."""
-    write_personal(recovery, folder, options.simulated)
-    write_aggregates(recovery, folder, options, zones)
+    results = folder if isinstance(folder, Results) else Results(Path(folder))
+    if (version := results.run.get("format_version")) != FORMAT_VERSION:
+        raise InputError(
+            f"{results.folder} has format {version} and this version reads {FORMAT_VERSION}; recover it again"
+        )
+    return results

@@ -67,12 +67,12 @@ def _flow_layer(flows: dict[str, gpd.GeoDataFrame]) -> Lines:
     views: dict[str, Floats] = {}
     for trip, frame in flows.items():
         counts = frame.set_index(["segment_id", "forward"]).filter(like="people").reindex(segments.index)
-        for column in counts if len(frame) or not views else ():
+        if frame.empty and views:  # the first view is there even if it shows nothing
+            continue
+        for column in counts:
             hour = column.removeprefix("people").removeprefix("_")
-            label = {"to_work": "To work", "to_home": "To home"}[trip] + (
-                f" {hour}–{int(hour) + 1:02d}" if hour else ""
-            )
-            views[label] = counts[column].to_numpy(float, na_value=np.nan)
+            hours = f" {hour}–{int(hour) + 1:02d}" if hour else ""
+            views[trip.replace("_", " ").capitalize() + hours] = counts[column].to_numpy(float, na_value=np.nan)
     details = segments[["highway", "source_ids"]].set_axis(["Class", "Source ids"], axis=1)
     return Lines(segments.geometry.to_numpy(), by_amount("People", views), directed=True, details=details)
 

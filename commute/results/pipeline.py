@@ -1,13 +1,15 @@
 """From an operator's files to a results folder: what `commute recover` does."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from commute.features import FeatureSource
 from commute.options import PublishOptions
-from commute.recovery.run import recover_routes
-from commute.results.folder import Folder, Results, fill_folder, load_results
-from commute.results.personal import RECORDS
+from commute.recovery.inputs import Settings, open_inputs
+from commute.recovery.run import recover_in_batches
+from commute.results.folder import RECORDS, Folder, Results, load_results
+from commute.results.save import fill_folder
 from commute.results.zones import read_zones
 from commute.roads.read import RoadSource
 from hierembed.io.outputs import atomic_folder, work_folder
@@ -22,16 +24,19 @@ def recover_to_folder(
     *,
     publishing: PublishOptions | None = None,
     zones: FeatureSource | None = None,
-    **settings: Any,
+    **changes: Any,
 ) -> Results:
-    """Run `recover_routes` and save the results, with the records that `evaluate` and `plot_person` need.
+    """Recover everybody's routes and save the results, with the records that `evaluate` and `plot_person` need.
 
-    `settings` go to `recover_routes`, as in `timezone="Asia/Tokyo", method="paper"`. The folder is locked meanwhile and
-    changes only when everything is written; results already in it move to `FOLDER.earlier-N`.
+    `changes` are as for `recover_routes`, such as `timezone="Asia/Tokyo", method="paper"`. The folder is locked
+    meanwhile and changes only when everything is written; results already in it move to `FOLDER.earlier-N`.
     """
-    zones = None if zones is None else read_zones(zones)
-    settings["work_dir"] = settings.get("work_dir") or work_folder(Path(folder))
-    with atomic_folder(Path(folder)) as staging:
-        recovery = recover_routes(records, towers, roads, records_dir=staging / RECORDS, **settings)
-        fill_folder(recovery, staging, publishing or PublishOptions(), zones)
+    settings, zones = Settings.of(**changes), None if zones is None else read_zones(zones)
+    sharding = replace(settings.sharding, work_dir=settings.sharding.work_dir or work_folder(Path(folder)))
+    with (
+        atomic_folder(Path(folder)) as staging,
+        open_inputs(records, towers, roads, replace(settings, sharding=sharding)) as inputs,
+    ):
+        batches = recover_in_batches(inputs, settings.options, staging / RECORDS)
+        fill_folder(batches, staging, publishing or PublishOptions(), zones)
     return load_results(folder)

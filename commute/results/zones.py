@@ -8,9 +8,10 @@ import pandas as pd
 import shapely
 
 from commute.arrays import Floats, Ints
-from commute.features import FeatureSource, read_features
+from commute.features import AREAS, FeatureSource, as_text, name_of, read_features
 from commute.options import MIN_PEOPLE, PublishOptions
 from commute.recovery.tables import Recovery
+from commute.results.folder import Results
 from commute.results.privacy import hidden_summary, published
 from hierembed.io import mesh
 from hierembed.io.errors import InputError
@@ -23,9 +24,8 @@ OUTSIDE = "(outside)"
 
 def read_zones(source: FeatureSource, column: str | None = None, datum: str | None = None) -> gpd.GeoDataFrame:
     """`zone` (text) and a valid WGS84 area for each. Polygons with one name become one zone."""
-    frame = read_features(source, "zones", datum)
-    name = "zones" if isinstance(source, gpd.GeoDataFrame) else source
-    names = frame[_id_column(frame, column, str(name))].convert_dtypes()
+    frame, name = read_features(source, "zones", AREAS, datum), name_of(source, "zones")
+    names = as_text(frame[_id_column(frame, column, name)])
     areas = shapely.make_valid(frame.geometry.to_numpy(), method="structure", keep_collapsed=False)
     usable = (shapely.area(areas) > 0) & names.notna().to_numpy()
     if not usable.any():
@@ -33,12 +33,12 @@ def read_zones(source: FeatureSource, column: str | None = None, datum: str | No
     repaired = int((usable & ~frame.geometry.is_valid).sum())
     if repaired or not usable.all():
         logger.warning(f"{name}: repaired {repaired:,} polygons and skipped {(~usable).sum():,} with no name or area")
-    zones = gpd.GeoDataFrame({"zone": names.astype(str)}, geometry=areas, crs=4326)[usable]
+    zones = gpd.GeoDataFrame({"zone": names}, geometry=areas, crs=4326)[usable]
     return zones.dissolve("zone", as_index=False)
 
 
 def count_zones(
-    recovery: Recovery,
+    recovery: Recovery | Results,
     zones: FeatureSource | None = None,
     min_people: int = MIN_PEOPLE,
     zone_size_m: int = PublishOptions.zone_size_m,
@@ -48,6 +48,7 @@ def count_zones(
     Zones are mesh cells unless polygons are given; places in none count as `(outside)`. Pairs and zones with nothing
     to show are left out. Each frame's `attrs["hidden"]` says how much was hidden.
     """
+    PublishOptions(min_people, zone_size_m)  # checks them
     people = recovery.people[recovery.people["status"] == "ok"]
     lonlat = np.concatenate([people[[f"{end}_lon", f"{end}_lat"]].to_numpy(float) for end in ("home", "work")])
     zone, areas = _in_cells(lonlat, zone_size_m) if zones is None else _in_polygons(lonlat, read_zones(zones))

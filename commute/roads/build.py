@@ -15,14 +15,13 @@ from scipy.sparse.csgraph import connected_components
 
 from commute.arrays import Flags, Floats, Ints, offsets_of
 from commute.compiled import compiled
-from commute.roads.lines import Lines
+from commute.roads.lines import UNITS_PER_DEGREE, Lines
 from commute.roads.network import Roads
 from hierembed.io.coordinates import LocalProjection
 from hierembed.io.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-UNITS_PER_DEGREE = 10_000_000  # OpenStreetMap's grid, about 1 cm, which also absorbs the noise of reprojection
 ISLAND_M = 5_000  # a detached piece is dropped if it is shorter than this and than...
 ISLAND_SHARE = 0.01  # ...this share of the largest piece
 WHOLE_SHARE = 0.8  # a network whose largest piece holds less than this is "in pieces"

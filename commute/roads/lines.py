@@ -4,13 +4,16 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
-from numpy.typing import NDArray
 
 from commute.arrays import Floats, Ints
+from commute.roads.tags import is_known
+from hierembed.io.errors import InputError
 
+UNITS_PER_DEGREE = 10_000_000  # OpenStreetMap's grid, about 1 cm, which also absorbs the noise of reprojection
 LINE_TYPES = (shapely.GeometryType.LINESTRING, shapely.GeometryType.LINEARRING)
 
 
@@ -27,9 +30,12 @@ class Lines:
     left_out: Counter[str] = field(default_factory=Counter)
 
 
-def lines_of(geometry: NDArray[Any], tags: pd.DataFrame, crs: Any) -> Lines:
-    """The lines among shapely geometries, with multi-part ones taken apart."""
-    feature = np.arange(len(geometry))
+def lines_of(frame: gpd.GeoDataFrame) -> Lines:
+    """The lines in a frame, with multi-part ones taken apart, and the columns that say something about driving."""
+    if getattr(frame, "active_geometry_name", None) is None:
+        raise InputError("has no geometry; roads must be lines")
+    tags = pd.DataFrame(frame[[name for name in frame.columns if is_known(name)]])
+    geometry, feature = frame.geometry.to_numpy(), np.arange(len(frame))
     while (nested := shapely.get_type_id(geometry) >= shapely.GeometryType.MULTIPOINT).any():
         parts, whole = shapely.get_parts(geometry[nested], return_index=True)
         geometry = np.concatenate([geometry[~nested], parts])
@@ -37,4 +43,4 @@ def lines_of(geometry: NDArray[Any], tags: pd.DataFrame, crs: Any) -> Lines:
     usable = np.isin(shapely.get_type_id(geometry), LINE_TYPES) & ~shapely.is_empty(geometry)
     xy, line = shapely.get_coordinates(geometry[usable], return_index=True)
     left_out = Counter({"features that are not lines": len(tags) - np.count_nonzero(np.bincount(feature[usable]))})
-    return Lines(xy, line.astype(np.int32), feature[usable], tags, crs, left_out=left_out)
+    return Lines(xy, line.astype(np.int32), feature[usable], tags, frame.crs, left_out=left_out)

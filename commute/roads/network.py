@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import connected_components, dijkstra
 
 from commute.arrays import Flags, Floats, Ints, offsets_of, owners, spans, take_runs
 from hierembed.io.coordinates import LocalProjection
@@ -33,6 +33,19 @@ class Edges:
 
     def __len__(self) -> int:
         return len(self.segment)
+
+    def cheapest_path(self, cost: Floats, start: int, end: int) -> Ints | None:
+        """The edges from one junction to another; None if no legal path joins them."""
+        size = len(self.offsets) - 1
+        graph = csr_array((cost, self.target, self.offsets.astype(np.int32)), (size, size))
+        before, path = dijkstra(graph, indices=start, return_predecessors=True)[1], []
+        while end != start:
+            if (previous := before[end]) < 0:
+                return None
+            leaving = range(self.offsets[previous], self.offsets[previous + 1])
+            path.append(min((edge for edge in leaving if self.target[edge] == end), key=cost.__getitem__))
+            end = previous
+        return np.array(path[::-1], np.int64)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ import osmium
 import pandas as pd
 
 from commute.arrays import Floats, Ints
-from commute.roads.lines import Lines
+from commute.roads.lines import UNITS_PER_DEGREE, Lines
 from hierembed.io.errors import InputError
 
 FORMATS = {
@@ -19,7 +19,6 @@ KEYS = (
     "highway", "oneway", "maxspeed", "junction", "access", "vehicle", "motor_vehicle", "motorcar", "area",
     "bridge", "tunnel", "layer",
 )  # fmt: skip
-UNITS_PER_DEGREE = 10_000_000
 UNDEFINED = 2**31 - 1  # libosmium's coordinate for a node that the file lacks
 
 

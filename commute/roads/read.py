@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import geopandas as gpd
@@ -11,16 +10,18 @@ import pandas as pd
 import pyproj
 
 from commute.arrays import Flags, Floats
+from commute.features import LINES, existing, name_of, read_layer
 from commute.options import RoadOptions
-from commute.roads import graphml, osm, tags, vector
+from commute.roads import graphml, osm, tags
 from commute.roads.build import build_roads
 from commute.roads.crossings import split_at_crossings
-from commute.roads.lines import Lines
+from commute.roads.lines import Lines, lines_of
 from commute.roads.network import Roads
 from hierembed.io.coordinates import gcj02_to_wgs84
 from hierembed.io.errors import InputError
 
 RoadSource: TypeAlias = str | os.PathLike[str] | gpd.GeoDataFrame | gpd.GeoSeries | Roads
+ROAD_LAYER = LINES._replace(names="road|edge|street|highway|^lines$", way_out="choose one with --roads-layer (layer=)")
 CRS_OPTION = "--roads-crs (crs=), such as EPSG:32651"
 
 
@@ -46,22 +47,20 @@ def read_roads(source: RoadSource, options: RoadOptions | None = None, **changes
     try:
         return _network(_in_wgs84(_lines(source, options), options), options)
     except InputError as error:
-        raise InputError(f"{'roads' if isinstance(source, pd.DataFrame) else source}: {error}") from error
+        raise InputError(f"{name_of(source, 'roads')}: {error}") from error
 
 
 def _lines(source: str | os.PathLike[str] | gpd.GeoDataFrame, options: RoadOptions) -> Lines:
     if isinstance(source, pd.DataFrame):
-        return vector.lines_of_frame(source)
-    path = Path(source).expanduser()
-    if not path.exists():
-        raise InputError("no such file; give the path of a road file")
+        return lines_of(source)
+    path = existing(source)
     name = path.name.lower()
     if name.endswith(graphml.SUFFIXES):
         return graphml.read_graphml(path)
     for suffix in osm.FORMATS:
         if name.endswith(suffix):
             return osm.read_osm(path, suffix)
-    return vector.read_vector(path, options.layer)
+    return lines_of(read_layer(path, ROAD_LAYER, options.layer, tags.is_known))
 
 
 def _in_wgs84(lines: Lines, options: RoadOptions) -> Lines:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from commute.features import as_text
 from hierembed.io.errors import InputError
 
 CLASS_SPEED_KMH = {
@@ -145,8 +146,6 @@ def _ids(tags: pd.DataFrame) -> "pd.Series[str]":
     column = _column(tags, "id")
     if column is None:
         column = pd.Series(tags.index.to_flat_index())
-    if column.dtype.kind == "f" and (column.dropna() % 1 == 0).all():  # whole numbers with a gap are read as floats
-        column = column.astype("Int64")
-    ids = column.astype(str).where(column.notna(), "").reset_index(drop=True)
+    ids = as_text(column).fillna("").reset_index(drop=True)
     merged = ids.str.startswith("[")
     return ids.mask(merged, ids[merged].map(lambda text: ";".join(_items(text))))

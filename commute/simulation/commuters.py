@@ -7,8 +7,6 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import dijkstra
 
 from commute.arrays import Floats, Ints
 from commute.people.records import DAY_S, HOUR_S
@@ -122,17 +120,14 @@ class _Town:
 
     def path(self, cost: Floats, *stops: int) -> Ints:
         """The edges of the cheapest way through the stops, with any loop cut out."""
-        edges, size = self.edges, len(self.roads.junction_xy)
-        graph = csr_array((cost, edges.target, edges.offsets.astype(np.int32)), shape=(size, size))
-        junctions = [stops[-1]]
-        for start, before in zip(stops[-2::-1], dijkstra(graph, True, stops[-2::-1], True)[1], strict=True):
-            while junctions[-1] != start:
-                step = int(before[junctions[-1]])
-                junctions = junctions[: junctions.index(step) + 1] if step in junctions else [*junctions, step]
-        path = []
-        for target, source in pairwise(junctions):
-            leaving = range(edges.offsets[source], edges.offsets[source + 1])
-            path.append(min((edge for edge in leaving if edges.target[edge] == target), key=cost.__getitem__))
+        legs = [self.edges.cheapest_path(cost, *leg) for leg in pairwise(stops)]  # the town is all one part
+        junctions, path = [stops[-1]], []  # from the end backwards
+        for edge in np.concatenate(legs)[::-1].tolist():
+            if (source := self.edges.source[edge]) in junctions:
+                del path[junctions.index(source) :], junctions[junctions.index(source) + 1 :]
+            else:
+                junctions.append(source)
+                path.append(edge)
         return np.array(path[::-1], np.int64)
 
 

@@ -15,7 +15,7 @@ INPUTS = "records --towers towers.csv --roads roads.gpkg --jobs 1"
 LOADED = """
 import commute, geopandas, pathlib, tempfile
 from commute import count_flows, count_zones, load_results, recover_routes, save_results, score_routes
-from commute.results.geojson import write_geojson
+from hierembed.io.geojson import write_geojson
 scratch = tempfile.TemporaryDirectory()
 out = pathlib.Path(scratch.name)
 """

@@ -45,7 +45,7 @@ class Locator:
     def around(self, person: Person, towers: Array, counts: Array) -> Array:
         """The nodes within about one tower spacing of these towers' middle."""
         centre = np.sqrt(counts) @ person.xy[towers] / np.sqrt(counts).sum()
-        radius_m = max(800, 1.1 * self.near.spacing_m[person.tower[towers[0]]])
+        radius_m = max(800.0, 1.1 * self.near.spacing_m[person.tower[towers[0]]])
         while len(nodes := self.within(np.array([centre, centre]), 2 * radius_m)) < min(8, len(self.node_x)):
             radius_m *= 1.5
         return nodes

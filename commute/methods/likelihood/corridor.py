@@ -36,10 +36,9 @@ def inside_ellipse(node_xy: Array, first: int, last: int, foci: Array, width_m: 
     """The nodes in `first:last` whose distances to the two foci add up to no more than `width_m`."""
     nodes, count = np.empty(last - first, np.int32), 0
     for node in range(first, last):
-        x, y = node_xy[node, 0], node_xy[node, 1]
-        via_m = np.sqrt((x - foci[0, 0]) ** 2 + (y - foci[0, 1]) ** 2) + np.sqrt(
-            (x - foci[1, 0]) ** 2 + (y - foci[1, 1]) ** 2
-        )
+        via_m = 0.0
+        for focus in range(2):
+            via_m += np.sqrt((node_xy[node, 0] - foci[focus, 0]) ** 2 + (node_xy[node, 1] - foci[focus, 1]) ** 2)
         nodes[count] = node
         count += via_m <= width_m
     return nodes[:count]

@@ -79,10 +79,8 @@ def trip_chances(evidence: Evidence, served_s: Array, total_s: float) -> Array:
 @compiled
 def tower_pulls(evidence: Evidence, served_s: Array, total_s: float) -> Array:
     """About how many records draw a route to each tower; fewer from trips that left the route given, if one is."""
-    pulls, chances = (
-        np.zeros(len(evidence.trust)),
-        trip_chances(evidence, served_s, total_s) if total_s else np.empty((0, 2)),
-    )
+    pulls = np.zeros(len(evidence.trust))
+    chances = trip_chances(evidence, served_s, total_s) if total_s else np.empty((0, 2))
     for trip in range(len(evidence.offsets) - 1):
         weight = 1.0 if trip < evidence.own else 0.5 * evidence.opposite_weight
         if total_s:

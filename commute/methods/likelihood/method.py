@@ -1,5 +1,6 @@
 """The default method: infer the habitual route from all days at once, from a model of which tower serves where."""
 
+import math
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cache
@@ -22,8 +23,8 @@ from commute.people.places import HOME, WORK, Places
 from commute.people.records import Person
 from commute.people.status import Status, Unroutable
 
-FULL = Effort(rounds=1, warm_steps=400, samples=40, steps=30)  # for the route to work
-BRIEF = Effort(rounds=0, warm_steps=0, samples=12, steps=30)  # for the others, whose ends are then known
+FULL = Effort(warm_steps=400, samples=40, steps=30)  # for the route to work
+BRIEF = Effort(warm_steps=0, samples=12, steps=30)  # for the others, whose ends are then known
 FIT_PEOPLE = 200
 STRAYED_ODDS = 2.0  # against a trip's having followed the usual route, for it to suggest another
 FEWEST_SECOND_TRIPS, CLEAR_ODDS, MOST_SHARED = 2, 8.0, 0.75  # what it takes to call the days split
@@ -32,8 +33,9 @@ FEWEST_SECOND_TRIPS, CLEAR_ODDS, MOST_SHARED = 2, 8.0, 0.75  # what it takes to 
 class Likelihood:
     """Routes from one person at a time, under the parameters in `fit`, or starting values if that is empty."""
 
-    def __init__(self, graph: Graph, tower_xy: Array, seed: int, fit: dict[str, Any]) -> None:
-        self.graph, self.seed, self.near, self.raster = graph, seed, Neighbours(graph, tower_xy), rasterise(graph)
+    def __init__(self, graph: Graph, tower_xy: Array, seed: int, fit: dict[str, Any], way_home: bool) -> None:
+        self.graph, self.seed, self.way_home = graph, seed, way_home
+        self.near, self.raster = Neighbours(graph, tower_xy), rasterise(graph)
         self.node_slot, self.link_slot = (np.full(len(each), -1, np.int32) for each in (graph.node_xy, graph.head))
         self.graphs, self.fans = {"posted": graph, "class": graph.at_class_speeds()}, cache(usual_turns)
         if np.allclose(graph.time_s, self.graphs["class"].time_s):
@@ -53,9 +55,8 @@ class Likelihood:
 
     def learn(self, commuters: list[tuple[Person, Places, Array]]) -> dict[str, Any]:
         """Choose the speeds, route some people from their mornings alone, and fit the rest to those routes."""
-        sample = [
-            (each[0], gather(*each, self.locator)) for each in commuters[:: -(-len(commuters) // FIT_PEOPLE) or 1]
-        ]
+        chosen = commuters[:: math.ceil(len(commuters) / FIT_PEOPLE) or 1]
+        sample = [(person, gather(person, places, trips, self.locator)) for person, places, trips in chosen]
         speeds = max(self.graphs, key=lambda name: len(self.graphs) == 1 or self._foresight(self.graphs[name], sample))
         self.graph, trials = self.graphs[speeds], []
         for person, seen in sample:
@@ -96,7 +97,7 @@ class Likelihood:
                 replace(_route(posterior, other, seen, HOME), share=share),
             ]
             routes["to_work"], routes["second"] = both if share < 0.5 else both[::-1]
-        if seen.timings[WORK]:
+        if self.way_home and seen.timings[WORK]:
             with suppress(NoWay):
                 evidence = seen.evidence(back, out, self.opposite_weight)
                 routes["to_home"] = _route(posterior, posterior.estimate(evidence, (work, home), BRIEF), seen, WORK)

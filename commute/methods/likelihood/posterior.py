@@ -18,13 +18,14 @@ COST_PER_S = 1 / 43  # in nats, on a trip of a quarter of an hour; seconds count
 LEAN = 0.9  # how far the walks follow the towers
 WORTH_FROM = 0.6  # the least nearness, as a share of the typical one, at which a stretch is worth including
 
+Pair = tuple[Array, Array]
+
 
 @dataclass(frozen=True)
 class Effort:
     """Steps are for a route of 60 links; one with more has more stretches to try."""
 
-    rounds: int  # of warming up, after each of which the walks lean anew
-    warm_steps: int
+    warm_steps: int  # after which, if there are any, the walks lean anew
     samples: int
     steps: int  # between samples
 
@@ -67,44 +68,29 @@ class Posterior:
         Raises:
             NoWay: if the first node does not lead to the second.
         """
-        corridor, stay_s = self.corridor, self.trip_s / evidence.passed
+        stay_s = self.trip_s / evidence.passed
         pulls = LEAN * tower_pulls(evidence, np.empty(0), 0.0)
-        leaning, gained = lean(
-            self.exposure, pulls / (1.3 * stay_s), self.cost, self.time_s, 0.6 * pulls.sum() / self.trip_s
-        )
+        leaning, gained = self._lean(pulls / (1.3 * stay_s), drift=0.6 * pulls.sum() / self.trip_s)
         route, orders = self._explore(leaning, ends)
-        start, stop = self._end_weights(ends, places, orders)
-        stretch = min(max(len(route) / 60, 0.8), 3.0)
-        for round_ in range(effort.rounds + 1):
-            weight = np.exp(-leaning)
-            onward = plan_walk(corridor.onward, corridor.head, stop, weight, orders[1])
-            backward = plan_walk(corridor.backward, corridor.tail, start, weight, orders[0])
-            chain = Chain(
-                onward, backward, *pivot_chances(onward, backward, gained), self.weight, self.time_s, self.exposure
-            )
-            if round_ == effort.rounds:
-                break
-            warm = sample_routes(
-                chain, evidence, route, 10, round(effort.warm_steps * stretch / 10), self.seed + 1 + round_
-            )
-            route = warm.links[warm.offsets[-2] :]
+        weights = self._end_weights(ends, places, orders)
+        chain, stretch = self._chain(leaning, gained, weights, orders), min(max(len(route) / 60, 0.8), 3.0)
+        if effort.warm_steps:
+            warm = sample_routes(chain, evidence, route, 10, round(effort.warm_steps * stretch / 10), self.seed + 1)
             gain = LEAN * tower_pulls(evidence, warm.served_s, warm.total_s) / (warm.served_s + 0.6 * stay_s)
-            leaning, gained = lean(
-                self.exposure, gain, self.cost, self.time_s, (gain * warm.served_s).sum() / warm.total_s
-            )
+            leaning, gained = self._lean(gain, drift=(gain * warm.served_s).sum() / warm.total_s)
+            chain, route = self._chain(leaning, gained, weights, orders), warm.links[warm.offsets[-2] :]
         steps = round(effort.steps * stretch)
         return self._agree(sample_routes(chain, evidence, route, effort.samples, steps, self.seed))
 
     def prior_exposure(self, ends: tuple[int, int], towers: int) -> Array:
         """The share of the way between two nodes that is spent under each tower, before any evidence."""
-        corridor, exposure, orders = self.corridor, self.exposure, self._explore(self.cost, ends)[1]
+        exposure, orders = self.exposure, self._explore(self.cost, ends)[1]
         start, stop = self._end_weights(ends, None, orders)
-        used = plan_walk(corridor.onward, corridor.head, stop, self.weight, orders[1]).ahead
-        used *= plan_walk(corridor.backward, corridor.tail, start, self.weight, orders[0]).total
+        used = self._onward(stop, self.weight, orders).ahead * self._backward(start, self.weight, orders).total
         served_s = np.bincount(exposure.tower, used[exposure.link] * exposure.time_s, towers)
         return np.asarray(served_s / ((used * self.time_s).sum() + 1e-300))
 
-    def _explore(self, cost: Array, ends: tuple[int, int]) -> tuple[Array, tuple[Array, Array]]:
+    def _explore(self, cost: Array, ends: tuple[int, int]) -> tuple[Array, Pair]:
         """The cheapest route, and the orders in which to plan walks to the start and to the end."""
         corridor, links = self.corridor, np.arange(len(cost), dtype=np.uint32)
         outward, via = nearest_first(corridor.leaving, corridor.head, links, cost, ends[0], len(cost))
@@ -114,23 +100,29 @@ class Posterior:
         orders = np.concatenate([outward, inward[::-1], outward]), np.concatenate([inward, outward[::-1], inward])
         return _follow_back(via, corridor.tail, ends[1]), orders
 
-    def _end_weights(
-        self, ends: tuple[int, int], places: Array | None, orders: tuple[Array, Array]
-    ) -> tuple[Array, Array]:
+    def _end_weights(self, ends: tuple[int, int], places: Array | None, orders: Pair) -> Pair:
         """A place's chance at each node, over the summed weight of the routes to it: else nearer nodes would gain."""
         corridor, (start, stop) = self.corridor, np.zeros((2, len(self.corridor.node)))
         start[ends[0]] = stop[ends[1]] = 1
         if places is None:
             return start, stop
-        stop = _per_route(
-            places[1],
-            plan_walk(corridor.backward, corridor.tail, start, self.weight, orders[0]),
-            corridor.head,
-            ends[1],
-        )
-        return _per_route(
-            places[0], plan_walk(corridor.onward, corridor.head, stop, self.weight, orders[1]), corridor.tail, ends[0]
-        ), stop
+        stop = _per_route(places[1], self._backward(start, self.weight, orders), corridor.head, ends[1])
+        start = _per_route(places[0], self._onward(stop, self.weight, orders), corridor.tail, ends[0])
+        return start, stop
+
+    def _lean(self, gain: Array, drift: float) -> Pair:
+        return lean(self.exposure, gain, self.cost, self.time_s, drift)
+
+    def _chain(self, leaning: Array, gained: Array, end_weights: Pair, orders: Pair) -> Chain:
+        (start, stop), weight = end_weights, np.exp(-leaning)
+        walks = self._onward(stop, weight, orders), self._backward(start, weight, orders)
+        return Chain(*walks, *pivot_chances(*walks, gained), self.weight, self.time_s, self.exposure)
+
+    def _onward(self, stop: Array, weight: Array, orders: Pair) -> Walk:
+        return plan_walk(self.corridor.onward, self.corridor.head, stop, weight, orders[1])
+
+    def _backward(self, start: Array, weight: Array, orders: Pair) -> Walk:
+        return plan_walk(self.corridor.backward, self.corridor.tail, start, weight, orders[0])
 
     def _agree(self, samples: Samples) -> Estimate:
         """A stretch raises the expected F1 if its chance of being near the true route is over about half that F1."""

@@ -186,16 +186,11 @@ def sample_routes(chain: Chain, evidence: Evidence, start: Array, count: int, st
     """Run from the route `start`, keeping `count` routes `steps` apart."""
     np.random.seed(seed)
     nodes, towers = len(chain.onward.stop), len(evidence.trust)
-    state = _State(
-        np.empty(nodes, np.uint32), np.full(nodes, -1), np.full(nodes, -1), np.empty(2 * nodes + 4, np.uint32)
-    )
+    route, new = np.empty(nodes, np.uint32), np.empty(2 * nodes + 4, np.uint32)
+    state = _State(route, np.full(nodes, -1), np.full(nodes, -1), new)
     served_s, tried_s, fits, mean_s = np.zeros(towers), np.empty(towers), np.empty(towers), np.zeros(towers)
-    links, offsets, size, mean_total_s = (
-        np.empty(count * nodes, np.uint32),
-        np.zeros(count + 1, np.int64),
-        len(start),
-        0.0,
-    )
+    links, offsets = np.empty(count * nodes, np.uint32), np.zeros(count + 1, np.int64)
+    size, mean_total_s = len(start), 0.0
     for slot in range(size):
         state.route[slot] = start[slot]
     _mark(chain, state, size, True)
@@ -213,9 +208,8 @@ def sample_routes(chain: Chain, evidence: Evidence, start: Array, count: int, st
                 continue
             for tower in range(towers):
                 tried_s[tower] = served_s[tower]
-            change_s = _add(chain, state.new, first, last, 1.0, tried_s) + _add(
-                chain, state.route, cut, rejoin, -1.0, tried_s
-            )
+            change_s = _add(chain, state.new, first, last, 1.0, tried_s)
+            change_s += _add(chain, state.route, cut, rejoin, -1.0, tried_s)
             tried = log_likelihood(evidence, tried_s, total_s + change_s, fits)
             if np.random.random() < odds * np.exp(tried - current):
                 size = _splice(chain, state, size, cut, rejoin, first, last)

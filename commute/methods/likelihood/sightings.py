@@ -17,10 +17,8 @@ WINDING = 1.35  # a usual route's length over the straight line's
 BRISK_M_PER_S = 12.0
 ECHO_S = 90  # a record this soon after one on the same tower adds nothing
 REPEATS = 20  # a tower seen this many more times counts half as much each time
-ELSEWHERE = 0.18  # any tower's fit to an unknown route
-OWN_WAY = (
-    0.27  # the weight of the other trips home in explaining one, so that a habit of their own draws no route to it
-)
+ANY_ROUTE_FIT = 0.18  # any tower's fit to an unknown route
+OWN_WAY = 0.27  # the other trips home explain one by this much, so that a habit of their own draws no route to it
 MOST_TRIPS, MOST_RECORDS = 60, 160  # in each direction; more would cost time and add little
 
 
@@ -47,16 +45,8 @@ class Sightings:
         records = np.concatenate([own[self.trip].nonzero()[0], opposite[self.trip].nonzero()[0]])
         sizes = np.bincount(self.trip)
         offsets = np.concatenate([[0], sizes[own], sizes[opposite]]).cumsum().astype(np.uint32)
-        return Evidence(
-            offsets,
-            int(own.sum()),
-            self.tower[records],
-            self.moving[records],
-            self.elsewhere[records],
-            self.trust,
-            self.passed,
-            opposite_weight,
-        )
+        of_records = self.tower[records], self.moving[records], self.elsewhere[records]
+        return Evidence(offsets, int(own.sum()), *of_records, self.trust, self.passed, opposite_weight)
 
     def mornings(self) -> Array:
         """Each tower's expected number of records made on the way to work."""
@@ -81,7 +71,7 @@ def gather(person: Person, places: Places, trips: Array, locator: Locator) -> Si
     trust = 1 / (1 + np.maximum(np.bincount(tower, moving) - 1, 0) / REPEATS)
     origin = numbers // MOST_TRIPS
     back = origin[trip] == WORK
-    elsewhere = np.full(len(tower), ELSEWHERE)
+    elsewhere = np.full(len(tower), ANY_ROUTE_FIT)
     elsewhere[back] += (
         OWN_WAY * towers.passed * _on_other_trips(person.xy[seen[tower[back]]], trip[back], moving[back], spacing_m)
     )

@@ -9,6 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from commute import recover_to_folder
+from commute.analysis.person_view import view_person
 from commute.analysis.scoring import score_routes
 from commute.options import RecoverOptions
 from commute.recovery.router import Router
@@ -101,11 +103,11 @@ def test_a_dask_cluster_changes_nothing(made, roads, recovery, tmp_path):
 
 
 def test_kept_records_and_the_fit_give_a_person_the_same_route_alone(made, roads, tmp_path):
-    recovery = recover_routes(made.records, made.towers, roads, records_dir=tmp_path)
-    records = pd.read_parquet(tmp_path).astype({"user_id": str}).query("user_id == 'sim00007'")
+    results = recover_to_folder(made.records, made.towers, roads, tmp_path / "out")
+    recovery, (records,) = results.recovery, results.records(["sim00007"])
     router = Router(roads, recovery.towers, recovery.options, json.loads(json.dumps(recovery.fit)))
     assert router.route(records).people.iloc[0].equals(recovery.people.iloc[7])
-    view = router.explain(records)
+    view = view_person(recovery, records)
     assert sorted(view.towers["role"])[-2:] == ["home", "work"]
     assert view.segments["frequency"].max() <= 2 * view.trips["day"].nunique()
     assert len(view.shortest) > 0

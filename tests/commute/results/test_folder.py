@@ -11,7 +11,7 @@ import pytest
 import shapely
 
 from commute import count_flows, load_results, publish, save_results
-from commute.results import personal
+from commute.recovery import tables
 from hierembed.io.errors import InputError
 
 
@@ -34,7 +34,7 @@ def test_a_saved_recovery_loads_as_it_was(recovery, tmp_path):
 
 
 def test_routes_are_lines_from_home_with_their_source_ids_in_any_batch_size(recovery, town, tmp_path, monkeypatch):
-    monkeypatch.setattr(personal, "BATCH", 5)
+    monkeypatch.setattr(tables, "BATCH_PEOPLE", 5)
     save_results(recovery, tmp_path)
     routes = gpd.read_file(tmp_path / "personal/routes.geojson")
     assert routes["user_id"].tolist() == recovery.people["user_id"].tolist()

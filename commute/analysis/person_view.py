@@ -1,0 +1,60 @@
+"""The paper's intermediate results for one person, which `plot_person` draws."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from commute.arrays import Array, owners
+from commute.methods.graph import Graph
+from commute.methods.paper import Paper
+from commute.people.places import HOME, find_places, group_towers
+from commute.people.records import DAY_S, each_person
+from commute.people.status import Unroutable
+from commute.people.trips import group_trips, trajectories
+from commute.recovery.tables import Recovery
+
+
+@dataclass(frozen=True, eq=False)
+class PersonView:
+    """Parts that the person's records do not reach are empty."""
+
+    towers: pd.DataFrame  # tower, lon, lat, records, group (its leader's tower), leader, role ("home", "work" or "")
+    trips: pd.DataFrame  # day, time_s, tower, group: the records of each trip to work, ends included
+    segments: pd.DataFrame  # segment, frequency, hour
+    shortest: Array  # edges of `Roads.edges`
+
+
+def view_person(recovery: Recovery, records: pd.DataFrame) -> PersonView:
+    """From one person's stored records, whichever method found the routes."""
+    graph, tower_xy = Graph(recovery.roads), recovery.roads.to_metres(recovery.towers["lon"], recovery.towers["lat"])
+    _, person = next(each_person(records.assign(user_id=""), tower_xy))
+    counts, leader = group_towers(person, recovery.options.cluster_radius_m)
+    role, trips = np.full(len(counts), "", object), np.empty((0, 3), np.int64)
+    segments = pd.DataFrame({"segment": [], "frequency": [], "hour": []})
+    shortest: Array = np.empty(0, np.int32)
+    with suppress(Unroutable):
+        places, paper = find_places(person, recovery.options), Paper(graph, tower_xy, fuse=True)
+        role[list(places.ends)] = "home", "work"
+        trips = group_trips(person, places)
+        trips = trips[trips[:, 2] == HOME]
+        segments = _by_segment(graph, *paper.fused(person, places, trips))
+        if len(links := paper.between(person, places, graph.turns)):
+            shortest = graph.edge[links[graph.on_edges(links)[0]]]
+    group, (rows, trip) = person.tower[leader], trajectories(trips)
+    towers = recovery.towers.iloc[person.tower].rename_axis("tower").reset_index()
+    towers = towers.assign(records=counts, group=group, leader=group == person.tower, role=role)
+    passed = {"day": person.time_s[trips[trip, 1]] // DAY_S, "time_s": person.time_s[rows]}
+    passed |= {"tower": person.tower[person.seen[rows]], "group": group[person.seen[rows]]}
+    return PersonView(towers, pd.DataFrame(passed), segments.astype({"segment": np.int64}), shortest)
+
+
+def _by_segment(graph: Graph, frequency: Array, summed_hours: Array) -> pd.DataFrame:
+    """Each segment's busiest link."""
+    used = np.flatnonzero(frequency)
+    turns = pd.DataFrame({"frequency": frequency[used], "hour": summed_hours[used]})
+    links = turns.groupby(owners(graph.turns.offsets)[used]).sum()
+    links = links.assign(segment=graph.segment[links.index], hour=links["hour"] / links["frequency"] % 24)
+    busiest = links.sort_values("frequency", kind="stable").drop_duplicates("segment", keep="last")
+    return busiest.sort_values("segment")[["segment", "frequency", "hour"]].reset_index(drop=True)

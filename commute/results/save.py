@@ -1,0 +1,54 @@
+"""Write a results folder. It is locked meanwhile, and changes only when everything is written."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from commute.features import FeatureSource
+from commute.options import PublishOptions
+from commute.recovery.tables import Recovery
+from commute.results.aggregates import write_aggregates
+from commute.results.folder import ROADS, Folder, Results, load_results
+from commute.results.personal import store, write_personal
+from commute.roads.store import save_roads
+from hierembed.io.errors import InputError
+from hierembed.io.outputs import atomic_folder
+
+
+def save_results(
+    recovery: Recovery,
+    folder: Folder,
+    options: PublishOptions | None = None,
+    zones: FeatureSource | None = None,
+    **changes: Any,
+) -> Results:
+    """Write aggregates and `personal/`. `changes` are single options, as in `min_people=25`.
+
+    A `Recovery` holds no records, so the path score and `plot_person` need `recover_to_folder` instead.
+    """
+    with atomic_folder(Path(folder)) as staging:
+        fill_folder(recovery.batches(), staging, replace(options or PublishOptions(), **changes), zones)
+    return load_results(folder)
+
+
+def publish(results: Folder | Results, folder: Folder, zones: FeatureSource | None = None, **changes: Any) -> Results:
+    """Write the aggregates alone to another folder, with the run's `PublishOptions` apart from `changes`."""
+    results = load_results(results)
+    if Path(folder).resolve() == results.folder.resolve():
+        raise InputError(f"{folder} is the results folder itself; publish to another one")
+    kept = {name: value for name in vars(PublishOptions()) if (value := results.run[name]) is not None}
+    with atomic_folder(Path(folder)) as staging:
+        save_roads(results.roads, staging / ROADS)
+        write_aggregates(results, staging, PublishOptions(**kept | changes), zones)
+    return load_results(folder)
+
+
+def fill_folder(
+    batches: Iterable[Recovery], folder: Path, options: PublishOptions, zones: FeatureSource | None
+) -> None:
+    """Write everything into a folder that is not yet in its place, holding the routes of one batch at a time."""
+    store(batches, folder)
+    results = Results(folder)
+    write_personal(results, options.simulated)
+    write_aggregates(results, folder, options, zones)
