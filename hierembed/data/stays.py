@@ -13,9 +13,10 @@ from hierembed.io.coordinates import EARTH_RADIUS_M, distance_m, lon_lat, unit_v
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
 from hierembed.io.options import ReadOptions, ShardOptions
+from hierembed.io.readers import check_size
 from hierembed.io.schemas import FIXES
 from hierembed.io.shards import Shards, split_by_person
-from hierembed.io.sources import Source
+from hierembed.io.sources import Input, Source
 from hierembed.io.time_formats import MINUTE_US
 
 _GPS_STEP_M, _GPS_STEP_MIN, _GPS_BURST_S, _GPS_SHARE, _GPS_MIN_STEPS = 100, 65, 30, 0.5, 10
@@ -73,6 +74,8 @@ def load_visits(
         kind: `visits` takes each row as a visit, and `gps` detects stays first. `auto` does the latter if the table
             has neither end times nor a split, and most rows follow the one before as fixes do. The ledger says which.
     """
+    if kind != "gps":
+        check_size(Input.resolve(source), ", or set kind=gps if it is raw GPS")
     with _visits_or_fixes(source, read_options, kind, ShardOptions(rows_in_memory=_VISITS_IN_MEMORY)) as shards:
         if shards.ledger.table == "visits":
             return shards.whole(), shards.ledger

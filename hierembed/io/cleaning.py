@@ -1,7 +1,7 @@
 """From raw batches to typed, usable rows, with every dropped row counted under one reason."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +16,7 @@ from hierembed.io.coordinates import gcj02_to_wgs84
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
 from hierembed.io.options import ReadOptions
-from hierembed.io.schemas import CELL_KEY, Schema
+from hierembed.io.schemas import CELL_KEY, Schema, plain_name
 from hierembed.io.sources import Input, RawBatch, Source
 from hierembed.io.time_formats import NO_TIME, Flags
 from hierembed.io.times import FIRST_YEAR, LAST_YEAR, Clock
@@ -27,11 +27,12 @@ Columns = dict[str, NDArray[Any]]
 
 SPLITS = ("train", "val", "test")
 _SPLIT_SPELLINGS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "dev": 1, "test": 2, "testing": 2}
+_DECIMAL_ID, _IDS_SAMPLED = r"^(-?[1-9]\d*|0)[.,]0+$", 1_000
 
 EMPTY, RAGGED, NO_USER, NO_CELL = "empty row", "wrong number of fields", "no user id", "no cell id"
 BAD_TIME = f"time blank, unreadable or outside {FIRST_YEAR}-{LAST_YEAR}"
 NO_COORDINATE, OUT_OF_RANGE, AT_ZERO = "coordinate blank or unreadable", "coordinate out of range", "at 0,0"
-HEADER = "repeat of the header"
+HEADER, UNKNOWN_END = "repeat of the header", "end time blank, unreadable or before the start, left unknown"
 INACCURATE, UNKNOWN_CELL = "reported accuracy too poor", "cell not in the tower table"
 _ADVICE = {
     RAGGED: "check the separator, and that values which hold one are in quotes",
@@ -60,6 +61,34 @@ class Rows:
         return len(next(iter(self.columns.values())))
 
 
+class _Sieve:
+    """Which rows of one batch are still kept. The others are counted, and each reason's first gives an example."""
+
+    def __init__(self, batch: RawBatch, ledger: Ledger, examples: dict[str, str]) -> None:
+        self.keep = np.ones(len(batch), bool)
+        self._batch, self._ledger, self._examples = batch, ledger, examples
+
+    def drop(self, reason: str, bad: Flags, *roles: str) -> None:
+        if (bad := bad & self.keep).any():
+            self._ledger.drop(reason, int(bad.sum()))
+            self._examples.setdefault(reason, " ".join(self._shown(role, int(bad.argmax())) for role in roles))
+            self.keep[bad] = False
+
+    def sift(self, text: dict[str, pa.Array], columns: Columns) -> Rows:
+        nobody = pa.array([], pa.string())
+        if self.keep.all():
+            return Rows(text, columns, nobody)
+        return Rows(
+            {role: values.filter(self.keep) for role, values in text.items()},
+            {role: values[self.keep] for role, values in columns.items()},
+            text["user_id"].filter(~self.keep).drop_null().unique() if "user_id" in text else nobody,
+        )
+
+    def _shown(self, role: str, row: int) -> str:
+        value = to_text(self._batch.columns[role][row : row + 1])[0].as_py() or ""
+        return f"{self._batch.names[role]}={value[:40]!r}"
+
+
 class Cleaner:
     """One pass over a source. Iterating gives batches of `Rows`; `ledger` and `timezone` are complete afterwards."""
 
@@ -74,6 +103,7 @@ class Cleaner:
         self._span_us: list[int] = []
         self._swapped: Counter[str] = Counter()
         self._file_rows: Counter[str] = Counter()
+        self._has_decimal_ids: dict[str, bool] = {}
 
     @property
     def timezone(self) -> str | None:
@@ -98,73 +128,71 @@ class Cleaner:
         self.ledger.drop(RAGGED, batch.ragged_rows)
         self.ledger.columns = batch.names
         self._file_rows[batch.where] += len(batch)
-        keep, columns = np.ones(len(batch), bool), Columns()
-
-        def drop(reason: str, bad: Flags, *roles: str) -> None:
-            if (bad := bad & keep).any():
-                self.ledger.drop(reason, int(bad.sum()))
-                self._examples.setdefault(reason, _example(batch, roles, int(bad.argmax())))
-                keep[bad] = False
-
-        text = self._identify(batch, drop)
-        if "user_id" in text:
-            columns |= self._times(batch, keep, drop)
-        columns |= self._locate(batch, keep, drop)
+        sieve = _Sieve(batch, self.ledger, self._examples)
+        text = self._identify(batch, sieve)
+        columns = self._times(batch, sieve) if "user_id" in text else {}
+        columns |= self._locate(batch, sieve)
         if "split" in batch.columns:
-            columns["split"] = _splits(batch.columns["split"], keep)
-        dropped_users = pa.array([], pa.string())
-        if not keep.all():
-            dropped_users = text["user_id"].filter(~keep).drop_null().unique() if "user_id" in text else dropped_users
-            text = {role: values.filter(keep) for role, values in text.items()}
-            columns = {role: values[keep] for role, values in columns.items()}
-        self._widen_extent(columns)
+            columns["split"] = _splits(batch.columns["split"], sieve.keep)
+        rows = sieve.sift(text, columns)
+        self._widen_extent(rows.columns)
         if "tower" in columns:  # positions are looked up again at the end, which more than halves what is moved about
-            del columns["lon"], columns["lat"]
-        return Rows(text, columns, dropped_users)
+            del rows.columns["lon"], rows.columns["lat"]
+        return rows
 
-    def _identify(self, batch: RawBatch, drop: Callable[..., None]) -> dict[str, pa.Array]:
+    def _identify(self, batch: RawBatch, sieve: _Sieve) -> dict[str, pa.Array]:
         role, reason = ("user_id", NO_USER) if "user_id" in batch.columns else ("cell_id", NO_CELL)
         ids = to_text(batch.columns[role])
         if ids.null_count:
-            drop(EMPTY, np.all([flags(to_text(values).is_null()) for values in batch.columns.values()], axis=0))
-            drop(reason, flags(ids.is_null()), role)
+            sieve.drop(EMPTY, np.all([flags(to_text(values).is_null()) for values in batch.columns.values()], axis=0))
+            sieve.drop(reason, flags(ids.is_null()), role)
         if (header := flags(pc.equal(ids, batch.names[role]))).any():  # as when files were joined end to end
             header = header & np.isnan(to_numbers(batch.columns["lon" if "lon" in batch.columns else "cell_id"]))
-            drop(HEADER, header)
+            sieve.drop(HEADER, header)
             ids = pc.if_else(header, None, ids)
         if role == "user_id":
             _check_not_rounded(ids, batch.columns[role])
-            return {role: ids}
+            return {role: self._without_decimals(ids, batch.where)}
         return {role: key_text(batch.columns[role]) for role in CELL_KEY if role in batch.columns}
 
-    def _times(self, batch: RawBatch, keep: Flags, drop: Callable[..., None]) -> Columns:
+    def _without_decimals(self, ids: pa.Array, where: str) -> pa.Array:
+        """A file that starts with only ids like `12.0` has been through a float. Other files call that person `12`."""
+        if where not in self._has_decimal_ids:
+            sample = ids[:: 1 + len(ids) // _IDS_SAMPLED]
+            self._has_decimal_ids[where] = bool(pc.all(pc.match_substring_regex(sample, _DECIMAL_ID)).as_py())
+        if not self._has_decimal_ids[where]:
+            return ids
+        self.ledger.note("user ids such as 12.0 read as 12")
+        return pc.replace_substring_regex(ids, _DECIMAL_ID, r"\1")
+
+    def _times(self, batch: RawBatch, sieve: _Sieve) -> Columns:
         role = self.schema.time_role
         started = self._clock.read(batch, role)
-        drop(BAD_TIME, started == NO_TIME, role)
+        sieve.drop(BAD_TIME, started == NO_TIME, role)
         if "finished_at" not in batch.columns:
             return {role: started}
         finished = self._clock.read(batch, "finished_at")
         unknown = finished < started
-        self.ledger.repair("end time blank, unreadable or before the start, left unknown", int((unknown & keep).sum()))
+        self.ledger.repair(UNKNOWN_END, int((unknown & sieve.keep).sum()))
         return {role: started, "finished_at": np.where(unknown, NO_TIME, finished)}
 
-    def _locate(self, batch: RawBatch, keep: Flags, drop: Callable[..., None]) -> Columns:
+    def _locate(self, batch: RawBatch, sieve: _Sieve) -> Columns:
         if self._join and "lon" not in batch.columns:
-            tower = self._join.rows(batch.columns, keep)
-            drop(UNKNOWN_CELL, tower == NO_TOWER, *self.ledger.join_key)
+            tower = self._join.rows(batch.columns, sieve.keep)
+            sieve.drop(UNKNOWN_CELL, tower == NO_TOWER, *self.ledger.join_key)
             return {"lon": self._join.lon[tower], "lat": self._join.lat[tower], "tower": tower}
         lon, lat = to_numbers(batch.columns["lon"]), to_numbers(batch.columns["lat"])
-        drop(NO_COORDINATE, ~(np.isfinite(lon) & np.isfinite(lat)), "lon", "lat")
+        sieve.drop(NO_COORDINATE, ~(np.isfinite(lon) & np.isfinite(lat)), "lon", "lat")
         if (outside := (np.abs(lon) > 180) | (np.abs(lat) > 90)).any():
             self._swapped[batch.where] += int((outside & (np.abs(lat) <= 180) & (np.abs(lon) <= 90)).sum())
-            drop(OUT_OF_RANGE, outside, "lon", "lat")
+            sieve.drop(OUT_OF_RANGE, outside, "lon", "lat")
         if (lat < -62).any() and "lat" not in self.options.columns:  # the Americas' east, swapped, is in range
             self._swapped[batch.where] += int(((lat > -88) & (lat < -62) & (np.abs(np.abs(lon) - 30) < 25)).sum())
-        drop(AT_ZERO, (lon == 0) & (lat == 0), "lon", "lat")
+        sieve.drop(AT_ZERO, (lon == 0) & (lat == 0), "lon", "lat")
         if "accuracy_m" in batch.columns:
-            drop(INACCURATE, to_numbers(batch.columns["accuracy_m"]) > self.options.max_accuracy_m, "accuracy_m")
+            sieve.drop(INACCURATE, to_numbers(batch.columns["accuracy_m"]) > self.options.max_accuracy_m, "accuracy_m")
         if self.options.datum == "gcj02":
-            lon, lat = gcj02_to_wgs84(np.where(keep, lon, 0), np.where(keep, lat, 0))
+            lon, lat = gcj02_to_wgs84(np.where(sieve.keep, lon, 0), np.where(sieve.keep, lat, 0))
             self.ledger.note("coordinates converted from GCJ-02 to WGS84")
         return {"lon": lon, "lat": lat}
 
@@ -220,11 +248,6 @@ def _read_ahead(batches: Iterator[RawBatch]) -> Iterator[RawBatch]:
             yield batch
 
 
-def _example(batch: RawBatch, roles: tuple[str, ...], row: int) -> str:
-    values = {batch.names[role]: to_text(batch.columns[role][row : row + 1])[0].as_py() or "" for role in roles}
-    return " ".join(f"{name}={value[:40]!r}" for name, value in values.items())
-
-
 def _check_not_rounded(ids: pa.Array, raw: pa.Array) -> None:
     """Long numeric ids that have been through a spreadsheet or a float would merge people."""
     if pa.types.is_floating(raw.type):
@@ -240,7 +263,8 @@ def _check_not_rounded(ids: pa.Array, raw: pa.Array) -> None:
 def _splits(values: pa.Array, keep: Flags) -> NDArray[np.int8]:
     encoded = decoded(values).dictionary_encode(null_encoding="encode")
     names = pc.fill_null(to_text(encoded.dictionary), "").to_pylist()
-    splits = np.array([_SPLIT_SPELLINGS.get(name.lower(), -1) for name in names], np.int8)[encoded.indices.to_numpy()]
+    splits = np.array([_SPLIT_SPELLINGS.get(plain_name(name), -1) for name in names], np.int8)
+    splits = splits[encoded.indices.to_numpy()]
     if (unknown := (splits < 0) & keep).any():
         name = names[encoded.indices[int(unknown.argmax())].as_py()]
         raise InputError(f"split {name[:40]!r} is not train, val or test; correct it")

@@ -49,10 +49,11 @@ def find_dialect(path: Path, schema: Schema, options: ReadOptions) -> Dialect | 
         return Dialect(
             layout.header, layout.separator, layout.skip_lines, len(layout.header), encoding, layout, has_rows
         )
-    if start.startswith(b"\x1f\x8b"):
-        raise InputError(f"{path}: this is gzip data; end its name with .gz")
     encoding = options.encoding or "utf-8"
-    text = _decode(start, encoding, path)
+    with _explaining(path, encoding):
+        text = codecs.getincrementaldecoder(_codec(encoding))().decode(start)
+    if "\0" in text[:4]:
+        raise _not_text(path, encoding)
     if not text.strip():
         return None
     lines = list(itertools.islice(io.StringIO(text, newline=""), MAX_LINES_ABOVE_HEADER + 100))
@@ -72,9 +73,7 @@ def read_text(path: Path, dialect: Dialect, positions: Sequence[int]) -> Iterato
     reading = pyarrow.csv.ReadOptions(
         column_names=names,
         skip_rows=dialect.skip_lines,
-        encoding="utf-8-sig"
-        if codecs.lookup(dialect.encoding).name == "utf-8"
-        else dialect.encoding,  # checks every byte
+        encoding=_codec(dialect.encoding),
         block_size=MAX_ROW_BYTES,
         use_threads=False,
     )
@@ -97,6 +96,12 @@ def read_text(path: Path, dialect: Dialect, positions: Sequence[int]) -> Iterato
             yield {position: batch[names[position]] for position in positions}, 0
     if skipped.rows:
         yield {position: pa.array([], pa.string()) for position in positions}, skipped.rows
+
+
+def estimated_lines(path: Path) -> int:
+    """The lines in the first few megabytes, scaled by the share of the file that they took up."""
+    with pa.OSFile(str(path)) as file, _unpacked(file, path) as stream:
+        return int(stream.read(MAX_ROW_BYTES).count(b"\n") * file.size() // file.tell())
 
 
 def _swallowed_rows(last_column: pa.Array, dialect: Dialect) -> bool:
@@ -127,21 +132,21 @@ class _SkippedRows:
 
 
 def _open(path: Path) -> pa.NativeFile:
-    return pa.input_stream(str(path), compression=_COMPRESSION.get(path.suffix.lower()))
+    return _unpacked(pa.OSFile(str(path)), path)
 
 
-def _decode(start: bytes, encoding: str, path: Path) -> str:
-    with _explaining(path, encoding):
-        text = codecs.getincrementaldecoder(encoding)().decode(start).removeprefix("\ufeff")
-    if "\0" in text[:4]:
-        raise _not_text(path, encoding)
-    return text
+def _unpacked(file: pa.NativeFile, path: Path) -> pa.NativeFile:
+    return pa.input_stream(file, compression=_COMPRESSION.get(path.suffix.lower()))
+
+
+def _codec(encoding: str) -> str:
+    """Under this name UTF-8 may have a byte-order mark, and Arrow checks all of it, not just the columns read."""
+    return "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
 
 
 def _not_text(path: Path, encoding: str) -> InputError:
-    return InputError(
-        f"{path}: not {encoding.upper()} text; name its encoding with --encoding, such as cp932 or utf-16"
-    )
+    ways_out = "name its encoding with --encoding, such as cp932 or utf-16, or end its name with .gz or .parquet"
+    return InputError(f"{path}: not {encoding.upper()} text; {ways_out} if it is that")
 
 
 @contextmanager

@@ -131,9 +131,9 @@ def write_table(frame: "pd.DataFrame", path: str | Path) -> None:
         WRITERS[suffix](frame, partial)
 
 
-def write_json(values: Any, path: str | Path, *, keep_earlier: bool = True) -> None:
+def write_json(values: Any, path: str | Path) -> None:
     """Write JSON atomically."""
-    with atomic_file(path, keep_earlier=keep_earlier) as partial:
+    with atomic_file(path) as partial:
         text = json.dumps(values, indent=2, ensure_ascii=False) + "\n"
         partial.write_text(text, encoding="utf-8", errors="backslashreplace")
 

@@ -22,6 +22,8 @@ from hierembed.io.values import to_numbers, to_text
 
 MAX_ROWS = 200_000_000
 """The most rows that a reader holds in memory. Work done through `hierembed.io.shards` has no such limit."""
+_ESTIMATE_MARGIN = 1.25
+_FEWER = "use fewer people or days"
 
 
 def read_visits(source: Source, options: ReadOptions | None = None) -> tuple[pd.DataFrame, Ledger]:
@@ -68,13 +70,14 @@ def read_table(
         optional: Those that the source may lack, in which case the result lacks them too.
     """
     resolved = Input.resolve(source)
+    check_size(resolved)
     schema = schemas.Schema("rows", (tuple(role for role in names if role not in optional),), tuple(optional), names)
     ledger, tables = Ledger("rows", resolved.name, files=len(resolved.files)), []
     for batch in resolved.batches(schema, options or ReadOptions()):
         ledger.rows_in += len(batch) + batch.ragged_rows
         ledger.drop(RAGGED, batch.ragged_rows)
         ledger.columns = batch.names
-        check_limit(ledger)
+        check_rows(ledger)
         convert = {role: to_numbers if role in ("lon", "lat") else to_text for role in names if role in batch.columns}
         tables.append(pa.table({role: function(batch.columns[role]) for role, function in convert.items()}))
     if ledger.rows_kept <= ledger.rows_dropped:
@@ -106,13 +109,21 @@ def _read_people(cleaner: Cleaner) -> tuple[pd.DataFrame, Ledger]:
 
 
 def _within_limit(cleaner: Cleaner) -> list[Rows]:
+    check_size(cleaner.input)
     batches = []
     for rows in cleaner:
-        check_limit(cleaner.ledger)
+        check_rows(cleaner.ledger)
         batches.append(rows)
     return batches
 
 
-def check_limit(ledger: Ledger) -> None:
+def check_size(resolved: Input, other_way: str = "") -> None:
+    """Refuse, before reading it, a source that is clearly too large to hold. `check_rows` settles the close cases."""
+    if (rows := resolved.estimated_rows()) > _ESTIMATE_MARGIN * MAX_ROWS:
+        cause = f"about {rows:,} rows, above the limit in memory of {MAX_ROWS:,}"
+        raise InputError(f"{resolved.name}: {cause}; {_FEWER}{other_way}")
+
+
+def check_rows(ledger: Ledger) -> None:
     if ledger.rows_in > MAX_ROWS:
-        raise InputError(f"{ledger.source}: more than {MAX_ROWS:,} rows, the limit in memory; use fewer people or days")
+        raise InputError(f"{ledger.source}: more than {MAX_ROWS:,} rows, the limit in memory; {_FEWER}")

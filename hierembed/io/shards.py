@@ -65,7 +65,7 @@ class Shards(ABC):
 
     def whole(self) -> pd.DataFrame:
         """Every row in one frame, as a reader returns it."""
-        readers.check_limit(self.ledger)
+        readers.check_rows(self.ledger)
         return self._whole()
 
     def complete_ledger(self) -> Ledger:
@@ -84,6 +84,15 @@ class Shards(ABC):
         """
         results = self._map(function, threads)
         return {name: _merge([result[name] for result in results]) for name in results[0]}
+
+    def map_in_batches(self, function: ShardFunction, people: int) -> Iterator[dict[str, pd.DataFrame]]:
+        """As `map`, but the tables are joined only when asked for, this many people at a time, in order of id.
+
+        Each table that `function` returns must be sorted by its `user_id`.
+        """
+        results, firsts = self._map(function, threads=False), self.people[people::people]
+        cut = [{name: _cut_before(table, firsts) for name, table in result.items()} for result in results]
+        return ({name: _merge([next(each[name]) for each in cut]) for name in cut[0]} for _ in range(len(firsts) + 1))
 
     @abstractmethod
     def _whole(self) -> pd.DataFrame: ...
@@ -257,6 +266,11 @@ def _run_shard(split: spill.Spill, buckets: tuple[int, int], result: Path, funct
     except OSError:
         if not result.exists():  # else a worker that was thought lost finished it first
             raise
+
+
+def _cut_before(table: pa.Table, ids: pd.Index) -> Iterator[pa.Table]:
+    cuts = np.searchsorted(table["user_id"].to_numpy(), ids.to_numpy(object))
+    return (table[start:end] for start, end in itertools.pairwise([0, *cuts, len(table)]))
 
 
 def _merge(tables: Sequence[pa.Table]) -> pd.DataFrame:

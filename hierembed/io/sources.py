@@ -3,6 +3,7 @@
 import glob
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeAlias
@@ -12,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from hierembed.io.delimited import find_dialect, read_text
+from hierembed.io.delimited import estimated_lines, find_dialect, read_text
 from hierembed.io.errors import InputError
 from hierembed.io.layouts import GEOLIFE, UTC_OFFSET, Layout, geolife_user
 from hierembed.io.options import ReadOptions
@@ -23,6 +24,7 @@ Source: TypeAlias = PathLike | Sequence[PathLike] | pd.DataFrame
 
 MAX_FILES = 1_000_000
 BATCH_ROWS = 250_000
+_FILES_SAMPLED = 16
 _TEXT = tuple(kind + packing for kind in (".csv", ".tsv", ".txt", ".plt") for packing in ("", ".bz2", ".zst"))
 _PARQUET = (".parquet", ".pq", ".parq")
 _FEATURES = (".geojson", ".gpkg", ".shp", ".fgb")
@@ -61,15 +63,10 @@ class Input:
     def resolve(cls, source: Source) -> "Input":
         if isinstance(source, pd.DataFrame):
             return cls("a data frame", frame=source)
-        entries = [source] if isinstance(source, str | os.PathLike) else source
-        if (
-            not isinstance(entries, Sequence)
-            or not entries
-            or not all(isinstance(e, str | os.PathLike) for e in entries)
-        ):
-            raise InputError(
-                f"cannot read this {type(source).__name__}; give a pandas DataFrame, a path or a list of paths"
-            )
+        entries = source if isinstance(source, Sequence) and not isinstance(source, str) else [source]
+        if not entries or not all(isinstance(entry, str | os.PathLike) for entry in entries):
+            kind = type(source).__name__
+            raise InputError(f"cannot read this {kind}; give a pandas DataFrame, a path or a list of paths")
         name = os.fspath(entries[0]) + (" and others" if len(entries) > 1 else "")
         files = list(dict.fromkeys(file for entry in entries for file in _expand(Path(entry).expanduser())))
         if len(files) > MAX_FILES:
@@ -82,12 +79,35 @@ class Input:
         if self.frame is not None:
             yield from _frame_batches(self.frame, self.name, schema)
         for path in self.files:
-            try:
+            with _reporting(path):
                 yield from _file_batches(path, schema, options)
-            except (pa.ArrowException, OSError) as error:
-                cause = os.strerror(code) if (code := getattr(error, "errno", None)) else str(error).splitlines()[0]
-                advice = "" if code else "; it may be damaged or cut short"
-                raise InputError(f"{path}: cannot be read ({cause}){advice}") from error
+
+    def estimated_rows(self) -> int:
+        """The rows in a few of the files, each judged by its start, scaled up to the size of them all."""
+        if self.frame is not None:
+            return len(self.frame)
+        sampled = self.files[:: 1 + len(self.files) // _FILES_SAMPLED]
+        all_bytes, sampled_bytes = (sum(path.stat().st_size for path in paths) for paths in (self.files, sampled))
+        return sum(map(_estimated_rows, sampled)) * all_bytes // max(sampled_bytes, 1)
+
+
+@contextmanager
+def _reporting(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError) as error:
+        cause = os.strerror(code) if (code := getattr(error, "errno", None)) else str(error).splitlines()[0]
+        advice = "" if code else "; it may be damaged or cut short"
+        raise InputError(f"{path}: cannot be read ({cause}){advice}") from error
+
+
+def _estimated_rows(path: Path) -> int:
+    """0 for the formats that cannot be judged by their start."""
+    name = path.name.lower()
+    if name.endswith((*_FEATURES, *_OTHER_FORMATS)) or path.stat().st_size == 0:
+        return 0
+    with _reporting(path):
+        return pyarrow.parquet.read_metadata(path).num_rows if name.endswith(_PARQUET) else estimated_lines(path)
 
 
 def _expand(path: Path) -> list[Path]:
@@ -126,9 +146,7 @@ def _file_batches(path: Path, schema: Schema, options: ReadOptions) -> Iterator[
         return iter(())
     if name.endswith(_FEATURES):
         return _frame_batches(_read_features(path, options), str(path), schema)
-    with path.open("rb") as file:
-        is_parquet = name.endswith(_PARQUET) or file.read(4) == b"PAR1"
-    return _parquet_batches(path, schema) if is_parquet else _text_batches(path, schema, options)
+    return _parquet_batches(path, schema) if name.endswith(_PARQUET) else _text_batches(path, schema, options)
 
 
 @dataclass(frozen=True)

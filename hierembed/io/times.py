@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from zoneinfo import ZoneInfo
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,17 +13,7 @@ from hierembed.io.layouts import UTC_OFFSET
 from hierembed.io.ledger import Ledger
 from hierembed.io.options import ReadOptions
 from hierembed.io.sources import RawBatch
-from hierembed.io.time_formats import (
-    DAY_US,
-    MINUTE_US,
-    NO_TIME,
-    SECOND_US,
-    UNORDERED,
-    Integers,
-    Times,
-    parse_times,
-    part,
-)
+from hierembed.io.time_formats import DAY_US, MINUTE_US, NO_TIME, UNORDERED, Integers, Times, parse_times, part
 from hierembed.io.values import decoded, is_text, tidied, to_numbers, to_text
 
 FIRST_YEAR, LAST_YEAR = 1971, 2099
@@ -96,20 +86,11 @@ class Clock:
 
     def _to_utc(self, times: Times, zone: str) -> Integers:
         """A time that a clock change repeats or skips takes the offset from before the change."""
-        days = times.micros // DAY_US
-        first_day = days.min()
-        days -= first_day
-        seen = np.flatnonzero(np.bincount(days))
-        at_start, at_end = np.zeros((2, seen[-1] + 1), np.int64)
-        at_start[seen], at_end[seen] = (_offsets((first_day + seen + ahead) * DAY_US, zone) for ahead in (0, 1))
-        offsets = at_start[days]
-        if (changing := at_start != at_end).any():
-            rows = changing[days] & ~times.absolute
-            minutes, inverse = np.unique(times.micros[rows] // MINUTE_US * MINUTE_US, return_inverse=True)
-            earlier, later = (_offsets(minutes, zone, fold)[inverse] for fold in (0, 1))
-            offsets[rows] = earlier
-            self._ledger.repair("time in a clock change, given the earlier offset", int((earlier != later).sum()))
-        return np.asarray(times.micros - offsets)
+        micros = _localised(times.micros, zone)
+        changing = (micros == NO_TIME) & ~times.absolute
+        micros[changing] = _localised(times.micros[changing] - DAY_US, zone) + DAY_US
+        self._ledger.repair("time in a clock change, given the earlier offset", int(changing.sum()))
+        return micros
 
     def _report(self, times: Times, how: str) -> None:
         known = self._ledger.time_readings
@@ -139,11 +120,10 @@ class Clock:
         return None
 
 
-def _offsets(wall_clock_us: Integers, zone: str, fold: int = 0) -> Integers:
-    """The zone's offsets from UTC. This is slow, so it is asked once a day, and once a minute on days of change."""
-    moments, info = wall_clock_us.astype("datetime64[us]").tolist(), ZoneInfo(zone)
-    offsets = (moment.replace(tzinfo=info, fold=fold).utcoffset().total_seconds() for moment in moments)
-    return np.fromiter(offsets, np.int64, len(moments)) * SECOND_US
+def _localised(wall_clock_us: Integers, zone: str) -> Integers:
+    """Wall-clock times in UTC; NO_TIME for those that a clock change repeats or skips."""
+    times = pd.DatetimeIndex(wall_clock_us.view("datetime64[us]"), copy=False)
+    return np.array(times.tz_localize(zone, ambiguous="NaT", nonexistent="NaT").asi8)
 
 
 def _proven_orders(parts: pa.StructArray) -> set[str]:

@@ -18,6 +18,10 @@ def is_text(values: pa.Array) -> bool:
     return bool(pa.types.is_string(values.type) or pa.types.is_large_string(values.type))
 
 
+def _is_ascii(text: pa.Array) -> bool:
+    return bool(pc.all(pc.string_is_ascii(text), min_count=0).as_py())
+
+
 def decoded(values: pa.Array) -> pa.Array:
     """Plain values, where the source held a dictionary, bytes or nothing but blanks."""
     if pa.types.is_dictionary(values.type):
@@ -51,6 +55,8 @@ def to_text(values: pa.Array) -> pa.Array:
     if not is_text(values):
         return values.cast(pa.string())
     text = pc.utf8_trim_whitespace(values.cast(pa.string()))
+    if not _is_ascii(text):  # macOS stores é as two characters
+        text = pc.utf8_normalize(text, "NFC")
     if pc.any(pc.starts_with(text, "'")).as_py():
         text = pc.replace_substring_regex(text, f"^'({FORMULA})", r"\1")
     blank = pc.equal(pc.binary_length(text), 0)
@@ -65,7 +71,7 @@ def time_text(times: pd.Series, separator: str) -> pa.Array:
 
 def tidied(text: pa.Array) -> pa.Array:
     """Numbers and dates as typed by hand, with plain digits and signs and without padding or quotes."""
-    if not pc.all(pc.string_is_ascii(text)).as_py():
+    if not _is_ascii(text):
         text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "−", "-")
     return pc.ascii_trim(text, " \t\r\n\"'")
 

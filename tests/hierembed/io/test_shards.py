@@ -147,6 +147,15 @@ def test_bad_input_leaves_no_personal_data_behind(feed, functions, tmp_path):
     assert not (tmp_path / "work").exists()
 
 
+@pytest.mark.parametrize("options", [ShardOptions(), ON_DISK])
+def test_batches_of_people_add_up_to_the_joined_tables(feed, functions, options):
+    with split_by_person(feed, "records", READING, options, towers=TOWERS) as shards:
+        joined, batches = shards.map(functions.tables), list(shards.map_in_batches(functions.tables, people=25))
+    assert [len(batch["counts"]) for batch in batches] == [25, 25, 11]
+    for name, table in joined.items():
+        pd.testing.assert_frame_equal(pd.concat([batch[name] for batch in batches], ignore_index=True), table)
+
+
 def test_one_person_past_the_limit_is_refused(feed, functions, monkeypatch):
     monkeypatch.setattr(readers, "MAX_ROWS", 10)
     with pytest.raises(InputError, match="one person has over 10 rows"):

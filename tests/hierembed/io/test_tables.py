@@ -9,11 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hierembed.data.stays import load_visits
 from hierembed.io import delimited, readers, sources
 from hierembed.io.coordinates import distance_m, wgs84_to_gcj02
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
 from hierembed.io.options import ReadOptions
+from hierembed.io.outputs import write_table
 from hierembed.io.readers import read_fixes, read_table, read_visits
 
 HEADER = "user_id,timestamp,lat,lon\n"
@@ -267,13 +269,35 @@ def test_float_ids_too_long_to_be_exact_are_refused():
 
 
 def test_limits_on_size(saved, tmp_path, monkeypatch):
-    monkeypatch.setattr(readers, "MAX_ROWS", 2)
+    monkeypatch.setattr(readers, "MAX_ROWS", 5)
     monkeypatch.setattr(sources, "MAX_FILES", 1)
-    with pytest.raises(InputError, match="more than 2 rows"):
-        read_fixes(saved(CLEAN))
+    with pytest.raises(InputError, match="more than 5 rows"):  # too close for the estimate to settle
+        read_fixes(saved(CLEAN + ROWS.rstrip()))
     saved(CLEAN, "more.csv")
     with pytest.raises(InputError, match="2 files, above the limit"):
         read_fixes(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz", "a.parquet"])
+def test_input_far_past_the_limit_is_refused_unread(tmp_path, monkeypatch, name):
+    rows = np.arange(10_000)
+    fixes = pd.DataFrame({"user_id": rows % 97, "timestamp": 1709540100 + rows, "lat": np.sin(rows), "lon": 139})
+    write_table(fixes, tmp_path / name)
+    for copy in range(39):
+        (tmp_path / f"{copy}{name}").hardlink_to(tmp_path / name)
+    monkeypatch.setattr(delimited, "MAX_ROW_BYTES", 2**18)
+    assert 250_000 < sources.Input.resolve(tmp_path).estimated_rows() < 440_000
+    monkeypatch.setattr(readers, "MAX_ROWS", 200_000)
+    monkeypatch.delattr(sources.Input, "batches")
+    for read in (read_fixes, load_visits, lambda source: read_table(source, {"lon": ["lon"]})):
+        with pytest.raises(InputError, match=r"about [\d,]+ rows, above the limit"):
+            read(tmp_path)
+
+
+def test_one_person_however_a_file_spells_the_id(saved):
+    ids = {"a.csv": ["12", "é"], "b.csv": ["12.0", "0.0"], "c.csv": ["e\u0301", "7.0"]}
+    paths = [saved(HEADER + "".join(f"{one},2024-03-04,35,139\n" for one in ids[name]), name) for name in ids]
+    assert list(read_fixes(paths)[0]["user_id"]) == ["0", "12", "7.0", "é"]
 
 
 def test_gcj02_is_converted():
@@ -284,7 +308,7 @@ def test_gcj02_is_converted():
 
 
 def test_visits_keep_end_times_and_splits(saved):
-    rows = ["a,2024-03-04 08:00,2024-03-04 09:00,35,139,Train", "a,2024-03-04 10:00,,35,139,validation"]
+    rows = ["a,2024-03-04 08:00,2024-03-04 09:00,35,139,Ｔrain", "a,2024-03-04 10:00,,35,139,validation"]
     content = "\n".join(
         ["user_id,started_at,finished_at,lat,lon,split", *rows, "a,2024-03-04 11:00,2024-03-04 10:00,35,139,test"]
     )
