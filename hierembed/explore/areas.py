@@ -27,7 +27,11 @@ class Areas:
     bounds: NDArray[np.float64]  # [areas, 4]
     members: sparse.csr_array  # [areas, places]
     vectors: NDArray[np.float32]  # [areas, width]: the mean over the members
+    average: NDArray[np.float32]  # [width]: the mean over all places
     min_visitors: int
+
+    def directions(self) -> NDArray[np.float32]:
+        return directions(self.vectors, self.average)
 
     def summary(self) -> str:
         """How many places were kept, merged and left out."""
@@ -57,9 +61,13 @@ def merge_rare_places(atlas: Atlas, options: ExportOptions) -> Areas:
         memberships.append(members)
     table = pd.concat(reversed(tables), ignore_index=True)
     members = sparse.vstack(memberships[::-1], format="csr")
-    vectors = members @ atlas.vectors / table.places.to_numpy(np.float32)[:, None]
-    table["cluster"] = _clusters(directions(vectors, atlas), options.clusters)
-    return Areas(table.drop(columns=_BOUNDS), table[_BOUNDS].to_numpy(), members, vectors, options.min_visitors)
+    vectors, average = members @ atlas.vectors, atlas.vectors.mean(0)
+    vectors /= table.places.to_numpy(np.float32)[:, None]
+    table.insert(table.columns.get_loc("visitors"), "visits", members.astype(np.int64) @ atlas.hours.sum(axis=1))
+    table["cluster"] = _clusters(vectors, average, options.clusters)
+    return Areas(
+        table.drop(columns=_BOUNDS), table[_BOUNDS].to_numpy(), members, vectors, average, options.min_visitors
+    )
 
 
 def _regions(
@@ -78,22 +86,22 @@ def _regions(
         "lon": lon,
         "lat": lat,
         "places": np.diff(members.indptr).astype(np.int64),
-        "visits": members.astype(np.int64) @ atlas.hours.sum(axis=1).astype(np.int64),
         "visitors": visitors[enough].astype(np.int64),
         **dict(zip(_BOUNDS, mesh.bounds(cells, size_m).T, strict=True)),
     }
     return pd.DataFrame(table), members
 
 
-def _clusters(points: NDArray[np.float32], count: int) -> NDArray[np.int64]:
-    """k-means clusters, numbered from 1 by falling size."""
-    if not len(points):
+def _clusters(vectors: NDArray[np.float32], average: NDArray[np.float32], count: int) -> NDArray[np.int64]:
+    """k-means clusters of the directions, numbered from 1 by falling size."""
+    if not len(vectors):
         return np.zeros(0, np.int64)
     rng = np.random.default_rng(0)
-    sample = points[rng.permutation(len(points))[:MOST_TO_CLUSTER]]
+    sample = directions(vectors[rng.permutation(len(vectors))[:MOST_TO_CLUSTER]], average)
     distinct = len(np.unique(sample[: 10 * count].round(3), axis=0))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "One of the clusters is empty")
         centres, _ = kmeans2(sample, min(count, distinct), iter=30, minit="++", seed=rng)
-    cluster, _ = vq(points, centres)
+    parts = np.array_split(vectors, 1 + len(vectors) // MOST_TO_CLUSTER)
+    cluster = np.concatenate([vq(directions(part, average), centres)[0] for part in parts])
     return np.asarray(np.argsort(np.argsort(-np.bincount(cluster), kind="stable"))[cluster] + 1)

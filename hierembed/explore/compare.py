@@ -12,9 +12,9 @@ from scipy.special import stdtr
 from hierembed.explore.runs import FinishedRun, find_runs
 from hierembed.io.outputs import atomic_folder, write_table
 from hierembed.land_use.files import IN_RUN, SavedStudy, load_study
+from hierembed.land_use.scores import SCORES as LAND_USE_SCORES
 
 NEXT_PLACE_SCORES = ("loss", "acc_at_1", "acc_at_5", "acc_at_10", "mrr")
-LAND_USE_SCORES = ("macro_f1", "accuracy", "rural_macro_f1", "rural_accuracy")
 _T_TEST = "p: Welch's two-sided t-test of {} against the next method. σ: sample standard deviation over seeds."
 
 
@@ -85,10 +85,15 @@ def _data_table(runs: Sequence[FinishedRun]) -> pd.DataFrame:
 
 
 def _next_place_table(runs: Sequence[FinishedRun]) -> pd.DataFrame:
-    def loss(run: FinishedRun) -> float | None:
-        return run.metrics["test_loss" if run.metrics["evaluated_on"] == "test" else "val_loss"]  # type: ignore[no-any-return]
-
-    models = [{**run.metrics, "city": run.city, "method": run.method, "loss": loss(run)} for run in runs]
+    models = [
+        {
+            **run.metrics,
+            "city": run.city,
+            "method": run.method,
+            "loss": run.metrics[f"{run.metrics['evaluated_on']}_loss"],
+        }
+        for run in runs
+    ]
     baselines = [
         {**scores, "city": run.city, "method": f"({name})"}
         for run in runs

@@ -61,7 +61,7 @@ def write_report(
         sections = [_next_place(metrics), _by_visits(metrics), _curves(metrics), *(_land_use(study) if study else ())]
         page = MapPage(
             title=f"{metrics['method']} on {metrics['city']}, seed {metrics['seed']}",
-            layers=map_layers(areas, atlas, study),
+            layers=map_layers(areas, study),
             notes=[areas.summary(), "Click a place to light up the places like it and see its visiting hours."],
             warning="Simulated data: no real place or person is shown." if atlas.simulated else "",
             sections=sections,

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from hierembed.explore.areas import Areas
-from hierembed.explore.similar import directions
 from hierembed.land_use.figures import class_colours
 from hierembed.land_use.files import SavedStudy
 from hierembed.land_use.visit_profiles import weekday_and_weekend
@@ -26,13 +25,13 @@ _LAYERS = (  # name, sizes in metres, opacity
 )
 
 
-def map_layers(areas: Areas, atlas: Atlas, study: SavedStudy | None) -> list[Boxes]:
+def map_layers(areas: Areas, study: SavedStudy | None) -> list[Boxes]:
     """Layers that hold the areas in their order, larger ones fainter. Only the top one has a legend."""
     clusters = {
         str(number): colour for number, colour in zip(sorted(set(areas.table.cluster)), cycle(style.CATEGORIES))
     }
     views = {
-        "Embedding": _embedding_paint(directions(areas.vectors, atlas)),
+        "Embedding": _embedding_paint(areas.directions()),
         "Cluster": by_category("Cluster", areas.table.cluster, clusters)[""],
         **(_land_use_paints(areas, study) if study else {}),
         "Visitors": replace(by_amount("Visitors", areas.table.visitors, style.COOL[1:])[""], values=None),
@@ -53,13 +52,15 @@ def click_data(areas: Areas, atlas: Atlas) -> dict[str, Any]:
     hours /= np.repeat([5, 2], 24)  # days of each kind in a week
     return {
         "width": areas.vectors.shape[1],
-        "vectors": _bytes(directions(areas.vectors, atlas)),
+        "vectors": _bytes(areas.directions()),
         "hours": _bytes(hours),
     }
 
 
 def _bytes(rows: NDArray[np.floating]) -> NDArray[np.int8]:
-    return np.asarray(np.rint(rows * (127 / np.maximum(np.abs(rows).max(1, keepdims=True), 1e-12))), np.int8)
+    """Uses up `rows`."""
+    rows *= 127 / np.maximum(np.maximum(rows.max(1), -rows.min(1)), 1e-12)[:, None]
+    return np.asarray(np.rint(rows, out=rows), np.int8)
 
 
 def _embedding_paint(points: NDArray[np.float32]) -> Paint:
@@ -73,9 +74,9 @@ def _embedding_paint(points: NDArray[np.float32]) -> Paint:
 
 
 def _land_use_paints(areas: Areas, study: SavedStudy) -> dict[str, Paint]:
-    predictions = study.predictions()
     colours = class_colours(study.classes.sort_values("places", ascending=False, kind="stable").label)
     columns = {"Land use": "label", "Predicted land use": "predicted"}
+    predictions = study.predictions(*columns.values())
     return {
         view: by_category(view, _commonest(predictions[column], areas.members), colours)[""]
         for view, column in columns.items()

@@ -9,10 +9,12 @@ from hierembed.io.coordinates import distance_m
 from hierembed.io.errors import InputError
 from hierembed.places.atlas import Atlas, describe_places
 
+PLACES_AT_ONCE = 8_192
 
-def directions(vectors: NDArray[np.float32], atlas: Atlas) -> NDArray[np.float32]:
+
+def directions(vectors: NDArray[np.float32], average: NDArray[np.float32]) -> NDArray[np.float32]:
     """Unit vectors away from the average place. What all places share says nothing about any two of them."""
-    centred = vectors - atlas.vectors.mean(0)
+    centred = vectors - average
     centred /= np.maximum(np.sqrt(np.einsum("ij,ij->i", centred, centred)), 1e-12)[:, None]
     return np.asarray(centred)
 
@@ -27,7 +29,7 @@ def similar_places(atlas: Atlas, lon: float, lat: float, k: int = 10, min_distan
     if k < 1:
         raise InputError(f"k must be 1 or more, not {k}")
     query = _embed(atlas, lon, lat)
-    similarity = directions(atlas.vectors, atlas) @ directions(query.embedding[None], atlas)[0]
+    similarity = _cosines(atlas.vectors, query.embedding)
     away_m = distance_m(query.lon, query.lat, *mesh.centres(atlas.vocabulary.cells))
     others = np.flatnonzero(away_m >= max(min_distance_m, 0.01))
     best = pd.Series(similarity[others], others).nlargest(k).index.to_numpy()
@@ -42,6 +44,13 @@ def similar_places(atlas: Atlas, lon: float, lat: float, k: int = 10, min_distan
     )
     found.attrs = {"place_id": query.place_id, "level": query.level}
     return found
+
+
+def _cosines(vectors: NDArray[np.float32], query: NDArray[np.float32]) -> NDArray[np.float32]:
+    average = vectors.mean(0)
+    (towards,) = directions(query[None], average)
+    parts = np.array_split(vectors, 1 + len(vectors) // PLACES_AT_ONCE)
+    return np.concatenate([directions(part, average) @ towards for part in parts])
 
 
 def _embed(atlas: Atlas, lon: float, lat: float) -> pd.Series:

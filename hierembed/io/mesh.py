@@ -20,6 +20,7 @@ _EDGE_SLACK = 1e-7  # of a cell: 41 1/3 has no exact float, and must not fall ju
 _KEY_SPAN = 1 << 20
 _JAPAN = np.array([[20, 122], [46, 154]]) * _PER_DEGREE
 _JIS_DIGITS = {80_000: 4, 10_000: 6, 1_000: 8, 500: 9, 250: 10, 125: 11}
+_JIS_SIZES_M = {digits: size_m for size_m, digits in _JIS_DIGITS.items()}
 
 
 def cells_at(lon: ArrayLike, lat: ArrayLike, size_m: int = PLACE_M) -> Cells:
@@ -98,7 +99,7 @@ def _jis_codes(places: Cells) -> NDArray[np.int64]:
 
 
 def _parse_jis(code: str) -> tuple[int, int, int]:
-    size_m = {digits: size for size, digits in _JIS_DIGITS.items()}[len(code)]
+    size_m = _JIS_SIZES_M[len(code)]
     row, column = int(code[:2]), int(code[2:4]) + 100
     steps = [(int(code[at]), int(code[at + 1]), side) for at, side in ((4, 8), (6, 10)) if at < len(code)]
     steps += [(*divmod(int(quarter) - 1, 2), 2) for quarter in code[8:]]

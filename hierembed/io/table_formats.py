@@ -17,7 +17,9 @@ from hierembed.io.values import FORMULA, time_text
 
 
 def _write_parquet(frame: pd.DataFrame, path: Path) -> None:
-    frame.to_parquet(path, index=False)
+    """Looking for repeats among measurements, vectors and shapes would take most of the time."""
+    repeating = [str(name) for name, column in frame.items() if column.dtype.kind != "f" and column.dtype != object]
+    frame.to_parquet(path, index=False, use_dictionary=repeating)
 
 
 def _write_text(frame: pd.DataFrame, path: Path, separator: str = ",", *, gzipped: bool = False) -> None:

@@ -57,7 +57,16 @@ def draw_confusion(confusion: pd.DataFrame, title: str, path: Path) -> None:
         figure.suptitle(title)
         for row, column in np.argwhere(shares >= 0.005):
             ink = "white" if shares[row, column] > 0.55 else style.INK
-            axes.text(column, row, f"{100 * shares[row, column]:.0f}", ha="center", va="center", color=ink, size=8)
+            axes.text(
+                column,
+                row,
+                f"{100 * shares[row, column]:.0f}",
+                ha="center",
+                va="center",
+                color=ink,
+                size=8,
+                in_layout=False,
+            )
         figure.savefig(path)
 
 

@@ -46,9 +46,9 @@ class SavedStudy:
             raise InputError(f"{path}: damaged ({error}); copy or train this run again") from None
         return self.fingerprint == fingerprint_of(np.stack(first["embedding"].to_pandas()))
 
-    def predictions(self) -> pd.DataFrame:
+    def predictions(self, *columns: str) -> pd.DataFrame:
         try:
-            return pd.read_parquet(self.folder / _PREDICTIONS)
+            return pd.read_parquet(self.folder / _PREDICTIONS, columns=list(columns) or None)
         except ValueError as error:
             raise InputError(
                 f"{self.folder / _PREDICTIONS}: damaged ({error}); run `hierembed landuse` again"

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from hierembed.io import mesh
-from hierembed.io.coordinates import EARTH_RADIUS_M, unit_vectors
 from hierembed.io.errors import InputError
 from hierembed.land_use.options import LandUseOptions
 
@@ -24,10 +23,14 @@ class Fold:
     val: NDArray[np.intp]
     test: NDArray[np.intp]
 
+    @property
+    def known(self) -> NDArray[np.intp]:
+        return np.concatenate([self.train, self.val])
 
-def positions_m(cells: mesh.Cells, size_m: int = mesh.PLACE_M) -> NDArray[np.float64]:
-    """Cell centres in space, [n, 3]: straight distances between nearby ones are true anywhere on the globe."""
-    return EARTH_RADIUS_M * unit_vectors(*mesh.centres(cells, size_m))
+
+def tree_of(positions_m: NDArray[np.float64]) -> KDTree:
+    """Splitting at midpoints builds the tree several times faster, and costs nothing on a mesh."""
+    return KDTree(positions_m, balanced_tree=False, compact_nodes=False)
 
 
 def random_fold(places: int, seed: int) -> Fold:
@@ -44,12 +47,12 @@ def blocked_folds(cells: mesh.Cells, anchors: mesh.Cells, options: LandUseOption
     block, blocks = pd.factorize(mesh.keys_of(mesh.coarsen(anchors, options.block_m)), sort=True)
     rank = np.random.default_rng(options.seed).permutation(len(blocks))[block]
     by_block = np.argsort(rank, kind="stable")
-    positions = positions_m(cells)
+    positions = mesh.positions_m(cells)
     folds = []
     for fold in range(min(FOLDS, len(blocks))):
         held_out = rank[by_block] % FOLDS == fold
         test, rest = by_block[held_out], by_block[~held_out]
-        gap_m, _ = KDTree(positions[test]).query(positions[rest], distance_upper_bound=options.buffer_m + 1)
+        gap_m, _ = tree_of(positions[test]).query(positions[rest], distance_upper_bound=options.buffer_m + 1)
         rest = rest[gap_m > options.buffer_m]
         if len(rest) < 2:
             raise InputError(

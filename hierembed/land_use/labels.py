@@ -42,9 +42,9 @@ def _keep(table: pd.DataFrame, usable: ArrayLike, reason: str, ledger: Ledger) -
 
 
 def _one_spelling(labels: pd.Series, ledger: Ledger) -> pd.Series:
-    """Labels that differ only in case, width, spacing or Unicode form are one class, under its commonest spelling."""
+    """Labels that differ only in case, width, spacing or a full stop are one class, under its commonest spelling."""
     spellings = labels.value_counts().sort_index().sort_values(ascending=False, kind="stable").index.to_series()
-    plain = spellings.map(lambda text: " ".join(unicodedata.normalize("NFKC", text).casefold().split()))
+    plain = spellings.map(lambda text: " ".join(unicodedata.normalize("NFKC", text).casefold().rstrip(".。").split()))
     usual = labels.map(spellings.groupby(plain).transform("first")).astype(labels.dtype)
     ledger.repair("a label spelled another way", (usual != labels).sum())
     return usual
@@ -63,6 +63,7 @@ def _from_geometry(places: mesh.Cells, table: pd.DataFrame, ledger: Ledger) -> p
 
 def _from_polygons(places: mesh.Cells, table: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
     """A place takes the label of the polygon over its centre; of the smallest, where several overlap."""
+    table = _keep(table, ~np.isinf(shapely.bounds(table.geometry.to_numpy())).any(1), "no valid coordinates", ledger)
     shapes = table.geometry.to_numpy().copy()
     invalid = ~shapely.is_valid(shapes)
     shapes[invalid] = shapely.make_valid(shapes[invalid], method="structure", keep_collapsed=False)
@@ -89,7 +90,7 @@ def _from_points(places: mesh.Cells, lon: ArrayLike, lat: ArrayLike, labels: pd.
 def _from_mesh_codes(places: mesh.Cells, table: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
     """A place takes the label of the smallest listed cell around it."""
     table = _keep(table, table.code.fillna("") != "", "no mesh code", ledger)
-    table = table.assign(code=table.code.str.replace(r"[.,]0+$", "", regex=True))  # saved as a decimal number
+    table = table.assign(code=_plain_codes(table.code))
     if _is_100m_mesh(table):
         return _from_100m_mesh(places, table, ledger)
     cells = _parse_codes(table.code, ledger)
@@ -98,6 +99,14 @@ def _from_mesh_codes(places: mesh.Cells, table: pd.DataFrame, ledger: Ledger) ->
         for size_m in sorted({mesh.PLACE_M, *cells[:, 2].tolist()})
     )
     return found[~found.index.duplicated()]
+
+
+def _plain_codes(codes: pd.Series) -> pd.Series:
+    """Codes that a spreadsheet took for numbers, as in 5,339,340,200 or 53393599.0, or typed in full width."""
+    untidy = codes[~codes.str.fullmatch("[0-9]+")].str.normalize("NFKC")
+    grouped = untidy.str.fullmatch(r"\d{1,3}(?:[,. ]\d{3})+")
+    untidy = untidy.mask(grouped, untidy.str.replace(r"\D", "", regex=True)).str.replace(r"[.,]0+$", "", regex=True)
+    return codes.mask(codes.index.isin(untidy.index), untidy)
 
 
 def _is_100m_mesh(table: pd.DataFrame) -> bool:

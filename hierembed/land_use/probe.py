@@ -11,6 +11,8 @@ EPOCHS = 200
 BATCH = 1_024
 MOST_BATCHES_PER_EPOCH = 4  # a thousand weights need no more; a larger set is worked through over several epochs
 MOST_VALIDATION_PLACES = 4_096
+MOST_TRAINING_PLACES = EPOCHS * MOST_BATCHES_PER_EPOCH * BATCH  # all that training can reach
+PLACES_AT_ONCE = 8_192
 LEARNING_RATE = 0.03  # at first; it falls in a straight line to 0
 
 Features = NDArray[np.float32]  # [places, width]
@@ -27,8 +29,15 @@ class Probe:
         """[classes, places]: with the classes first, reductions over them run along contiguous rows."""
         return self.weights @ features.T + self.bias
 
-    def predict(self, features: Features) -> Classes:
-        return np.asarray(self.logits(features).argmax(0))
+    def predict(self, features: Features) -> tuple[Classes, NDArray[np.float32]]:
+        """Each place's likeliest class, and its probability."""
+        parts = map(self.probabilities, np.array_split(features, 1 + len(features) // PLACES_AT_ONCE))
+        classes, chances = zip(*((part.argmax(0), part.max(0)) for part in parts), strict=True)
+        return np.concatenate(classes), np.concatenate(chances)
+
+    def hits(self, features: Features, truth: Classes) -> int:
+        logits = self.logits(features)
+        return int(np.count_nonzero(logits[truth, np.arange(len(truth))] == logits.max(0)))
 
     def probabilities(self, features: Features) -> Features:
         """[classes, places]."""
@@ -44,12 +53,14 @@ def fit_probe(features: Features, classes: Classes, train: Rows, val: Rows) -> P
     Features are standardised for training, which the returned layer absorbs.
     """
     rng = np.random.default_rng(0)
-    train, val = rng.permutation(train), rng.permutation(val)[:MOST_VALIDATION_PLACES]
+    train, val = rng.permutation(train)[:MOST_TRAINING_PLACES], rng.permutation(val)[:MOST_VALIDATION_PLACES]
     inputs = features[train]
     mean, spread = inputs.mean(0), inputs.std(0) + np.float32(1e-6)
+    inputs -= mean
+    inputs /= spread
     val_inputs, val_truth = (features[val] - mean) / spread, classes[val]
-    epochs = _epochs((inputs - mean) / spread, classes[train], count=int(classes.max()) + 1)
-    best = max(epochs, key=lambda probe: np.count_nonzero(probe.predict(val_inputs) == val_truth))
+    epochs = _epochs(inputs, classes[train], count=int(classes.max()) + 1)
+    best = max(epochs, key=lambda probe: probe.hits(val_inputs, val_truth))
     weights = best.weights / spread
     return Probe(weights, best.bias - weights @ mean[:, None])
 
@@ -75,18 +86,3 @@ def _gradient(probe: Probe, inputs: Features, truth: Classes) -> Features:
     error = probe.probabilities(inputs)
     error[truth, np.arange(len(truth))] -= 1
     return np.asarray(np.column_stack([error @ inputs, error.sum(1)]) / len(truth), np.float32)
-
-
-def confusion(truth: Classes, guess: Classes, count: int) -> NDArray[np.intp]:
-    """Places by true class (rows) and guessed class (columns)."""
-    return np.bincount(truth * count + guess, minlength=count**2).reshape(count, count)
-
-
-def accuracy(matrix: NDArray[np.intp]) -> float:
-    return float(matrix.trace() / matrix.sum())
-
-
-def macro_f1(matrix: NDArray[np.intp]) -> float:
-    """The mean F1 of the classes that occur or are guessed, as in scikit-learn."""
-    mentions = matrix.sum(0) + matrix.sum(1)
-    return float(np.mean(2 * matrix.diagonal()[mentions > 0] / mentions[mentions > 0]))

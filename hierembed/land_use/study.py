@@ -8,25 +8,23 @@ from itertools import product
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 from tqdm import tqdm
 
 from hierembed.io import mesh
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
 from hierembed.land_use.files import fingerprint_of
-from hierembed.land_use.folds import Fold, blocked_folds, positions_m, random_fold
+from hierembed.land_use.folds import Fold, blocked_folds, random_fold, tree_of
 from hierembed.land_use.label_files import LabelSource, read_labels
 from hierembed.land_use.labels import label_places
 from hierembed.land_use.options import LandUseOptions
-from hierembed.land_use.probe import Classes, Features, accuracy, confusion, fit_probe, macro_f1
+from hierembed.land_use.probe import Classes, Features, Probe, fit_probe
+from hierembed.land_use.scores import UNTESTED, confusion, least_visited, score_table
 from hierembed.land_use.visit_profiles import visit_profiles
 from hierembed.places.atlas import Atlas, describe_places
 
-RURAL_SHARE = 0.3
 FEWEST_PLACES = 20
 MOST_CLASSES = 500
-UNTESTED = -1
 
 Predictor = Callable[[Fold], Classes]
 
@@ -88,23 +86,29 @@ def study_land_use(
     cells, visits = atlas.vocabulary.cells[rows], atlas.hours.sum(axis=1)
     paper = random_fold(len(rows), options.seed)
     splits = {"blocked": blocked_folds(cells, _anchors(found, cells, options), options), "random": [paper]}
-    predictors = _predictors(atlas, rows, truth)
+    labelled = _Labelled(rows, truth, len(visits))
+    predictors: dict[str, Predictor] = {
+        "embedding": partial(labelled.by_probe, atlas.vectors),
+        "visit_profile": partial(labelled.by_probe, visit_profiles(atlas)),
+        "nearest_label": partial(labelled.by_nearest, mesh.positions_m(cells)),
+        "majority": labelled.by_majority,
+    }
     trials = tqdm(
         list(product(splits, predictors)), "Probing", leave=False, delay=2, disable=None if progress else True
     )
     guesses = {(split, name): _guess(predictors[name], splits[split], len(rows)) for split, name in trials}
     held_out = guesses["blocked", "embedding"]
-    probe = fit_probe(atlas.vectors[rows], truth, paper.train, paper.val)
+    predicted, probability = labelled.probe(atlas.vectors, paper).predict(atlas.vectors)
     predictions = {
         **describe_places(atlas.vocabulary.cells),
         "visits": visits,
         "label": found.label,
-        "predicted": names[probe.predict(atlas.vectors)],
-        "probability": probe.probabilities(atlas.vectors).max(0),
+        "predicted": names[predicted],
+        "probability": probability,
         "held_out": pd.Series(names[held_out], rows),
     }
     return LandUseStudy(
-        scores=_scores(truth, guesses, _least_visited(visits[rows], options.seed)),
+        scores=score_table(truth, guesses, least_visited(visits[rows], options.seed)),
         confusion=pd.DataFrame(confusion(truth, held_out, len(names)), names.rename("label"), names),
         predictions=pd.DataFrame(predictions, index=pd.RangeIndex(len(visits))),
         classes=found.groupby("label").area.agg(places="size", areas="nunique").reset_index(),
@@ -140,25 +144,26 @@ def _anchors(found: pd.DataFrame, cells: mesh.Cells, options: LandUseOptions) ->
     return np.where(is_near, centres, cells)
 
 
-def _predictors(atlas: Atlas, rows: NDArray[np.intp], truth: Classes) -> dict[str, Predictor]:
-    positions = positions_m(atlas.vocabulary.cells[rows])
+class _Labelled:
+    """The labelled places, which are `rows` of all `places`, and the ways to guess the classes of a fold's test set."""
 
-    def probe(features: Features, fold: Fold) -> Classes:
-        return fit_probe(features, truth, fold.train, fold.val).predict(features[fold.test])
+    def __init__(self, rows: NDArray[np.intp], truth: Classes, places: int) -> None:
+        self._rows, self._truth = rows, truth
+        self._by_place = np.full(places, UNTESTED)
+        self._by_place[rows] = truth
 
-    def nearest_label(fold: Fold) -> Classes:
-        known = np.concatenate([fold.train, fold.val])
-        return np.asarray(truth[known[KDTree(positions[known]).query(positions[fold.test])[1]]])
+    def probe(self, features: Features, fold: Fold) -> Probe:
+        return fit_probe(features, self._by_place, self._rows[fold.train], self._rows[fold.val])
 
-    def majority(fold: Fold) -> Classes:
-        return np.full(len(fold.test), np.bincount(truth[np.concatenate([fold.train, fold.val])]).argmax())
+    def by_probe(self, features: Features, fold: Fold) -> Classes:
+        return self.probe(features, fold).predict(features[self._rows[fold.test]])[0]
 
-    return {
-        "embedding": partial(probe, atlas.vectors[rows]),
-        "visit_profile": partial(probe, visit_profiles(atlas)[rows]),
-        "nearest_label": nearest_label,
-        "majority": majority,
-    }
+    def by_nearest(self, positions_m: NDArray[np.float64], fold: Fold) -> Classes:
+        _, nearest = tree_of(positions_m[fold.known]).query(positions_m[fold.test])
+        return np.asarray(self._truth[fold.known[nearest]])
+
+    def by_majority(self, fold: Fold) -> Classes:
+        return np.full(len(fold.test), np.bincount(self._truth[fold.known]).argmax())
 
 
 def _guess(predictor: Predictor, folds: Sequence[Fold], places: int) -> Classes:
@@ -166,22 +171,3 @@ def _guess(predictor: Predictor, folds: Sequence[Fold], places: int) -> Classes:
     for fold in folds:
         guess[fold.test] = predictor(fold)
     return guess
-
-
-def _least_visited(visits: NDArray[np.int64], seed: int) -> NDArray[np.bool_]:
-    """Exactly the lowest 30%. Many places tie at one visit, so lots decide, drawn apart from those of the splits."""
-    order = np.lexsort([np.random.default_rng([seed, 1]).random(len(visits)), visits])
-    return np.asarray(np.argsort(order) < RURAL_SHARE * len(visits))
-
-
-def _scores(truth: Classes, guesses: dict[tuple[str, str], Classes], rural: NDArray[np.bool_]) -> pd.DataFrame:
-    def scored(guess: Classes, among: NDArray[np.bool_]) -> list[float]:
-        matrix = confusion(truth[among], guess[among], int(truth.max()) + 1)
-        return [macro_f1(matrix), accuracy(matrix)] if among.any() else [np.nan, np.nan]
-
-    rows = [
-        [*names, *scored(guess, guess != UNTESTED), *scored(guess, (guess != UNTESTED) & rural)]
-        for names, guess in guesses.items()
-    ]
-    columns = ["split", "predictor", "macro_f1", "accuracy", "rural_macro_f1", "rural_accuracy"]
-    return pd.DataFrame(rows, columns=columns)

@@ -6,7 +6,7 @@ import io
 import re
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from importlib import metadata, resources
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -116,7 +116,7 @@ def _steps(lon_lat: NDArray[np.float64]) -> NDArray[np.int32]:
 
 
 def _view(name: str, paint: Paint) -> dict[str, Any]:
-    swatches = [asdict(swatch) for swatch in paint.swatches]
+    swatches = [vars(swatch) for swatch in paint.swatches]
     return {"name": name, "title": paint.title, "swatches": swatches, "codes": paint.codes, "values": paint.values}
 
 

@@ -3,10 +3,10 @@
 python scripts/benchmarks/land_use.py LABELS RUN... [--draws 5] [--label-column NAME]
 """
 
-import argparse
 from pathlib import Path
 
 import pandas as pd
+from timing import parser_of
 
 from hierembed.explore.runs import read_metrics
 from hierembed.land_use.options import LandUseOptions
@@ -23,7 +23,7 @@ def scores_of(run: Path, labels: Path, label_column: str | None, draws: int) -> 
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_of(__doc__)
     parser.add_argument("labels", type=Path)
     parser.add_argument("runs", type=Path, nargs="+")
     parser.add_argument("--draws", type=int, default=5)

@@ -6,36 +6,33 @@ First, 4.5 million gzipped records are read, joined to towers, sorted and freed 
 pandas. Then plain CSV files of the `--split` sizes are split by person on disk, and every shard is loaded again.
 """
 
-import argparse
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+from timing import apart, measure, parser_of
 
 RECORDS_EACH, TOWERS, SECONDS, CHUNK = 1_500, 2_000, 28 * 86_400, 500_000
 
 PANDAS = """
 import pandas as pd
-records = pd.read_csv(RECORDS, dtype={"user_id": str}, parse_dates=["timestamp"]).drop_duplicates()
+records = pd.read_csv("records.csv.gz", dtype={"user_id": str}, parse_dates=["timestamp"]).drop_duplicates()
 records["timestamp"] = records["timestamp"].dt.tz_localize("Asia/Shanghai")
-records.merge(pd.read_csv(TOWERS), on=["lac", "cell_id"]).sort_values(["user_id", "timestamp"])
+records.merge(pd.read_csv("towers.csv"), on=["lac", "cell_id"]).sort_values(["user_id", "timestamp"])
 """
 SET_UP = """
 from hierembed.io import options, readers
-reading, towers = options.ReadOptions(timezone="Asia/Shanghai"), readers.read_towers(TOWERS)[0]
+reading, towers = options.ReadOptions(timezone="Asia/Shanghai"), readers.read_towers("towers.csv")[0]
 """
-READ = SET_UP + "readers.read_records(RECORDS, reading, towers)"
+READ = SET_UP + 'readers.read_records("records.csv.gz", reading, towers)'
 SPLIT = (
     SET_UP
     + """
 from hierembed.io.shards import split_by_person
-with split_by_person(RECORDS, "records", reading, towers=towers) as shards:
+with split_by_person("records.csv", "records", reading, towers=towers) as shards:
     shards.complete_ledger()
 """
 )
@@ -58,19 +55,8 @@ def write_records(path: Path, rows: int) -> None:
             pyarrow.csv.write_csv(table, stream, pyarrow.csv.WriteOptions(include_header=False, quoting_style="none"))
 
 
-def measure(label: str, code: str, records: Path) -> float:
-    paths = f"RECORDS, TOWERS = {str(records)!r}, {str(records.with_name('towers.csv'))!r}\n"
-    start = time.perf_counter()
-    _, status, usage = os.wait4(subprocess.Popen([sys.executable, "-c", paths + code]).pid, 0)
-    wall = time.perf_counter() - start
-    if status:
-        raise SystemExit(f"{label} failed")
-    print(f"{label:<32}{wall:7.2f} s {usage.ru_utime + usage.ru_stime:7.2f} CPU s {usage.ru_maxrss / 2**20:5.2f} GB")
-    return wall
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_of(__doc__)
     parser.add_argument("--split", type=int, nargs="*", default=[10_000_000], metavar="ROWS")
     sizes = parser.parse_args().split
     with tempfile.TemporaryDirectory() as name:
@@ -79,12 +65,12 @@ def main() -> None:
             f"{tower // 100},{tower % 100},{120 + tower // 45 / 200},{30 + tower % 45 / 200}" for tower in range(TOWERS)
         )
         (folder / "towers.csv").write_text("\n".join(["lac,cell_id,lon,lat", *towers]))
-        write_records(folder / "records.csv.gz", 4_500_000)
-        peer = measure("pandas, 4,500,000", PANDAS, folder / "records.csv.gz")
-        print(f"{peer / measure('read_records, 4,500,000', READ, folder / 'records.csv.gz'):.1f}x pandas")
+        apart(write_records, folder / "records.csv.gz", 4_500_000)
+        peer, ours = (measure(sys.executable, "-c", code, folder=folder) for code in (PANDAS, READ))
+        print(f"{peer}  pandas, 4,500,000\n{ours}  read_records, 4,500,000: {peer.wall_s / ours.wall_s:.1f}x")
         for rows in sizes:
-            write_records(folder / "records.csv", rows)
-            measure(f"split on disk, {rows:,}", SPLIT, folder / "records.csv")
+            apart(write_records, folder / "records.csv", rows)
+            print(f"{measure(sys.executable, '-c', SPLIT, folder=folder)}  split on disk, {rows:,}")
 
 
 if __name__ == "__main__":

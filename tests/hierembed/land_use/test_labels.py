@@ -63,6 +63,8 @@ def test_mlit_table_whose_leading_zeros_a_spreadsheet_dropped(tmp_path):
         (["53393599", "533935992"], ["wide", "fine"], {0: "wide", 1: "fine", 2: "wide", 3: "wide"}),
         ([533935991, 533935991, 533935991], ["007", "7", "007"], {0: "007"}),
         (["533935991.0", "533935992.0", "533935993.0"], ["a b", "Ａ\xa0B", "a b"], {0: "a b", 1: "a b", 2: "a b"}),
+        (["533,935,991", "533\xa0935\xa0992", "５３３９３５９９３"], ["a", "a.", "a"], {0: "a", 1: "a", 2: "a"}),
+        (["5.339.359.900", "5339359909"], ["wood", "sea"], {0: "wood", 1: "sea"}),
     ],
 )
 def test_mesh_codes(codes, labels, expected):
@@ -72,13 +74,14 @@ def test_mesh_codes(codes, labels, expected):
 def test_polygons_are_repaired_or_counted_and_the_smallest_wins():
     west, south, east, north = BOXES[1].bounds
     bow_tie = shapely.Polygon([(west, south), (east, north), (east, south), (west, north + 0.002)])
-    shapes = [shapely.union_all(BOXES[:3]), BOXES[0], bow_tie, BOXES[3], None, shapely.Polygon()]
-    frame = gpd.GeoDataFrame({"label": ["wide", "small", "tie", None, "lost", "lost"]}, geometry=shapes, crs=4326)
+    endless = shapely.box(west, south, np.inf, north)
+    shapes = [shapely.union_all(BOXES[:3]), BOXES[0], bow_tie, BOXES[3], None, shapely.Polygon(), endless]
+    frame = gpd.GeoDataFrame({"label": ["wide", "small", "tie", None, *["lost"] * 3]}, geometry=shapes, crs=4326)
     for rows in (frame, frame[::-1]):
         labels, ledger = labelled(rows)
         assert labels == {0: "small", 1: "tie", 2: "wide"}
         assert ledger.repaired == {"invalid polygon": 1}
-        assert ledger.dropped == {"no label": 1, "no polygon": 1, "an empty polygon": 1}
+        assert ledger.dropped == {"no label": 1, "no polygon": 1, "an empty polygon": 1, "no valid coordinates": 1}
 
 
 @pytest.mark.parametrize("name", ["use.gpkg", "use.geojson", "use.shp", "use.parquet"])

@@ -11,7 +11,7 @@ from sklearn.metrics import accuracy_score, f1_score
 from hierembed.io import mesh
 from hierembed.io.coordinates import distance_m
 from hierembed.io.outputs import locked_folder
-from hierembed.land_use import files, probe
+from hierembed.land_use import files, probe, scores
 from hierembed.land_use.folds import blocked_folds, random_fold
 from hierembed.land_use.options import LandUseOptions
 from hierembed.land_use.study import study_land_use
@@ -85,9 +85,9 @@ def test_the_papers_split_is_80_10_10():
 @given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5)), min_size=1))
 def test_scores_match_scikit_learn(pairs):
     truth, guess = np.array(pairs).T
-    matrix = probe.confusion(truth, guess, 6)
-    assert probe.macro_f1(matrix) == pytest.approx(f1_score(truth, guess, average="macro"))
-    assert probe.accuracy(matrix) == pytest.approx(accuracy_score(truth, guess))
+    matrix = scores.confusion(truth, guess, 6)
+    assert scores.macro_f1(matrix) == pytest.approx(f1_score(truth, guess, average="macro"))
+    assert scores.accuracy(matrix) == pytest.approx(accuracy_score(truth, guess))
 
 
 def test_probe_is_as_good_as_logistic_regression():
@@ -95,7 +95,7 @@ def test_probe_is_as_good_as_logistic_regression():
     classes = rng.choice(4, 9_000, p=[0.7, 0.2, 0.05, 0.05])
     features = (50 + 0.01 * (rng.normal(size=(4, 6))[classes] + rng.normal(size=(9_000, 6)))).astype(np.float32)
     train, val, test = np.split(np.arange(9_000), [5_000, 6_000])
-    guess = probe.fit_probe(features, classes, train, val).predict(features[test])
+    guess = probe.fit_probe(features, classes, train, val).predict(features[test])[0]
     scaled = (features - 50) * 100
     peer = LogisticRegression().fit(scaled[train], classes[train])
     assert np.mean(guess == classes[test]) > peer.score(scaled[test], classes[test]) - 0.015
