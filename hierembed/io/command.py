@@ -1,7 +1,9 @@
 """What the two command-line tools share: one-line errors and the reading and sharding options."""
 
+import atexit
 import errno
 import functools
+import gc
 import logging
 from collections.abc import Callable
 from dataclasses import fields
@@ -23,6 +25,12 @@ class CommandGroup(click.Group):
         super().__init__(*args, **settings)
         defaults = {"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110}
         self.context_settings = defaults | dict(self.context_settings)
+
+    def __call__(self, *args: Any, **settings: Any) -> Any:
+        """Run as a program. Full garbage collections, during imports and at exit, would add a fifth to a short run."""
+        gc.set_threshold(*gc.get_threshold()[:2], 1_000)
+        atexit.register(gc.freeze)
+        return super().__call__(*args, **settings)
 
     def invoke(self, ctx: click.Context) -> Any:
         log, handler = logging.getLogger("hierembed.io"), logging.StreamHandler()  # notices of kept and resumed work

@@ -255,6 +255,8 @@ def _run_piece(number: int, frame: pd.DataFrame, function: ShardFunction) -> tup
 
 def _run_shard(split: spill.Spill, buckets: tuple[int, int], result: Path, function: ShardFunction) -> None:
     """Make one shard's result. It appears under its name only when whole."""
+    if result.exists():  # Dask runs a lost worker's finished tasks again
+        return
     frame, duplicates = split.load(*buckets)
     tables = _apply(function, frame)
     partial = Path(tempfile.mkdtemp(prefix=".partial-", dir=result.parent))

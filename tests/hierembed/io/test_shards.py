@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hierembed.io import delimited, readers
+from hierembed.io import delimited, readers, workers
 from hierembed.io.errors import InputError
 from hierembed.io.options import ReadOptions, ShardOptions
 from hierembed.io.outputs import work_folder
@@ -154,6 +154,15 @@ def test_batches_of_people_add_up_to_the_joined_tables(feed, functions, options)
     assert [len(batch["counts"]) for batch in batches] == [25, 25, 11]
     for name, table in joined.items():
         pd.testing.assert_frame_equal(pd.concat([batch[name] for batch in batches], ignore_index=True), table)
+
+
+def test_a_task_that_runs_again_keeps_its_finished_shard(feed, functions, monkeypatch):
+    def twice(function, tasks, jobs):
+        return [task(each) for task in tasks for each in (function, pytest.fail)]
+
+    expected = run(feed, functions.tables, ON_DISK)
+    monkeypatch.setattr(workers, "run_on_threads", twice)
+    assert_same(run(feed, functions.tables, ON_DISK), expected)
 
 
 def test_one_person_past_the_limit_is_refused(feed, functions, monkeypatch):
