@@ -1,8 +1,6 @@
 """From raw GPS fixes to stays, and to the visits that training reads."""
 
 import functools
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -74,11 +72,14 @@ def load_visits(
         kind: `visits` takes each row as a visit, and `gps` detects stays first. `auto` does the latter if the table
             has neither end times nor a split, and most rows follow the one before as fixes do. The ledger says which.
     """
-    if kind != "gps":
+    reading, sharding = read_options or ReadOptions(), ShardOptions(rows_in_memory=_VISITS_IN_MEMORY)
+    if _may_be_visits(kind):
         check_size(Input.resolve(source), ", or set kind=gps if it is raw GPS")
-    with _visits_or_fixes(source, read_options, kind, ShardOptions(rows_in_memory=_VISITS_IN_MEMORY)) as shards:
-        if shards.ledger.table == "visits":
-            return shards.whole(), shards.ledger
+        with split_by_person(source, "visits", reading, sharding) as shards:
+            if kind == "visits" or not _looks_like_gps(shards, reading):
+                return shards.whole(), shards.ledger
+        del shards  # before the same rows are read again
+    with split_by_person(source, "fixes", reading, sharding) as shards:
         stays = stays_of(shards, stay_options or StayOptions())
     ledger = shards.ledger
     if stays.empty:
@@ -96,24 +97,23 @@ def check_input(
     shard_options: ShardOptions | None = None,
 ) -> Ledger:
     """The ledger alone, for visits or raw GPS of any size."""
-    with _visits_or_fixes(source, read_options, kind, shard_options) as shards:
+    reading = read_options or ReadOptions()
+    if _may_be_visits(kind):
+        with split_by_person(source, "visits", reading, shard_options) as shards:
+            if kind == "visits" or not _looks_like_gps(shards, reading):
+                return shards.complete_ledger()
+            if "accuracy_m" not in Input.resolve(source).roles(FIXES, reading):  # then fixes are the same rows
+                ledger = shards.complete_ledger()
+                columns = {role.replace("started_at", "timestamp"): name for role, name in ledger.columns.items()}
+                return replace(ledger, table="fixes", columns=columns)
+    with split_by_person(source, "fixes", reading, shard_options) as shards:
         return shards.complete_ledger()
 
 
-@contextmanager
-def _visits_or_fixes(
-    source: Source, read_options: ReadOptions | None, kind: str, shard_options: ShardOptions | None
-) -> Iterator[Shards]:
+def _may_be_visits(kind: str) -> bool:
     if kind not in KINDS:
         raise InputError(f"unknown kind of input {kind!r}; use one of {', '.join(KINDS)}")
-    if kind != "gps":
-        with split_by_person(source, "visits", read_options, shard_options) as shards:
-            if kind == "visits" or not _looks_like_gps(shards, read_options or ReadOptions()):
-                yield shards
-                return
-        del shards
-    with split_by_person(source, "fixes", read_options, shard_options) as shards:
-        yield shards
+    return kind != "gps"
 
 
 def _looks_like_gps(shards: Shards, options: ReadOptions) -> bool:

@@ -2,9 +2,9 @@
 
 import json
 import os
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,20 +25,33 @@ class FinishedRun:
     metrics: dict[str, Any]
     city: str
     method: str
-    settings: frozenset[str] = field(default_factory=frozenset)
+    settings: frozenset[str]
+
+    @property
+    def data_size(self) -> tuple[int, ...]:
+        return tuple(self.metrics["data"][key] for key in ("people", "train_targets", "places"))
+
+    @property
+    def data_file(self) -> str:
+        named = [setting.partition("=")[2] for setting in self.settings if setting.startswith("city.visits=")]
+        return Path(named[0].strip("'\"")).name if named else ""
 
 
 def read_metrics(run: Path) -> dict[str, Any]:
     path = run / METRICS
     if not path.is_file():
         raise InputError(f"{run}: not a finished run (no {METRICS}); name a folder that training wrote")
-    try:
-        metrics = json.loads(path.read_text(encoding="utf-8"))
-    except ValueError as error:
-        raise InputError(f"{path}: damaged ({error}); copy or train this run again") from None
+    metrics = _read_json(path)
     if missing := [key for key in _REQUIRED if not isinstance(metrics, dict) or key not in metrics]:
         raise InputError(f"{path}: not the metrics of a hierembed run (no {missing[0]!r})")
     return dict(metrics)
+
+
+def _read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path}: damaged ({error}); copy or train this run again") from None
 
 
 def find_runs(folders: Iterable[str | Path]) -> tuple[list[FinishedRun], list[str]]:
@@ -70,12 +83,20 @@ def _started_runs(root: Path) -> Iterator[Path]:
 
 def _read_run(folder: Path) -> FinishedRun:
     metrics = read_metrics(folder)
-    city = (
-        metrics["city"] + " (simulated)" * metrics["simulated"] + " (validation)" * (metrics["evaluated_on"] == "val")
-    )
-    path = folder / ".hydra" / "overrides.yaml"
-    overrides = yaml.safe_load(path.read_text(encoding="utf-8")) if path.is_file() else None
-    return FinishedRun(folder, metrics, city, metrics["method"], frozenset(filter(_is_setting, overrides or ())))
+    marks = " (simulated)" * metrics["simulated"] + " (validation)" * (metrics["evaluated_on"] == "val")
+    return FinishedRun(folder, metrics, metrics["city"] + marks, metrics["method"], _settings(folder))
+
+
+def _settings(folder: Path) -> frozenset[str]:
+    """The command's overrides, but the method's as the model stored them: a run saved from Python has no others."""
+    command, model = folder / ".hydra" / "overrides.yaml", folder / "model.json"
+    overrides = yaml.safe_load(command.read_bytes()) if command.is_file() else None
+    settings = frozenset(filter(_is_setting, overrides or ()))
+    if not model.is_file():
+        return settings
+    stored = _read_json(model)["method"].items()
+    of_method = {f"method.{name}={json.dumps(value, separators=(',', ':'))}" for name, value in stored}
+    return frozenset(each for each in settings if not each.lstrip("+~").startswith("method.")) | of_method
 
 
 def _is_setting(override: str) -> bool:
@@ -85,30 +106,22 @@ def _is_setting(override: str) -> bool:
 
 def _name_cities(runs: list[FinishedRun]) -> list[FinishedRun]:
     """One name over different data, as `custom` often is, is split by its file or else by its size."""
-    by_data: defaultdict[str, dict[tuple[int, ...], FinishedRun]] = defaultdict(dict)
-
-    def size(run: FinishedRun) -> tuple[int, ...]:
-        return tuple(run.metrics["data"][key] for key in ("people", "train_targets", "places"))
-
-    def file(run: FinishedRun) -> str:
-        named = [setting.partition("=")[2] for setting in run.settings if setting.startswith("city.visits=")]
-        return Path(named[0].strip("'\"")).name if named else ""
+    files: defaultdict[str, dict[tuple[int, ...], str]] = defaultdict(dict)  # by city, then by size
+    for run in runs:
+        files[run.city].setdefault(run.data_size, run.data_file)
 
     def name(run: FinishedRun) -> str:
-        if len(by_data[run.city]) == 1:
+        rivals, file = list(files[run.city].values()), files[run.city][run.data_size]
+        if len(rivals) == 1:
             return run.city
-        first = by_data[run.city][size(run)]
-        is_telling = file(first) and Counter(map(file, by_data[run.city].values()))[file(first)] == 1
-        sizes = "{:,} people, {:,} targets, {:,} places".format(*size(run))
-        return f"{run.city} [{file(first) if is_telling else sizes}]"
+        sizes = "{:,} people, {:,} targets, {:,} places".format(*run.data_size)
+        return f"{run.city} [{file if file and rivals.count(file) == 1 else sizes}]"
 
-    for run in runs:
-        by_data[run.city].setdefault(size(run), run)
     return [replace(run, city=name(run)) for run in runs]
 
 
 def _name_methods(runs: list[FinishedRun]) -> list[FinishedRun]:
-    """Add to a method's name the overrides in which its runs on one city differ. Paths to the data do not count."""
+    """Add to a method's name the settings in which its runs on one city differ. Paths to the data do not count."""
     shared: dict[tuple[str, str], frozenset[str]] = {}
     for run in runs:
         shared[run.city, run.method] = shared.get((run.city, run.method), run.settings) & run.settings

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import TypeAlias
 from urllib.parse import unquote
@@ -81,6 +82,11 @@ class Input:
         for path in self.files:
             with _reporting(path):
                 yield from _file_batches(path, schema, options)
+
+    def roles(self, schema: Schema, options: ReadOptions) -> set[str]:
+        """The roles that any of the files has a column for."""
+        parts = [replace(self, files=[path]) for path in self.files] or [self]
+        return {role for part in parts for batch in islice(part.batches(schema, options), 1) for role in batch.columns}
 
     def estimated_rows(self) -> int:
         """The rows in a few of the files, each judged by its start, scaled up to the size of them all."""

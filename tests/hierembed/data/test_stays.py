@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hierembed.data.stays import detect_stays, load_visits
+from hierembed.data.stays import check_input, detect_stays, load_visits
 from hierembed.io.coordinates import LocalProjection, distance_m
 from hierembed.io.errors import InputError
 from hierembed.io.options import ShardOptions
@@ -146,6 +146,16 @@ def test_raw_gps_given_as_visits_becomes_stays(step_min, noise_m):
     assert "3 stays detected" in ledger.notes[-1]
     assert len(load_visits(fixes, kind="visits")[0]) == len(fixes)
     assert len(load_visits(fixes.rename(columns={"timestamp": "started_at"}))[0]) == len(fixes)
+
+
+@pytest.mark.parametrize("extra", [{}, {"accuracy": [900, 5, 5, 5, 5, 5]}])
+def test_recognised_gps_is_checked_as_declared_gps(tmp_path, extra):
+    fixes = commute(10, noise_m=15)
+    pd.concat([fixes, fixes[:3]]).to_csv(tmp_path / "a.csv", index=False)
+    fixes[:6].assign(user_id="b", **extra).to_csv(tmp_path / "b.csv", index=False)
+    ledger = check_input(tmp_path)
+    assert ledger == check_input(tmp_path, kind="gps")
+    assert (ledger.table, ledger.rows_dropped) == ("fixes", 3 + len(extra))
 
 
 def test_check_ins_stay_check_ins_even_when_logged_twice():

@@ -99,6 +99,14 @@ def test_different_experiments_are_never_averaged(sweep):
         assert note in comparison.text()
 
 
+def test_runs_saved_from_python_are_told_apart_by_their_models(tmp_path):
+    for name, seed, width, overrides in (("a", 0, 64, []), ("b", 0, 32, []), ("c", 1, 32, ["method.width=32"])):
+        run = write_run(tmp_path / name, overrides=overrides, seed=seed)
+        (run / "model.json").write_text(json.dumps({"method": {"name": "hier", "width": width}}))
+    runs = compare_runs(tmp_path).next_place.set_index("method").runs.dropna()
+    assert runs.to_dict() == {"hier method.width=64": 1, "hier method.width=32": 2}
+
+
 def test_folders_without_usable_runs_say_so(tmp_path):
     assert "no such folder" in refusal("compare", tmp_path / "absent")
     assert "no finished run" in refusal("compare", tmp_path)
