@@ -10,6 +10,7 @@ import pandas as pd
 
 from hierembed.data.sequences import TEST, Sequences, split_visits
 from hierembed.data.stays import load_visits
+from hierembed.data.tokens import Tokens
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
 from hierembed.io.options import ReadOptions
@@ -129,7 +130,7 @@ class PlaceEmbedder:
         steps = sequences.steps_to(TEST) if (sequences.split == TEST).any() else np.flatnonzero(sequences.position) - 1
         if not len(steps):
             raise InputError("nothing to score: no visit follows another at a different place")
-        return evaluate(model, sequences, steps)
+        return evaluate(model, Tokens.of(sequences, model.network.vocabulary), steps)
 
     def save(self, folder: str | Path) -> None:
         """Write a run folder, which every command reads. It holds personal data."""

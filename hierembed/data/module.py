@@ -1,16 +1,15 @@
 """The DataModule: whole batches, made on the fly and dealt out among processes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import torch
 from pytorch_lightning import LightningDataModule
 from pytorch_lightning.utilities import suggested_max_num_workers
-from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, Sampler
 
-from hierembed.data.windows import Stretch, Windows
+from hierembed.data.batches import Batch, Reader
+from hierembed.data.windows import Windows
 
-Batch = dict[str, Tensor]
 Ticket = tuple[int, int]  # epoch, batch
 _MOST_WORKERS = 8
 
@@ -18,7 +17,7 @@ _MOST_WORKERS = 8
 class Batches(Dataset[Batch]):
     """Windows and the function that reads them. With a `seed`, every epoch groups them anew."""
 
-    def __init__(self, windows: Windows, reader: Callable[[Stretch], Batch], seed: int | None = None) -> None:
+    def __init__(self, windows: Windows, reader: Reader, seed: int | None = None) -> None:
         self.windows, self._reader, self._seed = windows, reader, seed
         self._epoch = -1
 

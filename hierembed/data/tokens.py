@@ -20,9 +20,9 @@ class Tokens:
     """Sequences in a vocabulary's terms."""
 
     sequences: Sequences
-    place: NDArray[np.int32]  # [visits]: index into `cells`; unseen places follow the vocabulary's
-    cells: mesh.Cells
-    known_places: int
+    vocabulary: Vocabulary
+    unseen_cells: mesh.Cells  # the places that the vocabulary lacks
+    place: NDArray[np.int32]  # [visits]: index into the vocabulary's cells, and then into `unseen_cells`
     times: NDArray[np.int8]  # [visits, 3]: weekday, hour and duration class
 
     @classmethod
@@ -34,8 +34,16 @@ class Tokens:
         duration = np.digitize(sequences.duration_s, _DURATION_EDGES_S).astype(np.int8)
         duration[np.isnan(sequences.duration_s)] = _UNKNOWN_DURATION
         times = np.column_stack([*np.divmod(sequences.hour_of_week, 24), duration]).astype(np.int8)
-        cells = np.vstack([vocabulary.cells, mesh.cells_of(keys)])
-        return cls(sequences, place.astype(np.int32), cells, len(vocabulary), times)
+        return cls(sequences, vocabulary, mesh.cells_of(keys), place.astype(np.int32), times)
+
+    @property
+    def known_places(self) -> int:
+        return len(self.vocabulary)
+
+    def cells_of(self, places: NDArray[np.int64]) -> mesh.Cells:
+        cells, unseen = self.vocabulary.cells.take(places, axis=0, mode="clip"), places >= self.known_places
+        cells[unseen] = self.unseen_cells[places[unseen] - self.known_places]
+        return cells
 
     def targets(self, steps: NDArray[np.int64]) -> NDArray[np.int64]:
         """Each step's next place, or `UNKNOWN` if that is unseen or yet to come."""

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from hierembed.data.sequences import Sequences
 from hierembed.data.tokens import Tokens
 from hierembed.evaluation.baselines import baseline_ranks
 from hierembed.evaluation.metrics import MISS, NextPlaceLoss, RankScores
@@ -17,10 +16,9 @@ _VISIT_BANDS = {"0": 0, "1-2": 1, "3-9": 3, "10-29": 10, "30-99": 30, "100+": 10
 
 
 @torch.inference_mode()
-def evaluate(model: Model, sequences: Sequences, steps: NDArray[np.int64]) -> dict[str, Any]:
+def evaluate(model: Model, tokens: Tokens, steps: NDArray[np.int64]) -> dict[str, Any]:
     """Loss, accuracies and baselines for the targets of `steps`, overall and by how often a target was visited."""
     network = model.network
-    tokens = Tokens.of(sequences, network.vocabulary)
     targets, ranks, loss = tokens.targets(steps), np.empty(len(steps)), NextPlaceLoss(across_processes=False)
     for rows, batch in model.batches(tokens, steps):
         log_chances, found = network.score(batch)

@@ -1,9 +1,11 @@
-"""The decorator for the steps of compiled loops, in both packages."""
+"""For the Numba code of both packages: a decorator for inner loops, and a notice while code compiles."""
 
+import logging
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from numba import njit
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -15,3 +17,20 @@ def inner_loop(**options: Any) -> Callable[[Function], Function]:
     """
     options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
     return cast(Callable[[Function], Function], njit(error_model="numpy", **options))
+
+
+class _Notice(event.Listener):
+    """Numba calls it only for code that is not on disk yet."""
+
+    given = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.given and started.data["dispatcher"].py_func.__module__.startswith(("hierembed.", "commute.")):
+            self.given = True
+            logging.getLogger(__name__).info("Compiling, once after installing; this can take half a minute")
+
+    def on_end(self, _ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())

@@ -4,9 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hierembed.data.batches import Batch
 from hierembed.models.exact_softmax import logit_tiles, mean_cross_entropy
 from hierembed.models.method import Method
-from hierembed.models.network import Batch, Network
+from hierembed.models.network import Network
 from hierembed.places.vocabulary import Vocabulary
 
 _FIRST_SPREAD = 0.3

@@ -1,18 +1,15 @@
 """What all methods share: the tied-weight LSTM, and the questions a network answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 
+from hierembed.data.batches import Batch, Reader, VisitReader
 from hierembed.data.tokens import TOKEN_COUNTS, Tokens
-from hierembed.data.windows import Stretch
 from hierembed.models.method import Method
 from hierembed.places.vocabulary import Vocabulary
 
-Batch = dict[str, Tensor]
-Reader = Callable[[Stretch], Batch]
 _TIME_WIDTHS = (4, 8, 4)
 
 
@@ -80,18 +77,3 @@ class Network(nn.Module, ABC):
     @abstractmethod
     def embeddings(self) -> Tensor:
         """[places, width], in the vocabulary's order."""
-
-
-class VisitReader:
-    """The part of a batch that every network needs."""
-
-    def __init__(self, tokens: Tokens) -> None:
-        self.tokens = tokens
-
-    def __call__(self, stretch: Stretch) -> Batch:
-        return {
-            "places": torch.from_numpy(self.tokens.place[stretch.visits]).long(),
-            "times": torch.from_numpy(self.tokens.times[stretch.visits]).long(),
-            "scored": torch.from_numpy(stretch.scored),
-            "targets": torch.from_numpy(self.tokens.targets(stretch.steps)),
-        }

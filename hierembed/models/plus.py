@@ -1,29 +1,28 @@
 """`hierplus`: a shortlist of likely places, mixed with a softmax that walks the spatial tree."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from hierembed.data import candidates
+from hierembed.data.batches import Batch, Reader
 from hierembed.data.crowd import Crowd
+from hierembed.data.shortlist_batches import ShortlistOptions, ShortlistReader
+from hierembed.data.threads import in_parts
 from hierembed.data.tokens import Tokens
-from hierembed.data.windows import Stretch
 from hierembed.models import tree_kernels as kernels
 from hierembed.models.method import Method
-from hierembed.models.network import Batch, Network, Reader, VisitReader
+from hierembed.models.network import Network
 from hierembed.models.optimiser import AdamWithTable
-from hierembed.models.threads import in_parts
+from hierembed.models.tree_search import Mixture, likeliest
 from hierembed.models.tree_softmax import TreeSoftmax
-from hierembed.places.tree import ROOT, Tree, paths_to, positions_km
+from hierembed.places.tree import ROOT, Tree
 from hierembed.places.vocabulary import UNKNOWN, Vocabulary
 
 _EVIDENCE_WIDTH = 32
 _SITUATION_WIDTH = 64
 _SEARCH_NODES = 6_000  # scored for a prediction before faint regions may be passed over
-_NO_EVIDENCE = 0.25  # added before taking logs
 _FIRST_CUE_WEIGHTS = (-1.0, -0.3, -0.3, 0.3, 0.0, 0.7)  # near, familiar and popular
 
 
@@ -58,7 +57,8 @@ class PlusNetwork(Network):
         self.register_buffer("cues_in_use", in_use, persistent=False)
 
     def reader(self, tokens: Tokens, training: bool = False) -> Reader:
-        return _ShortlistReader(tokens, self, training)
+        options = ShortlistOptions(self.method.own_places, self.method.others_places, self.method.distance, training)
+        return ShortlistReader(tokens, self.softmax.tree, self.crowd, options)
 
     def optimiser(self, alone_on_cpu: bool) -> torch.optim.Optimizer:
         self.softmax.sparse, table = alone_on_cpu, self.softmax.table
@@ -69,20 +69,22 @@ class PlusNetwork(Network):
         return self._log_chances(self._think(batch), batch)
 
     def score(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """A rank counts the places that reach the target's probability. Past the cut-off any will do, so none is
+        searched for with effort.
+        """
         thought, targets = self._think(batch), batch["targets"]
+        log_chances = self._log_chances(thought, batch)
         known_only = thought._replace(listed=thought.listed.masked_fill(batch["paths"][:, -1] == ROOT, -torch.inf))
-        found, _ = self._search(known_only, batch, self.rank_cutoff, targets, np.inf)
-        hit = (found == targets[:, None]) & (found != UNKNOWN)
-        ranks = torch.where(hit.any(1), hit.int().argmax(1) + 1, self.rank_cutoff + 1)
-        return self._log_chances(thought, batch), ranks
+        floors = log_chances.exp().where(targets != UNKNOWN, torch.inf)
+        found, _ = self._search(known_only, batch, floors, self.rank_cutoff + 1, effort=0)
+        return log_chances, 1 + ((found != UNKNOWN) & (found != targets[:, None])).sum(1).clamp(max=self.rank_cutoff)
 
     def top(self, batch: Batch, k: int) -> tuple[Tensor, Tensor]:
-        k = min(k, len(self.vocabulary) + self.method.own_places)
-        no_target = torch.full_like(batch["targets"], UNKNOWN)
-        return self._search(self._think(batch), batch, k, no_target, _SEARCH_NODES + 10.0 * k)
+        k, thought = min(k, len(self.vocabulary) + self.method.own_places), self._think(batch)
+        return self._search(thought, batch, torch.zeros_like(thought.explore), k, _SEARCH_NODES + 10 * k)
 
     def embeddings(self) -> Tensor:
-        paths = paths_to(self.vocabulary.cells, self.vocabulary)
+        paths = self.softmax.tree.paths
         slices = [self.softmax.table[paths[:, at], :width] for at, width in enumerate(self.method.widths)]
         return torch.cat(slices, 1)
 
@@ -108,60 +110,12 @@ class PlusNetwork(Network):
         by_list = by_list.index_add(0, batch["step"], listed * is_target)
         return by_list.logaddexp(explore + self.softmax(states, weights, batch))
 
-    def _search(self, thought: _Thought, batch: Batch, k: int, until: Tensor, effort: float) -> tuple[Tensor, Tensor]:
+    def _search(self, thought: _Thought, batch: Batch, floors: Tensor, k: int, effort: int) -> tuple[Tensor, Tensor]:
         states, weights, listed, explore = thought
-        places, chances, exploring, wanted = (
-            each.numpy(force=True) for each in (batch["candidates"], listed.exp(), explore.exp(), until)
-        )
-        asked = self.softmax.questions(self.softmax.by_level(states), weights, batch)
-        found, found_chances = in_parts(
-            lambda part: kernels.best_first(
-                self.softmax.tree, asked.about(part), places, chances, exploring[part], k, wanted[part], effort
-            ),
+        mixture = Mixture(*(each.numpy(force=True) for each in (batch["candidates"], listed.exp(), explore.exp())))
+        asked, least = self.softmax.questions(self.softmax.by_level(states), weights, batch), floors.numpy(force=True)
+        found, chances = in_parts(
+            lambda part: likeliest(self.softmax.tree, asked.about(part), mixture.about(part), least[part], k, effort),
             len(states),
         )
-        return torch.from_numpy(found).to(states.device), torch.from_numpy(found_chances).to(states.device)
-
-
-class _ShortlistReader(VisitReader):
-    def __init__(self, tokens: Tokens, network: PlusNetwork, training: bool) -> None:
-        super().__init__(tokens)
-        self.method, self.crowd, self.training = network.method, network.crowd, training
-        self.paths = paths_to(tokens.cells, network.vocabulary)
-        self.barred = np.pad(network.softmax.tree.sole, (0, len(tokens.cells) - tokens.known_places))
-        visits = tokens.sequences
-        xyz_km = positions_km(tokens.cells)
-        self.histories = candidates.Histories(
-            tokens.place, visits.position, visits.local_s, visits.hour_of_week, xyz_km
-        )
-
-    def __call__(self, stretch: Stretch) -> Batch:
-        batch, steps = super().__call__(stretch), stretch.steps
-        *lists, own_visits, paths = in_parts(lambda part: self._shortlist(steps[part]), len(steps))
-        counts, places, evidence, context, anchors = lists
-        arrays = {
-            "places": self.paths[batch["places"].numpy()],
-            "target_paths": self.paths[np.maximum(batch["targets"].numpy(), 0)],
-            "barred": self.barred[anchors[:, 0]],
-            "anchors_km": self.histories.xyz_km[anchors],
-            "context": context,
-            "starts": np.append(0, counts.cumsum()),
-            "step": np.repeat(np.arange(len(steps)), counts),
-            "candidates": places,
-            "paths": paths,
-            "own_visits": own_visits,
-            "evidence": evidence,
-        }
-        return batch | {name: torch.from_numpy(array) for name, array in arrays.items()}
-
-    def _shortlist(self, steps: NDArray[np.int64]) -> tuple[NDArray[Any], ...]:
-        """The shortlists with their evidence as logs, then each candidate's own visits and path."""
-        method = self.method
-        lists = candidates.shortlist(
-            self.histories, self.crowd, steps, method.own_places, method.others_places, self.training
-        )
-        own_visits = lists.evidence[:, candidates.VISITS].copy()
-        if not method.distance:
-            lists.evidence[:, candidates.FROM_HERE : candidates.FROM_BASE + 1] = 0
-        np.log(np.add(lists.evidence, _NO_EVIDENCE, out=lists.evidence), out=lists.evidence)
-        return *lists, own_visits, self.paths.take(lists.place, axis=0)
+        return torch.from_numpy(found).to(states.device), torch.from_numpy(chances).to(states.device)

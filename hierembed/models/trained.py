@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
+from hierembed.data.batches import Batch
 from hierembed.data.crowd import Crowd
 from hierembed.data.sequences import Sequences
 from hierembed.data.tokens import Tokens
@@ -19,7 +20,7 @@ from hierembed.data.windows import Windows
 from hierembed.io.errors import InputError
 from hierembed.models.flat import FlatNetwork
 from hierembed.models.method import Method
-from hierembed.models.network import Batch, Network
+from hierembed.models.network import Network
 from hierembed.models.plus import PlusNetwork
 from hierembed.places.atlas import check_run, describe_places
 from hierembed.places.vocabulary import Vocabulary
@@ -65,7 +66,7 @@ class Model:
         columns = {
             "user_id": histories.user_id.cat.categories[sequences.person[steps[people]]],
             "rank": ranks,
-            **{name: values[which] for name, values in describe_places(tokens.cells[distinct]).items()},
+            **{name: values[which] for name, values in describe_places(tokens.cells_of(distinct)).items()},
             "probability": chances,
         }
         return pd.DataFrame(columns).take(np.argsort(people, kind="stable")).reset_index(drop=True)

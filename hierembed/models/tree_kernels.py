@@ -1,6 +1,5 @@
-"""The tree softmax compiled for the CPU: path probabilities, their gradients, and best-first search."""
+"""The tree softmax compiled for the CPU: path probabilities and their gradients."""
 
-import heapq
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +18,6 @@ Indices = NDArray[np.int64]
 OWN_VISITS, VISITED, POPULARITY = range(ANCHORS, ANCHORS + 3)
 CUES = POPULARITY + 1
 BARRED_LOGIT = -1e4
-FAINT = 1e-3
-_AT_ONCE = -3.0  # a heap key ahead of every bound
 
 
 class Questions(NamedTuple):
@@ -40,28 +37,17 @@ class Questions(NamedTuple):
         return self._replace(starts=self.starts[steps.start : steps.stop + 1], **by_step)
 
 
-@njit(cache=True, inline="always")
-def _widest(tree: Tree) -> int:
-    return int(np.diff(tree.children).max())
-
-
 @inner_loop(fastmath=True)
-def _siblings(tree: Tree, asked: Questions, step: int, level: int, parent: int, cues: Floats, chances: Floats) -> int:
+def score_siblings(
+    tree: Tree, asked: Questions, step: int, level: int, parent: int, cues: Floats, chances: Floats
+) -> int:
     """Fill `cues` [CUES, children] and the probabilities `chances` of a parent's children. Returns their number."""
     first, end = tree.children[parent], tree.children[parent + 1]
     count = end - first
-    xs, ys, zs, blur = (
-        tree.xyz_km[0, first:end],
-        tree.xyz_km[1, first:end],
-        tree.xyz_km[2, first:end],
-        tree.blur_km2[level],
-    )
+    xs, ys, zs = tree.xyz_km[0, first:end], tree.xyz_km[1, first:end], tree.xyz_km[2, first:end]
+    blur = tree.blur_km2[level]
     for anchor in range(ANCHORS):
-        x, y, z = (
-            asked.anchors_km[step, anchor, 0],
-            asked.anchors_km[step, anchor, 1],
-            asked.anchors_km[step, anchor, 2],
-        )
+        x, y, z = asked.anchors_km[step, anchor]
         for child in range(count):
             dx, dy, dz = xs[child] - x, ys[child] - y, zs[child] - z
             cues[anchor, child] = np.float32(0.5) * log32(dx * dx + dy * dy + dz * dz + blur)
@@ -110,12 +96,12 @@ def walk(tree: Tree, asked: Questions, paths: Indices) -> tuple[Floats, Floats, 
     for_states, for_weights = np.zeros_like(asked.states), np.zeros_like(asked.cue_weights)
     parents = _parents(paths).ravel()
     for_logits = np.empty((tree.children[parents + 1] - tree.children[parents]).sum(), np.float32)
-    cues, at = np.empty((CUES, _widest(tree)), np.float32), 0
+    cues, at = np.empty((CUES, tree.most_children.max()), np.float32), 0
     for step in range(len(paths)):
         for level in range(paths.shape[1]):
             parent = paths[step, level - 1] if level else ROOT
             pull, first = for_logits[at:], tree.children[parent]
-            count = _siblings(tree, asked, step, level, parent, cues, pull)
+            count = score_siblings(tree, asked, step, level, parent, cues, pull)
             log_chances[step] += np.log(max(pull[paths[step, level] - first], np.float32(1e-37)))
             pull[paths[step, level] - first] -= 1
             state, table = for_states[step, level], asked.table[first:]
@@ -164,67 +150,3 @@ def table_gradient(
                     block[child, column] += pull * state[column]
             at += len(block)
     return rows, gradient
-
-
-@njit(cache=True, nogil=True)
-def best_first(
-    tree: Tree,
-    asked: Questions,
-    places: Indices,
-    shortlisted: Floats,
-    explore: Floats,
-    k: int,
-    until: Indices,
-    effort: float,
-) -> tuple[Indices, Floats]:
-    """Each step's `k` likeliest places in order, where p(place) = shortlisted + explore · p(path).
-
-    No place below a node beats that node's probability plus its best shortlisted place's, so always opening the node
-    with the highest such bound is exact. A step ends early once it has found its place in `until`.
-
-    Where probability is spread thinly over everything, that opens the whole tree. So once `effort` nodes are scored
-    a node under `FAINT` that holds no shortlisted place is passed over or, until k places are in hand, followed
-    straight down.
-    """
-    found, found_chances = np.full((len(explore), k), -1), np.zeros((len(explore), k), np.float32)
-    levels, first_place, widest = asked.states.shape[1], len(tree.children) - 1, _widest(tree)
-    cues, chances, boost = np.empty((CUES, widest), np.float32), np.empty(widest, np.float32), np.empty(widest)
-    for step in range(len(explore)):
-        candidates = range(asked.starts[step], asked.starts[step + 1])
-        heap = [(-2.0, ROOT, 0, float(np.float64(explore[step])))]  # -bound, node, its children's level, mass
-        floors = [0.0] * k  # k places are known to reach these: nothing below the least is worth keeping
-        for candidate in candidates:
-            heapq.heappushpop(floors, np.float64(shortlisted[candidate]))
-            if asked.paths[candidate, -1] == ROOT:
-                heapq.heappush(
-                    heap, (-np.float64(shortlisted[candidate]), first_place + places[candidate], levels, 0.0)
-                )
-        rank, scored = 0, 0
-        while heap and rank < k:
-            bound, node, level, mass = heapq.heappop(heap)
-            if level == levels:
-                found[step, rank], found_chances[step, rank] = node - first_place, -bound
-                rank = k if node - first_place == until[step] else rank + 1
-                continue
-            hurried = scored > effort and (-bound == mass < FAINT or bound == _AT_ONCE)
-            if hurried and floors[0] > 0:
-                heap = [each for each in heap if each[2] == levels or -each[0] != each[3]]
-                heapq.heapify(heap)
-                continue
-            first, count = tree.children[node], _siblings(tree, asked, step, level, node, cues, chances)
-            boost[:count], scored = 0, scored + count
-            for candidate in candidates:
-                child = asked.paths[candidate, level] - first
-                if 0 <= child < count and asked.paths[candidate, -1] != ROOT:
-                    boost[child] = max(boost[child], shortlisted[candidate])
-            straight_on = chances[:count].argmax() if hurried and level < levels - 1 else -1
-            least = max(floors[0], FAINT * (scored > effort and floors[0] > 0 and level < levels - 1))
-            for child in range(count):
-                below = mass * chances[child]
-                if child == straight_on:
-                    heapq.heappush(heap, (_AT_ONCE, first + child, level + 1, below))
-                elif below + boost[child] > 0 and below + boost[child] >= (floors[0] if boost[child] else least):
-                    heapq.heappush(heap, (-below - boost[child], first + child, level + 1, below))
-                    if level == levels - 1 and boost[child] == 0:
-                        heapq.heappushpop(floors, below)
-    return found, found_chances

@@ -2,14 +2,13 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hierembed.data.batches import Batch
+from hierembed.data.threads import in_parts
 from hierembed.models import tree_kernels as kernels
-from hierembed.models.network import Batch
-from hierembed.models.threads import in_parts
 from hierembed.places.tree import ROOT, Tree
 
 
@@ -26,10 +25,6 @@ class TreeSoftmax(nn.Module):
         self.table = nn.Parameter(0.02 * torch.randn(len(tree.popularity), max(widths) + 1))
         for name in ("children", "xyz_km", "popularity"):
             self.register_buffer(f"node_{name}", torch.from_numpy(getattr(tree, name)), persistent=False)
-        self.most_children, first, end = [], ROOT, ROOT + 1
-        for _ in widths:
-            self.most_children.append(int(np.diff(tree.children[first : end + 1]).max()))
-            first, end = tree.children[first], tree.children[end]
 
     def vectors(self, paths: Tensor) -> Tensor:
         """Paths [..., levels] to vectors [..., width]; a cell that the tree lacks has a slice of zeros."""
@@ -48,7 +43,7 @@ class TreeSoftmax(nn.Module):
         parents, total = torch.full_like(paths[:, 0], ROOT), torch.zeros_like(states[:, 0])
         for level, state in enumerate(states.split(list(self.widths), 1)):
             first, end = children[parents, None], children[parents + 1, None]
-            nodes = first + torch.arange(self.most_children[level], device=states.device)
+            nodes = first + torch.arange(int(self.tree.most_children[level]), device=states.device)
             closed = (nodes >= end) | (nodes == batch["barred"][:, None])
             nodes = nodes.minimum(end - 1)
             rows = functional.embedding(nodes, self.table, sparse=self.sparse)

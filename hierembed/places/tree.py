@@ -9,7 +9,6 @@ from hierembed.io import mesh
 from hierembed.places.vocabulary import UNKNOWN, Vocabulary
 
 ROOT = 0  # also stands in a path for a cell that the tree lacks
-_EARTH_RADIUS_KM = 6_371.0
 
 
 class Tree(NamedTuple):
@@ -19,26 +18,27 @@ class Tree(NamedTuple):
     xyz_km: NDArray[np.float32]  # [3, nodes]: the mean position of the places below
     popularity: NDArray[np.float32]  # [nodes]: log of the visitors of the places below
     blur_km2: NDArray[np.float32]  # [levels]: added to squared distances, as a cell is not a point
+    most_children: NDArray[np.int64]  # [levels]: of any one parent
+    paths: NDArray[np.int32]  # [places, levels]: the node that holds the place on every level
     sole: NDArray[np.int64]  # [places]: the highest node that holds this place and no other
 
     @classmethod
     def of(cls, vocabulary: Vocabulary, visitors: NDArray[np.int64]) -> "Tree":
         levels, first = vocabulary.levels, _first_nodes(vocabulary)
-        starts = [np.array([0, len(vocabulary)]), *(level.starts for level in levels)]
-        children = [first[at] + level.of_place[starts[at][:-1]] for at, level in enumerate(levels)]
-        xyz_km = positions_km(vocabulary.cells).astype(np.float64)
-        sole = np.zeros(len(vocabulary), np.int64)
-        for at, level in reversed(list(enumerate(levels))):
-            alone = np.diff(level.starts)[level.of_place] == 1
-            sole[alone] = first[at] + level.of_place[alone]
+        starts = [np.array([0, len(vocabulary)]), *(level.starts for level in levels)]  # of the root, then each level
+        paths = np.stack([first[at] + level.of_place for at, level in enumerate(levels)], 1, dtype=np.int32)
+        children = [np.append(paths[starts[at][:-1], at], first[at + 1]) for at in range(len(levels))]
+        alone = np.column_stack([(np.diff(level.starts) == 1)[level.of_place] for level in levels])
+        place_km = positions_km(vocabulary.cells).T.astype(np.float64)
+        node_km = [np.add.reduceat(place_km, at[:-1], 1) / np.diff(at) for at in starts]
         return cls(
-            np.concatenate([*children, first[-1:]]),
-            np.vstack([np.add.reduceat(xyz_km, at[:-1]) / np.diff(at)[:, None] for at in starts]).T.astype(
-                np.float32, order="C"
-            ),
+            np.concatenate([*(each[:-1] for each in children), first[-1:]]),
+            np.ascontiguousarray(np.hstack(node_km, dtype=np.float32)),
             np.log(np.concatenate([np.add.reduceat(visitors, at[:-1]) for at in starts])).astype(np.float32),
             np.array([(level.size_m / 3_000) ** 2 for level in levels], np.float32),
-            sole,
+            np.array([np.diff(each).max() for each in children]),
+            paths,
+            paths[np.arange(len(paths)), alone.argmax(1)].astype(np.int64),
         )
 
 
@@ -49,10 +49,8 @@ def paths_to(cells: mesh.Cells, vocabulary: Vocabulary) -> NDArray[np.int64]:
 
 
 def positions_km(cells: mesh.Cells) -> NDArray[np.float32]:
-    """Cell centres in space, [cells, 3]: straight-line distances between them hold anywhere on the globe."""
-    lon, lat = np.radians(mesh.centres(cells))
-    unit = np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
-    return np.asarray(unit * _EARTH_RADIUS_KM, np.float32)
+    """Cell centres in space, [cells, 3]."""
+    return (mesh.positions_m(cells) / 1_000).astype(np.float32)
 
 
 def _first_nodes(vocabulary: Vocabulary) -> NDArray[np.int64]:

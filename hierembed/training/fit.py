@@ -11,7 +11,7 @@ from pytorch_lightning import Callback
 
 from hierembed.data.crowd import Crowd
 from hierembed.data.module import Batches, VisitsDataModule
-from hierembed.data.sequences import TEST, TRAIN, VAL, Sequences
+from hierembed.data.sequences import TEST, VAL, Sequences
 from hierembed.data.tokens import Tokens
 from hierembed.data.windows import Windows
 from hierembed.evaluation.next_place import evaluate
@@ -51,7 +51,7 @@ def fit(sequences: Sequences, job: Job) -> Run | None:
     if not training.position.any():
         raise InputError("nothing to learn from: no person has training visits at two different places")
     vocabulary = Vocabulary.of(training.cells, job.method.regions_m)
-    tokens = Tokens.of(training, vocabulary)
+    tokens, everything = Tokens.of(training, vocabulary), Tokens.of(sequences, vocabulary)
     torch.manual_seed(job.seed)
     model = Model.untrained(job.method, vocabulary, Crowd.of(tokens), np.bincount(tokens.place), job.timezone)
     task = NextPlaceTask(model.network, job.seed)
@@ -60,11 +60,11 @@ def fit(sequences: Sequences, job: Job) -> Run | None:
             job.trainer, _callbacks(job.method), title_of(job.method.name, job.city, job.simulated, job.seed)
         )
         device = trainer.strategy.root_device.type
-        trainer.fit(task, _data(model, sequences, tokens, job, device), ckpt_path=job.resume_from, weights_only=True)
+        trainer.fit(task, _data(model, tokens, everything, job, device), ckpt_path=job.resume_from, weights_only=True)
     if not trainer.is_global_zero:
         return None
     model.network.to(device)
-    metrics = _metrics(model, sequences, task.record) | {"world_size": trainer.world_size}
+    metrics = _metrics(model, everything, task.record) | {"world_size": trainer.world_size}
     model.network.cpu()
     about = {"method": job.method.name, "city": job.city, "seed": job.seed, "simulated": job.simulated}
     return Run(model, make_atlas(model.network, training, job.simulated), about | metrics)
@@ -76,9 +76,9 @@ def _callbacks(method: Method) -> list[Callback]:
     return [Stopwatch(), KeepBest(method.patience), SmoothWeights()]
 
 
-def _data(model: Model, sequences: Sequences, training: Tokens, job: Job, device: str) -> VisitsDataModule:
-    network, method = model.network, job.method
-    everything, steps = Tokens.of(sequences, network.vocabulary), sequences.steps_to(VAL)
+def _data(model: Model, training: Tokens, everything: Tokens, job: Job, device: str) -> VisitsDataModule:
+    network, method, sequences = model.network, job.method, everything.sequences
+    steps = sequences.steps_to(VAL)
     if (everything.targets(steps) == UNKNOWN).all():
         raise InputError("too few visits: no validation visit follows another and is at a place seen in training")
     least, most = _BATCH_BOUNDS.get(device, _BATCH_BOUNDS["cpu"])
@@ -93,9 +93,10 @@ def _data(model: Model, sequences: Sequences, training: Tokens, job: Job, device
     )
 
 
-def _metrics(model: Model, sequences: Sequences, record: dict[str, Any]) -> dict[str, Any]:
+def _metrics(model: Model, everything: Tokens, record: dict[str, Any]) -> dict[str, Any]:
+    sequences = everything.sequences
     tests, training = sequences.steps_to(TEST), sequences.training
-    scores = evaluate(model, sequences, tests if len(tests) else sequences.steps_to(VAL))
+    scores = evaluate(model, everything, tests if len(tests) else sequences.steps_to(VAL))
     loss, cells = scores.pop("loss"), model.network.vocabulary.cells
     return {
         "evaluated_on": "test" if len(tests) else "val",
@@ -103,12 +104,12 @@ def _metrics(model: Model, sequences: Sequences, record: dict[str, Any]) -> dict
         "val_loss": min((point["val_loss"] for point in record["curves"]), default=None),
         **scores,
         "train_targets_per_s": record["timed_targets"] / record["timed_s"] if record["timed_targets"] else None,
-        "epochs": record.get("epochs", 0),
+        "epochs": record["epochs"],
         "best_epoch": record["best_epoch"],
         "data": {
             "people": len(sequences.starts) - 1,
             "train_sequences": len(training.starts) - 1,
-            "train_targets": len(training.steps_to(TRAIN)),
+            "train_targets": len(training) - (len(training.starts) - 1),
             "places": len(cells),
             "regions": {
                 mesh.size_name(size_m): len(np.unique(mesh.keys_of(mesh.coarsen(cells, size_m))))

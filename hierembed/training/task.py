@@ -8,9 +8,10 @@ from pytorch_lightning import LightningModule
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
 
+from hierembed.data.batches import Batch
 from hierembed.evaluation.metrics import NextPlaceLoss
 from hierembed.io.errors import InputError
-from hierembed.models.network import Batch, Network
+from hierembed.models.network import Network
 from hierembed.places.vocabulary import UNKNOWN
 
 

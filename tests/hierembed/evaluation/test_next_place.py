@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hierembed.data.sequences import TRAIN, Sequences
+from hierembed.data.tokens import Tokens
 from hierembed.evaluation.baselines import _FADE, _WEIGHTS, baseline_ranks
 from hierembed.evaluation.next_place import evaluate
 from tests.made_up import random_model, visits_at, wanderers
@@ -12,8 +13,8 @@ from tests.made_up import random_model, visits_at, wanderers
 @pytest.mark.parametrize("method", ["hier", "hierplus"])
 def test_an_unseen_target_is_a_miss_and_is_left_out_of_the_loss(method):
     model, _ = random_model(visits_at({"a": [(0, 0), (0, 1), (0, 2)]}), method)
-    sequences = Sequences.of(visits_at({"b": [(5, 5), (0, 0), (5, 5)]}))
-    seen, both = (evaluate(model, sequences, np.arange(count)) for count in (1, 2))
+    tokens = Tokens.of(Sequences.of(visits_at({"b": [(5, 5), (0, 0), (5, 5)]})), model.network.vocabulary)
+    seen, both = (evaluate(model, tokens, np.arange(count)) for count in (1, 2))
     assert (seen["acc_at_5"], both["acc_at_5"], both["unknown_target_share"]) == (1, 0.5, 0.5)
     assert both["loss"] == pytest.approx(seen["loss"])
     assert both["mrr"] == pytest.approx(seen["mrr"] / 2)

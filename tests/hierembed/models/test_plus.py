@@ -11,7 +11,7 @@ from hierembed.data.tokens import Tokens
 from hierembed.data.windows import Windows
 from hierembed.models import plus
 from hierembed.models.optimiser import AdamWithTable
-from hierembed.models.tree_kernels import FAINT
+from hierembed.models.tree_search import FAINT
 from tests.made_up import random_model, visits_at, wanderers
 
 

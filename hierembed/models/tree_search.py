@@ -1,0 +1,93 @@
+"""The likeliest places of each step, without scoring them all."""
+
+import heapq
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from hierembed.io.compiled import inner_loop
+from hierembed.models.tree_kernels import CUES, Floats, Indices, Questions, score_siblings
+from hierembed.places.tree import ROOT, Tree
+from hierembed.places.vocabulary import UNKNOWN
+
+FAINT = 1e-3
+
+
+class Mixture(NamedTuple):
+    """p(place) = `shortlisted` + `explore` · p(its path in the tree)."""
+
+    places: Indices  # [candidates]
+    shortlisted: Floats  # [candidates]
+    explore: Floats  # [steps]
+
+    def about(self, steps: slice) -> "Mixture":
+        return self._replace(explore=self.explore[steps])
+
+
+@njit(cache=True, nogil=True)
+def likeliest(
+    tree: Tree, asked: Questions, mixture: Mixture, floors: Floats, k: int, effort: int
+) -> tuple[Indices, Floats]:
+    """Each step's `k` likeliest places in order, and their probabilities, among those that reach its floor.
+
+    No place below a node beats that node's probability plus its best shortlisted place's. The search goes depth
+    first, likeliest child first, and skips the nodes whose bound is below the k-th place so far.
+
+    Where probability is spread thinly over everything, that opens the whole tree. So once k places are in hand and
+    `effort` nodes are scored, it also skips nodes under `FAINT` that hold no shortlisted place.
+    """
+    found, found_chances = np.empty((len(floors), k), np.int64), np.empty((len(floors), k), np.float32)
+    last_level, first_place, most = asked.states.shape[1] - 1, len(tree.children) - 1, tree.most_children.max()
+    cues, chances, boost = np.empty((CUES, most), np.float32), np.empty(most, np.float32), np.empty(most, np.float32)
+    for step in range(len(floors)):
+        best, scored = _before_search(asked, mixture, step, floors[step], k), 0
+        waiting = [(0, -2.0, ROOT, float(np.float64(mixture.explore[step])))]  # -level, -bound, node, its mass
+        while waiting:
+            depth, negative_bound, node, mass = heapq.heappop(waiting)
+            level, bound, hurried = -depth, -negative_bound, scored > effort and best[0][1] != UNKNOWN
+            if bound < best[0][0] or (hurried and bound == mass < FAINT):
+                continue
+            first, count = tree.children[node], score_siblings(tree, asked, step, level, node, cues, chances)
+            _best_shortlisted(asked, mixture, step, level, first, boost[:count])
+            scored += count
+            for child in range(count):
+                below = mass * chances[child]
+                bound = below + boost[child]
+                if bound < best[0][0] or bound == 0:
+                    continue
+                if level == last_level:
+                    heapq.heappushpop(best, (bound, first + child - first_place))
+                else:
+                    heapq.heappush(waiting, (depth - 1, -bound, first + child, below))
+        for rank in range(k - 1, -1, -1):
+            chance, place = heapq.heappop(best)
+            found[step, rank], found_chances[step, rank] = place, chance * (place != UNKNOWN)
+    return found, found_chances
+
+
+@njit(cache=True)
+def _before_search(asked: Questions, mixture: Mixture, step: int, floor: float, k: int) -> list[tuple[float, int]]:
+    """A heap of k (probability, place), least first: the shortlist's unseen places, and blanks at the floor.
+
+    With k places on the shortlist, the floor rises to the least of them.
+    """
+    candidates = range(asked.starts[step], asked.starts[step + 1])
+    reached = [float(np.float64(floor))] * k
+    for candidate in candidates:
+        heapq.heappushpop(reached, np.float64(mixture.shortlisted[candidate]))
+    best = [(reached[0], UNKNOWN)] * k
+    for candidate in candidates:
+        if asked.paths[candidate, -1] == ROOT and mixture.shortlisted[candidate] > 0:
+            heapq.heappushpop(best, (np.float64(mixture.shortlisted[candidate]), mixture.places[candidate]))
+    return best
+
+
+@inner_loop()
+def _best_shortlisted(asked: Questions, mixture: Mixture, step: int, level: int, first: int, boost: Floats) -> None:
+    """Fill `boost` with the highest shortlist probability below each sibling from `first` on."""
+    boost[:] = 0
+    for candidate in range(asked.starts[step], asked.starts[step + 1]):
+        child = asked.paths[candidate, level] - first
+        if 0 <= child < len(boost) and asked.paths[candidate, -1] != ROOT:
+            boost[child] = max(boost[child], mixture.shortlisted[candidate])
