@@ -1,7 +1,9 @@
 """People's visits as flat arrays, and their split into training, validation and test."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -32,13 +34,15 @@ class Sequences:
     @classmethod
     def of(cls, visits: pd.DataFrame) -> "Sequences":
         """From a table as `read_visits` gives it. Without a `split` column every visit is a training visit."""
-        ends = visits.get("finished_at", visits.started_at.where(np.zeros(len(visits), bool)))
+        duration_s = np.full(len(visits), np.nan, np.float32)
+        if "finished_at" in visits:
+            duration_s[:] = (visits.finished_at - visits.started_at).dt.total_seconds()
         split = pd.Categorical(visits.split, SPLITS).codes if "split" in visits else np.full(len(visits), TRAIN)
         return cls(
             visits.user_id.cat.codes.to_numpy(np.int32),
             mesh.cells_at(visits.lon, visits.lat),
             visits.started_at.dt.tz_localize(None).to_numpy("datetime64[s]").astype(np.int64),
-            (ends - visits.started_at).dt.total_seconds().to_numpy(np.float32),
+            duration_s,
             split.astype(np.int8),
         )._without_repeats()
 
@@ -73,7 +77,12 @@ class Sequences:
         """The training visits alone."""
         return self._take(self.split == TRAIN)._without_repeats()
 
-    def _take(self, keep: NDArray[np.bool_]) -> "Sequences":
+    def in_parts(self, visits: int) -> Iterator["Sequences"]:
+        """Whole people, about so many `visits` at a time."""
+        cuts = np.unique(self.starts[np.searchsorted(self.starts, [*range(0, len(self), visits), len(self)])])
+        return (self._take(slice(*ends)) for ends in pairwise(cuts))
+
+    def _take(self, keep: NDArray[np.bool_] | slice) -> "Sequences":
         return Sequences(
             self.person[keep], self.cells[keep], self.local_s[keep], self.duration_s[keep], self.split[keep]
         )

@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 
 _LOG2_E = math.log2(math.e)  # exp2 is twice as fast as exp
+_SAFE_BITS = 100  # millions of such powers still sum in float32
 _CPU_TILING, _GPU_TILING = (256, 256, 32), (2_048, 8_192, 16)  # targets and places in a tile; tiles in a group
 
 
@@ -48,7 +49,8 @@ class _MeanLogSumExp(torch.autograd.Function):
         device = states.device.type
         dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else states.dtype
         with torch.autocast(device, enabled=False):
-            total, *gradients = _sum_with_gradients(states, *_tiles(weight, bias, states.new_empty(0, dtype=dtype)))
+            tiles = _tiles(weight, bias, states.new_empty(0, dtype=dtype))
+            total, *gradients = _sum_with_gradients(states, *tiles, shift=_may_overflow(states, weight, bias))
         ctx.save_for_backward(*gradients)
         ctx.places = len(weight)
         return total / len(states)
@@ -61,6 +63,14 @@ class _MeanLogSumExp(torch.autograd.Function):
         return for_states * scale, for_weight.flatten(0, 1)[: ctx.places], for_biases.flatten()[: ctx.places] * scale
 
 
+def _may_overflow(states: Tensor, weight: Tensor, bias: Tensor) -> bool:
+    """Whether a logit could be too large to take its power as it is. Asking a GPU would mean waiting for it."""
+    if not states.is_cpu:
+        return True
+    bound = (states.norm(dim=1).max() * weight.norm(dim=1) + bias.abs()).max()
+    return not bound * _LOG2_E < _SAFE_BITS
+
+
 def _tiles(weight: Tensor, bias: Tensor, like: Tensor) -> tuple[Tensor, Tensor]:
     """Weights [tiles, places, width] and biases in bits [tiles, 1, places], filled up with places of no chance."""
     columns = min(_tiling(weight)[1], len(weight))
@@ -71,8 +81,11 @@ def _tiles(weight: Tensor, bias: Tensor, like: Tensor) -> tuple[Tensor, Tensor]:
     return filled.unflatten(0, (-1, columns)), bits.view(-1, 1, columns)
 
 
-def _sum_with_gradients(states: Tensor, weights: Tensor, biases: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """The sum over targets of log-sum-exp, and its gradients for the states, the transposed tiles and their biases."""
+def _sum_with_gradients(states: Tensor, weights: Tensor, biases: Tensor, shift: bool) -> tuple[Tensor, ...]:
+    """The sum over targets of log-sum-exp, and its gradients for the states, the transposed tiles and their biases.
+
+    With `shift`, each group's peak is taken from its logits first, which costs two more passes over them.
+    """
     (rows, _, group), (tiles, columns, width) = _tiling(states), weights.shape
     gradients = _empty(tiles, width + 1, columns, like=states).zero_()
     room = _empty(tiles * min(rows, len(states)) * columns, like=weights)
@@ -83,8 +96,8 @@ def _sum_with_gradients(states: Tensor, weights: Tensor, biases: Tensor) -> tupl
         peaks, sums, pulls = [], [], []
         for weight, bias, power in zip(weights.split(group), biases.split(group), powers, strict=True):
             hot = torch.baddbmm(bias, bits.expand(len(weight), -1, -1), weight.mT, out=logits[: len(weight)])
-            peaks.append(hot.amax(2).amax(0)[:, None])
-            torch.exp2(hot.sub_(peaks[-1]), out=power)
+            peaks.append(hot.amax(2).amax(0)[:, None] if shift else hot.new_zeros(len(block), 1))
+            torch.exp2(hot.sub_(peaks[-1]) if shift else hot, out=power)
             sums.append(power.sum(2).sum(0)[:, None])
             pulls.append(power.bmm(weight).sum(0))
         log_peaks = torch.stack(peaks).float() / _LOG2_E  # [groups, targets, 1]

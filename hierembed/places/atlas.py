@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -15,10 +16,11 @@ from scipy import sparse
 
 from hierembed.io import mesh
 from hierembed.io.errors import InputError
-from hierembed.places.vocabulary import UNKNOWN, Vocabulary
+from hierembed.places.vocabulary import UNKNOWN, Level, Vocabulary
 
 FORMAT_VERSION = 1
 HOURS_PER_WEEK = 168
+_ROWS_AT_ONCE = 16_384
 
 
 @dataclass(frozen=True)
@@ -42,22 +44,20 @@ class Atlas:
         that: `125m`, `1km`, `10km`, `80km`, or `all` for the mean of all places.
         """
         cells = mesh.cells_at(lon, lat)
-        vectors = np.tile(self.vectors.mean(0), (len(cells), 1))
-        used = np.full(len(cells), "all", dtype=object)
+        vectors = np.empty((len(cells), self.vectors.shape[1]), np.float32)
+        used, left = np.full(len(cells), "all", dtype=object), np.arange(len(cells))
         for level in reversed(self.vocabulary.levels):
-            found = level.find(cells)
-            settled = (found != UNKNOWN) & (used == "all")
-            regions, which = np.unique(found[settled], return_inverse=True)
-            members = sparse.csr_array(
-                (np.ones(len(self.vectors), np.float32), np.arange(len(self.vectors)), level.starts)
-            )[regions]
-            means = members @ self.vectors / np.diff(members.indptr)[:, None]
-            vectors[settled], used[settled] = means[which], mesh.size_name(level.size_m)
+            found = level.find(cells[left])
+            settled, left = left[found != UNKNOWN], left[found == UNKNOWN]
+            vectors[settled], used[settled] = self._means(level, found[found != UNKNOWN]), mesh.size_name(level.size_m)
+        if len(left):
+            vectors[left] = self._mean
         return pd.DataFrame({**describe_places(cells), "level": used, "embedding": list(vectors)})
 
     def save(self, folder: Path) -> None:
         table = self._table().replace_schema_metadata({"simulated": json.dumps(self.simulated)})
-        pq.write_table(table, folder / "embeddings.parquet", use_dictionary=False)
+        plain = {"use_dictionary": False, "compression": "none"}  # vectors do not compress
+        pq.write_table(table, folder / "embeddings.parquet", row_group_size=8 * _ROWS_AT_ONCE, **plain)
         sparse.save_npz(folder / "place_hours.npz", self.hours, compressed=False)
         sparse.save_npz(folder / "place_visitors.npz", self.visitors, compressed=False)
         (folder / "run.json").write_text(json.dumps({"format_version": FORMAT_VERSION, "simulated": self.simulated}))
@@ -67,13 +67,23 @@ class Atlas:
         folder = Path(run)
         about = check_run(folder)
         try:
-            table = pq.read_table(folder / "embeddings.parquet")
+            cells, vectors = _read_embeddings(folder / "embeddings.parquet")
             hours, visitors = (sparse.load_npz(folder / f"place_{name}.npz") for name in ("hours", "visitors"))
         except (BadZipFile, EOFError, pa.ArrowInvalid) as error:
             raise InputError(f"{folder}: a file of this run is damaged ({error}); copy or train it again") from error
-        cells = mesh.cells_at(table["lon"].to_numpy(), table["lat"].to_numpy())
-        vectors = table["embedding"].combine_chunks().flatten().to_numpy().reshape(len(cells), -1)
         return cls(Vocabulary(cells, mesh.REGIONS_M), vectors, hours, visitors, about["simulated"])
+
+    @cached_property
+    def _mean(self) -> NDArray[np.float64]:
+        return np.asarray(self.vectors.mean(0, np.float64))
+
+    def _means(self, level: Level, regions: NDArray[np.int64]) -> NDArray[np.float32]:
+        """The mean vector of each of a level's `regions`, reading only their own places."""
+        if level.size_m == mesh.PLACE_M:
+            return self.vectors[regions]
+        distinct, which = np.unique(regions, return_inverse=True)
+        means = [self.vectors[level.starts[region] : level.starts[region + 1]].mean(0) for region in distinct]
+        return np.array(means, np.float32).reshape(-1, self.vectors.shape[1])[which]
 
     def _table(self) -> pa.Table:
         offsets = np.arange(len(self.vectors) + 1) * self.vectors.shape[1]
@@ -85,6 +95,17 @@ class Atlas:
                 "embedding": pa.ListArray.from_arrays(offsets, self.vectors.ravel()),
             }
         )
+
+
+def _read_embeddings(path: Path) -> tuple[mesh.Cells, NDArray[np.float32]]:
+    """In batches: reading the list column whole takes five times its size."""
+    with pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) as file:
+        cells, vectors, done = mesh.cells_at(*file.read(["lon", "lat"]).columns), np.empty((0, 0), np.float32), 0
+        for (column,) in file.iter_batches(_ROWS_AT_ONCE, columns=["embedding"]):
+            rows = column.flatten().to_numpy().reshape(len(column), -1)
+            vectors = vectors if done else np.empty((len(cells), rows.shape[1]), np.float32)
+            vectors[done : done + len(rows)], done = rows, done + len(rows)
+    return cells, vectors
 
 
 def check_run(folder: Path) -> dict[str, Any]:
