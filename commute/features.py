@@ -82,7 +82,7 @@ def as_text(ids: "pd.Series[Any]") -> "pd.Series[str]":
         if (ids.abs() > 2**53).any():
             raise InputError(f"{ids.name!r} holds ids as floats, which lose digits above 2^53; give them as text")
         ids = ids.astype("Int64")
-    return ids.astype(str).where(ids.notna())
+    return ids.astype(str).str.strip().where(ids.notna())
 
 
 def _in_wgs84(frame: pd.DataFrame) -> gpd.GeoDataFrame:

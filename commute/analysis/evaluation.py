@@ -171,5 +171,6 @@ def _summary(results: Results, people: pd.DataFrame) -> dict[str, Any]:
     }
     if "f1" in people:
         summary["people_in_truth"] = known = int(people["f1"].count())
+        summary["truth_not_in_records"] = int((~people.index.isin(results.people["user_id"])).sum())
         summary["f1_stderr"] = round(float(people["f1"].std(ddof=0) / np.sqrt(known)), 4)
     return summary

@@ -77,6 +77,8 @@ def scores(evaluation: Evaluation) -> str:
             f"  F1          {summary['f1']:.3f} ± {summary['f1_stderr']:.3f} over {summary['people_in_truth']:,} known "
             f"routes{shortest('f1', 3)}",
         ]
+    if strangers := summary.get("truth_not_in_records"):
+        lines.append(f"  {strangers:,} of the known routes have a user_id that is not in the records, and score 0")
     if len(curve := evaluation.curve):
         lines += [f"By days of data, for {curve['people'].iloc[0]:,} people:", _table(curve.drop(columns="people"))]
     return "\n".join(lines)

@@ -54,32 +54,34 @@ class Paper:
         A transfer between groups is shared among the pairs of their towers' nearest pieces by the product of the
         towers' weights, and each pair is joined by its shortest path.
         """
-        graph, piece = self.graph, self._tower_piece[person.tower]
-        weight = places.records / np.bincount(places.leader, places.records)[places.leader]
-        cells, counts, hours = transfer_matrix(person, places, trips)
-        members = {leader: np.flatnonzero(places.leader == leader) for leader in np.unique(cells).tolist()}
-        offsets: list[tuple[int, int]] = []
-        paths, shares, path_hours = [np.empty(0, np.int32)], [], []
-        for (left, entered), count, hour in zip(cells.tolist(), counts, hours, strict=True):
-            arriving: dict[int, float] = defaultdict(float)
-            for tower in members[entered]:
-                arriving[piece[tower]] += weight[tower]
-            for tower in members[left]:
-                links, starts = self._shortest(piece[tower], list(arriving))
+        graph, (cells, counts, hours) = self.graph, transfer_matrix(person, places, trips)
+        groups = self._groups(person, places, set(cells.ravel().tolist()))
+        paths, sizes, shares, path_hours = [np.empty(0, np.int32)], [], [], []
+        for (left, entered), count, hour in zip(cells.tolist(), counts.tolist(), hours.tolist(), strict=True):
+            targets, arriving = groups[entered]
+            for sources, leaving in zip(*groups[left], strict=True):
+                links, offsets = cheapest_paths(
+                    graph.turns, graph.length_m, graph.head_xy, 1.0, sources, targets, graph.tree
+                )
                 paths.append(links)
-                offsets += pairwise(starts.tolist())
-                shares += [count * weight[tower] * share for share in arriving.values()]
+                sizes += [end - start for start, end in pairwise(offsets.tolist())]
+                shares += [count * leaving * share for share in arriving]
                 path_hours += [hour] * len(arriving)
-        links, path = np.concatenate(paths), np.repeat(np.arange(len(offsets)), [end - start for start, end in offsets])
+        links, path = np.concatenate(paths), np.repeat(np.arange(len(sizes)), sizes)
         inside = np.flatnonzero(path[1:] == path[:-1])
         turn, size = graph.turn_between(links[inside], links[inside + 1]), len(graph.turns.link)
         share, hour = np.array([shares, path_hours])[:, path[inside]]
         return np.bincount(turn, share, size), np.bincount(turn, share * hour, size)
 
-    def _shortest(self, piece: int, others: list[int]) -> tuple[Array, Array]:
-        graph = self.graph
-        ends = graph.piece_links[piece], graph.piece_links[others]
-        return cheapest_paths(graph.turns, graph.length_m, graph.head_xy, 1.0, *ends, graph.tree)
+    def _groups(self, person: Person, places: Places, leaders: set[int]) -> dict[int, tuple[Array, list[float]]]:
+        """For these groups, the (pieces, 2) links nearest their towers, and each piece's share of the records."""
+        weight = places.records / np.bincount(places.leader, places.records)[places.leader]
+        groups: dict[int, dict[int, float]] = {leader: defaultdict(float) for leader in leaders}
+        pieces = self._tower_piece[person.tower]
+        for leader, piece, share in zip(places.leader.tolist(), pieces.tolist(), weight.tolist(), strict=True):
+            if leader in groups:
+                groups[leader][piece] += share
+        return {leader: (self.graph.piece_links[list(each)], list(each.values())) for leader, each in groups.items()}
 
     def _discounted(self, frequency: Array) -> Turns:
         """Algorithm 4's cost, reconstructed: a piece's length times 1 - frequency / highest frequency."""

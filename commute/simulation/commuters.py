@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -120,8 +121,9 @@ class _Town:
 
     def path(self, cost: Floats, *stops: int) -> Ints:
         """The edges of the cheapest way through the stops, with any loop cut out."""
-        legs = [self.edges.cheapest_path(cost, *leg) for leg in pairwise(stops)]  # the town is all one part
-        junctions, path = [stops[-1]], []  # from the end backwards
+        legs: list[Any] = [self.edges.cheapest_path(cost, *leg) for leg in pairwise(stops)]  # none is None in one part
+        junctions = [stops[-1]]  # from the end backwards, like `path`
+        path: list[int] = []
         for edge in np.concatenate(legs)[::-1].tolist():
             if (source := self.edges.source[edge]) in junctions:
                 del path[junctions.index(source) :], junctions[junctions.index(source) + 1 :]

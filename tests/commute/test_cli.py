@@ -96,11 +96,22 @@ def test_evaluate_scores_everyone_in_the_truth_and_improves_with_days(demo, tmp_
     summary = json.loads(run("evaluate", demo, *options).stdout)
     direct = commute.score_routes(truth, gpd.read_file(demo / "personal/routes.geojson"))
     assert summary["f1"] == pytest.approx(direct["f1"].sum() / (PEOPLE + 1), abs=2e-3)
+    assert summary["truth_not_in_records"] == 1
     assert pd.read_csv(tmp_path / "scores.csv").set_index("user_id")["f1"]["never seen"] == 0
     curve = pd.DataFrame(summary["curve"]).set_index("period")["path_score"]
     assert curve.index.tolist() == ["1 day, average", "1 day, best", "1 week", "2 weeks"]
     assert curve["1 day, average"] < min(curve["1 day, best"], curve["2 weeks"])
     assert "path score" in run("evaluate", demo, "--curve-people", 0).stdout
+
+
+def test_truth_from_another_place_is_refused(demo, tmp_path):
+    truth = gpd.read_file(demo / "personal/input/truth.geojson")
+    truth.set_geometry(truth.translate(-3)).to_file(tmp_path / "truth.gpkg")
+    assert "near the roads" in refused("evaluate", demo, "--truth", tmp_path / "truth.gpkg")
+
+
+def test_a_demo_too_large_for_memory_is_refused_at_once(tmp_path):
+    assert "at most" in run("demo", "-o", tmp_path / "out", "--people", 100_000, status=1).stderr
 
 
 def test_results_saved_without_records_can_be_scored_against_truth_only(demo, tmp_path):

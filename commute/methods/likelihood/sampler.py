@@ -5,7 +5,7 @@ A route's prior weight is the product of its links' and turns' weights and those
 
 # ruff: noqa: NPY002  (compiled code has its own generator, seeded for each run)
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from commute.methods.likelihood.proposals import Walk, step, turn_weight
 
 END_MOVES = 0.2  # the share of steps that regrow an end
 CUT_FURTHER = 0.8  # the chance that such a step cuts off one more link
+FORTH, BACK, START = np.int64(1), np.int64(-1), np.int64(0)  # Numba would compile a step anew for each plain literal
 
 
 class Chain(NamedTuple):
@@ -46,7 +47,7 @@ class _State(NamedTuple):
 
 
 @inner
-def _grow(walk: Walk, state: _State, link: int, slot: int, way: int, now: int, low: int, high: int) -> tuple[int, int]:
+def _grow(walk: Walk, state: _State, link: Any, slot: Any, way: Any, now: int, low: Any, high: int) -> tuple[int, int]:
     """Walk on from `link`, writing to `new` from `slot` in direction `way`, until a node placed in `low:high`.
 
     Returns:
@@ -66,14 +67,14 @@ def _grow(walk: Walk, state: _State, link: int, slot: int, way: int, now: int, l
 
 
 @inner
-def _through(chain: Chain, state: _State, walk: Walk, pivot: int, way: int, now: int, size: int) -> tuple[int, int]:
+def _through(chain: Chain, state: _State, walk: Walk, pivot: Any, way: Any, now: int, size: int) -> tuple[int, int]:
     node, slot = walk.far_node[pivot], len(state.new) // 2 + way
     if state.place[node] >= 0:
         return slot, state.place[node]
     if state.walked[node] == now:
         return slot, -2
     state.walked[node] = now
-    return _grow(walk, state, pivot, slot, way, now, 0, size + 1)
+    return _grow(walk, state, pivot, slot, way, now, START, size + 1)
 
 
 @inner
@@ -111,7 +112,7 @@ def _odds(chain: Chain, links: Array, first: int, last: int, before: int, after:
 
 
 @inner
-def _add(chain: Chain, links: Array, first: int, last: int, sign: float, served_s: Array) -> float:
+def _add(chain: Chain, links: Array, first: Any, last: int, sign: float, served_s: Array) -> float:
     """Add the links' time under each tower to `served_s`, and give their whole time."""
     total_s, exposure = 0.0, chain.exposure
     for slot in range(first, last):
@@ -164,18 +165,18 @@ def _propose(chain: Chain, state: _State, size: int, now: int) -> tuple[int, int
             return nothing
         if choice < END_MOVES / 2:
             cut = size - dropped
-            last, met = _grow(chain.onward, state, state.route[cut - 1], middle, 1, now, 0, cut + 1)
+            last, met = _grow(chain.onward, state, state.route[cut - 1], middle, FORTH, now, START, cut + 1)
             return (cut, size, middle, last, 1, 0) if met == -1 else nothing
-        first, met = _grow(chain.backward, state, state.route[dropped], middle, -1, now, dropped, size + 1)
+        first, met = _grow(chain.backward, state, state.route[dropped], middle, BACK, now, dropped, size + 1)
         return (0, dropped, first + 1, middle + 1, -1, 0) if met == -1 else nothing
-    pivot = state.new[middle] = _draw(chain.pivot_running)
+    pivot = state.new[middle] = np.uint32(_draw(chain.pivot_running))
     place = state.place[chain.backward.far_node[pivot]]
     if 0 <= place < size and state.route[place] == pivot:
         return nothing
-    last, rejoin = _through(chain, state, chain.onward, pivot, 1, now, size)
+    last, rejoin = _through(chain, state, chain.onward, pivot, FORTH, now, size)
     if rejoin == -2:
         return nothing
-    first, cut = _through(chain, state, chain.backward, pivot, -1, now, size)
+    first, cut = _through(chain, state, chain.backward, pivot, BACK, now, size)
     free = (cut == -1) + 2 * (rejoin == -1)
     rejoin = size if rejoin == -1 else rejoin
     return (max(cut, 0), rejoin, first + 1, last, 0, free) if cut != -2 and max(cut, 0) < rejoin else nothing
@@ -194,7 +195,7 @@ def sample_routes(chain: Chain, evidence: Evidence, start: Array, count: int, st
     for slot in range(size):
         state.route[slot] = start[slot]
     _mark(chain, state, size, True)
-    total_s = _add(chain, start, 0, size, 1.0, served_s)
+    total_s = _add(chain, start, START, size, 1.0, served_s)
     current = log_likelihood(evidence, served_s, total_s, fits)
     for sample in range(count):
         for now in range(sample * steps, (sample + 1) * steps):

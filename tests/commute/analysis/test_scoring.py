@@ -4,8 +4,10 @@ import geopandas as gpd
 import numpy as np
 import pytest
 import shapely
+from hypothesis import given
+from hypothesis import strategies as st
 
-from commute.analysis.scoring import path_scores, score_routes
+from commute.analysis.scoring import near_own_line, path_scores, score_routes
 from hierembed.io.errors import InputError
 
 TRUE = [(0, 0), (2000, 0)]
@@ -49,3 +51,19 @@ def test_path_score_counts_each_persons_own_towers_within_300_m():
     lines = shapely.linestrings([TRUE, TRUE, TRUE])
     towers = np.array([(500, 299), (500, 301), (2200, 0), (900, 0)], float)
     assert path_scores(lines, np.array([0, 0, 0, 1]), towers).tolist() == [2, 1, 0]
+
+
+def test_ids_that_became_floats_still_match():
+    assert score_routes(routes(a=TRUE).assign(user_id=7.0), routes(a=TRUE).assign(user_id="7"))["f1"][0] == 1
+
+
+POINTS = st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9)), min_size=2, max_size=6)
+
+
+@given(st.lists(st.tuples(POINTS, POINTS), min_size=1, max_size=4))
+def test_nearness_agrees_with_shapely(pairs):
+    lines = np.array([shapely.LineString(corners) for corners, _ in pairs])
+    xy = np.concatenate([points for _, points in pairs]).astype(float)
+    line = np.repeat(np.arange(len(pairs)), [len(points) for _, points in pairs])
+    expected = shapely.distance(lines[line], shapely.points(xy)) <= 1.2345
+    assert near_own_line(xy, line, lines, 1.2345).tolist() == expected.tolist()

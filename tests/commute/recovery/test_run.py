@@ -9,10 +9,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from commute import recover_to_folder
+from commute import PublishOptions, recover_to_folder, save_results
 from commute.analysis.person_view import view_person
 from commute.analysis.scoring import score_routes
 from commute.options import RecoverOptions
+from commute.recovery import run, tables
 from commute.recovery.router import Router
 from commute.recovery.run import recover_routes
 from commute.roads.read import read_roads
@@ -92,6 +93,29 @@ def test_the_route_home_ends_at_home_and_second_routes_are_real(made, recovery):
 @pytest.mark.parametrize("how", [{"jobs": 2}, {"jobs": 1, "rows_in_memory": 20_000}])
 def test_sharding_and_row_order_change_nothing(made, roads, recovery, how):
     assert_same(recovery, recover_routes(made.records.sample(frac=1, random_state=0), made.towers, roads, **how))
+
+
+def test_writing_a_few_people_at_a_time_changes_nothing(made, roads, recovery, tmp_path, monkeypatch):
+    whole = save_results(recovery, tmp_path / "whole", min_people=2)
+    for module in (run, tables):
+        monkeypatch.setattr(module, "BATCH_PEOPLE", 15)
+    settings = {"rows_in_memory": 20_000, "publishing": PublishOptions(min_people=2)}
+    results = recover_to_folder(made.records, made.towers, roads, tmp_path / "batched", **settings)
+    assert [len(batch.people) for batch in results.batches()] == [15, 15, 10]
+    assert_same(recovery, results.recovery)
+    assert_same(recovery.of_people(np.array([3, 21])), results.of_people(np.array([3, 21])))
+    for name in ("flows.geojson", "flows_home.geojson", "personal/people.csv", "personal/routes.geojson"):
+        assert (results.folder / name).read_bytes() == (whole.folder / name).read_bytes()
+
+
+def test_any_option_can_be_given_by_name(made, roads):
+    records = made.records.head(3000).rename(columns={"user_id": "who"})
+    recovery = recover_routes(records, made.towers, roads, columns={"user_id": "who"}, jobs=1, method="shortest")
+    assert (recovery.people["user_id"][0], recovery.options.method) == ("sim00000", "shortest")
+    with pytest.raises(InputError, match="to_work, to_home, second"):
+        recovery.to_frame("home")
+    with pytest.raises(TypeError, match="time_zone"):
+        recover_routes(records, made.towers, roads, time_zone="UTC")
 
 
 def test_a_dask_cluster_changes_nothing(made, roads, recovery, tmp_path):

@@ -66,3 +66,21 @@ def test_zones_are_repaired_and_need_a_name_column(caplog):
         read_zones(zones)
     assert shapely.area(read_zones(zones, "Ward").geometry[0]) == 0.5
     assert "repaired 1" in caplog.text
+
+
+def test_the_layer_of_zones_is_not_guessed(tmp_path):
+    path, wards = tmp_path / "city.gpkg", gpd.GeoDataFrame({"id": ["a "]}, geometry=[shapely.box(0, 0, 1, 1)], crs=4326)
+    wards.set_geometry(wards.boundary).to_file(path, layer="roads")
+    wards.to_file(path, layer="wards")
+    assert read_zones(path)["zone"].tolist() == ["a"]
+    wards.to_file(path, layer="parks")
+    with pytest.raises(InputError, match="wards, parks"):
+        read_zones(path)
+
+
+def test_a_shapefile_of_zones_that_is_cut_short_is_refused(tmp_path):
+    path = tmp_path / "zones.shp"
+    gpd.GeoDataFrame({"id": [1, 2]}, geometry=shapely.box([0, 1], 0, [1, 2], 1), crs=4326).to_file(path)
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(InputError, match="cut short"):
+        read_zones(path)

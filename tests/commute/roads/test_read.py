@@ -6,6 +6,8 @@ import shutil
 import geopandas as gpd
 import numpy as np
 import osmium
+import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 import shapely
 
@@ -104,6 +106,26 @@ def test_every_format_and_crs_gives_the_same_network(tmp_path, suffix):
     roads, expected = read_roads(write(tmp_path / f"道路 (1).{suffix}")), read_roads(frame())
     assert described(roads) == described(expected)
     assert np.array_equal(roads.point_xy, expected.point_xy)
+
+
+@pytest.mark.parametrize("suffix", ["shp", "gpkg", "geojson", "parquet"])
+def test_long_ids_stay_whole_beside_a_missing_one(tmp_path, suffix):
+    path, roads = (
+        tmp_path / f"roads.{suffix}",
+        frame().assign(osm_id=pd.array([2**60 + 1, 2**53 + 1, None, 8], "Int64")),
+    )
+    if suffix == "parquet":  # as other programs write it, without pandas' note of the types
+        roads.to_parquet(path)
+        table = pq.read_table(path)
+        pq.write_table(table.replace_schema_metadata({"geo": table.schema.metadata[b"geo"]}), path)
+    else:
+        roads.to_file(path)
+    assert set(read_roads(path).source_names) >= {str(2**60 + 1), str(2**53 + 1), ""}
+
+
+def test_long_ids_that_are_already_floats_are_refused():
+    with pytest.raises(InputError, match="as text"):
+        read_roads(frame().assign(osm_id=[2**60 + 1, 2, np.nan, 8]))
 
 
 def test_overpass_order_and_nodes_drawn_in_an_editor(tmp_path):
