@@ -54,4 +54,4 @@ hydra:
     chdir: false
   callbacks:
     announce:
-      _target_: hierembed.training.entry.AnnounceSweep
+      _target_: hierembed.training.command.entry.AnnounceSweep

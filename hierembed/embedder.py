@@ -61,13 +61,16 @@ class PlaceEmbedder:
         self, visits: Source, options: ReadOptions | None = None, *, kind: str = "auto", simulated: bool = False
     ) -> Self:
         """Train and score. `kind` is `visits`, `gps`, or `auto` to tell from the rows."""
-        from hierembed.training.fit import Job, fit  # Lightning takes seconds to import, and prediction needs none
+        from hierembed.training.fit import (  # Lightning takes seconds to import, and prediction needs none
+            FitOptions,
+            fit,
+        )
 
         self.timezone = (options and options.timezone) or self.timezone
         sequences = split_visits(self._read(visits, options, kind), self.split)
         self._training_ledger = self.ledger
         self._run = fit(
-            sequences, Job(self.method, self.seed, self.trainer, timezone=self.timezone, simulated=simulated)
+            sequences, FitOptions(self.method, self.seed, self.trainer, timezone=self.timezone, simulated=simulated)
         )
         return self
 

@@ -54,12 +54,12 @@ def train(
     Repeating a command in its folder skips the runs that finished and resumes the others.
     """
     from hierembed.models.method import CONF
-    from hierembed.training import entry
+    from hierembed.training.command import entry
     from hierembed.training.naming import key_of
 
     trials = []
     if search is not None:
-        from hierembed.training.search import draw_trials
+        from hierembed.training.command.search import draw_trials
 
         trials = draw_trials(search_file or CONF / "wandb_sweep.yaml", search, set(map(key_of, overrides)))
     request = entry.Request(overrides, multirun, config_dir, trials)

@@ -1,0 +1,1 @@
+"""Next-place scores of a model, beside those of baselines that only count."""

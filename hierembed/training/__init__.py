@@ -1,1 +1,1 @@
-"""Lightning, Hydra and W&B around the networks."""
+"""Training with Lightning. `fit.fit` serves the Python interface and, through `command/`, the train command."""

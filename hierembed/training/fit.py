@@ -33,8 +33,8 @@ _BATCH_BOUNDS = {"cpu": (256, 2_048), "cuda": (256, 16_384)}
 
 
 @dataclass(frozen=True)
-class Job:
-    """One training run. `trainer` holds Lightning Trainer arguments."""
+class FitOptions:
+    """Everything about a run but its visits. `trainer` holds Lightning Trainer arguments."""
 
     method: Method
     seed: int
@@ -45,29 +45,30 @@ class Job:
     simulated: bool = False
 
 
-def fit(sequences: Sequences, job: Job) -> Run | None:
+def fit(sequences: Sequences, options: FitOptions) -> Run | None:
     """Train, then score the weights with the least validation loss. Only the first of several processes gets a run."""
     training = sequences.training
     if not training.position.any():
         raise InputError("nothing to learn from: no person has training visits at two different places")
-    vocabulary = Vocabulary.of(training.cells, job.method.regions_m)
+    method = options.method
+    vocabulary = Vocabulary.of(training.cells, method.regions_m)
     tokens, everything = Tokens.of(training, vocabulary), Tokens.of(sequences, vocabulary)
-    torch.manual_seed(job.seed)
-    model = Model.untrained(job.method, vocabulary, Crowd.of(tokens), np.bincount(tokens.place), job.timezone)
-    task = NextPlaceTask(model.network, job.seed)
+    torch.manual_seed(options.seed)
+    model = Model.untrained(method, vocabulary, Crowd.of(tokens), np.bincount(tokens.place), options.timezone)
+    task = NextPlaceTask(model.network, options.seed)
     with tamed_lightning():
-        trainer = make_trainer(
-            job.trainer, _callbacks(job.method), title_of(job.method.name, job.city, job.simulated, job.seed)
-        )
+        title = title_of(method.name, options.city, options.simulated, options.seed)
+        trainer = make_trainer(options.trainer, _callbacks(method), title)
         device = trainer.strategy.root_device.type
-        trainer.fit(task, _data(model, tokens, everything, job, device), ckpt_path=job.resume_from, weights_only=True)
+        data = _data(model, tokens, everything, options, device)
+        trainer.fit(task, data, ckpt_path=options.resume_from, weights_only=True)
     if not trainer.is_global_zero:
         return None
     model.network.to(device)
     metrics = _metrics(model, everything, task.record) | {"world_size": trainer.world_size}
     model.network.cpu()
-    about = {"method": job.method.name, "city": job.city, "seed": job.seed, "simulated": job.simulated}
-    return Run(model, make_atlas(model.network, training, job.simulated), about | metrics)
+    about = {"method": method.name, "city": options.city, "seed": options.seed, "simulated": options.simulated}
+    return Run(model, make_atlas(model.network, training, options.simulated), about | metrics)
 
 
 def _callbacks(method: Method) -> list[Callback]:
@@ -76,8 +77,8 @@ def _callbacks(method: Method) -> list[Callback]:
     return [Stopwatch(), KeepBest(method.patience), SmoothWeights()]
 
 
-def _data(model: Model, training: Tokens, everything: Tokens, job: Job, device: str) -> VisitsDataModule:
-    network, method, sequences = model.network, job.method, everything.sequences
+def _data(model: Model, training: Tokens, everything: Tokens, options: FitOptions, device: str) -> VisitsDataModule:
+    network, method, sequences = model.network, options.method, everything.sequences
     steps = sequences.steps_to(VAL)
     if (everything.targets(steps) == UNKNOWN).all():
         raise InputError("too few visits: no validation visit follows another and is at a place seen in training")
@@ -87,7 +88,7 @@ def _data(model: Model, training: Tokens, everything: Tokens, job: Job, device: 
         Batches(
             Windows.for_training(training.sequences, method.window, batch_size),
             network.reader(training, True),
-            job.seed,
+            options.seed,
         ),
         Batches(Windows.for_scoring(sequences, steps, method.window, SCORING_BATCH), network.reader(everything)),
     )

@@ -12,8 +12,8 @@ from pytorch_lightning.callbacks import Timer
 from hierembed.io.errors import InputError
 from hierembed.models.method import CONF, Method
 from hierembed.training import study
-from hierembed.training.arguments import for_hydra
-from hierembed.training.city import City
+from hierembed.training.command.arguments import for_hydra
+from hierembed.training.command.city import City
 from tests.hierembed.training.probes import WITH_WITNESS
 
 CHOICES = sorted(f"{file.parent.name}={file.stem}" for file in CONF.glob("*/*.yaml"))

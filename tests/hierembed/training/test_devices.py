@@ -12,7 +12,7 @@ from hierembed.data.sequences import split_visits
 from hierembed.io.options import ReadOptions
 from hierembed.io.readers import read_visits
 from hierembed.models.method import Method
-from hierembed.training.fit import Job, fit
+from hierembed.training.fit import FitOptions, fit
 
 METHODS = ["hier", "hierplus"]
 gpu = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")]
@@ -23,7 +23,7 @@ def trained(small_city):
     sequences = split_visits(read_visits(small_city.visits, ReadOptions(timezone="Asia/Tokyo"))[0])
 
     def run(method, **trainer):
-        job = Job(Method.named(method, dropout=0.0), 0, {"max_epochs": 2, "devices": 1, **trainer})
+        job = FitOptions(Method.named(method, dropout=0.0), 0, {"max_epochs": 2, "devices": 1, **trainer})
         return fit(sequences, job)
 
     return run

@@ -15,7 +15,7 @@ from hierembed.data.module import _Dealer
 from hierembed.data.sequences import VAL
 from hierembed.evaluation.next_place import evaluate
 from hierembed.models.run import Run
-from hierembed.training.city import City
+from hierembed.training.command.city import City
 from hierembed.training.trainer import tamed_lightning
 from tests.hierembed.training.probes import TINY, WITH_WITNESS
 

@@ -19,7 +19,7 @@ from wandb.proto.wandb_internal_pb2 import Record
 from wandb.sdk.launch.sweeps.utils import create_sweep_command_args
 
 from hierembed.models.method import CONF, Method
-from hierembed.training.search import draw_trials
+from hierembed.training.command.search import draw_trials
 from hierembed.training.task import NextPlaceTask
 
 SWEEP_FILE = CONF / "wandb_sweep.yaml"

@@ -31,7 +31,7 @@ class Outcome:
 
 
 def run_job(config: DictConfig) -> Outcome:
-    from hierembed.training.session import Session
+    from hierembed.training.command.session import Session
 
     hydra = HydraConfig.get()
     folder, overrides = Path(hydra.runtime.output_dir), list(hydra.overrides.task)

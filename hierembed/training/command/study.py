@@ -13,7 +13,7 @@ from hierembed.land_use.files import write_study_files
 from hierembed.land_use.options import LandUseOptions
 from hierembed.land_use.study import LandUseStudy, labels_of, study_land_use
 from hierembed.places.atlas import Atlas
-from hierembed.training.city import digest
+from hierembed.training.command.city import digest
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from sklearn.model_selection import ParameterSampler
 
 from hierembed.explore.runs import read_metrics
 from hierembed.io.errors import InputError
-from hierembed.training.job import Outcome
+from hierembed.training.command.job import Outcome
 from hierembed.training.naming import key_of
 
 _MOST_TRIALS = 10_000

@@ -26,8 +26,8 @@ from omegaconf import DictConfig, OmegaConf
 
 from hierembed.io.errors import InputError
 from hierembed.models.method import CONF
-from hierembed.training.arguments import for_hydra
-from hierembed.training.job import Outcome, describe, run_job
+from hierembed.training.command.arguments import for_hydra
+from hierembed.training.command.job import Outcome, describe, run_job
 from hierembed.training.naming import folder_name, key_of
 from hierembed.training.processes import is_main
 
@@ -121,7 +121,7 @@ def _launch_trials(hydra: Hydra, overrides: list[str], trials: Sequence[Sequence
 
 def _summary(finished: list[Outcome], request: Request) -> str:
     if request.trials:
-        from hierembed.training.search import rank_trials
+        from hierembed.training.command.search import rank_trials
 
         return rank_trials(finished)
     from hierembed.explore.compare import summarise_runs

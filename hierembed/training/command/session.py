@@ -16,14 +16,14 @@ from hydra.utils import instantiate
 from hierembed.io.errors import InputError
 from hierembed.io.outputs import atomic_folder, write_json
 from hierembed.models.method import Method
-from hierembed.training.city import City, arrays_of, digest
+from hierembed.training.command.city import City, arrays_of, digest
 from hierembed.training.naming import COSMETIC, title_of
 from hierembed.training.processes import is_main
 
 if TYPE_CHECKING:
     from hierembed.land_use.study import LandUseStudy
     from hierembed.models.run import Run
-    from hierembed.training.study import Study
+    from hierembed.training.command.study import Study
 
 _MARK, _STUDY = ".fingerprint", "landuse"
 _MOST_SEED = 2**63 - 1
@@ -69,7 +69,7 @@ class Session:
         if (labels := self.city.land_use()) is None:
             self._say("no land-use study, because city.labels names no file")
             return None
-        from hierembed.training.study import Study
+        from hierembed.training.command.study import Study
 
         return Study.checked(labels, self.city.label_column, self.sequences, self.folder / _STUDY)
 
@@ -86,7 +86,7 @@ class Session:
 
     def _train_and_publish(self, study: "Study | None") -> None:
         """The model is published before the study and the uploads, so that neither can lose it."""
-        from hierembed.training.tracking import Tracking
+        from hierembed.training.command.tracking import Tracking
 
         started_s = time.monotonic()
         with Tracking(self.config, self.city.simulated, self.folder, self._work) as tracking:
@@ -112,7 +112,7 @@ class Session:
 
     def _fit(self, loggers: list[Any]) -> "Run | None":
         from hierembed.training.checkpoints import SaveEveryEpoch, newest_checkpoint
-        from hierembed.training.fit import Job, fit
+        from hierembed.training.fit import FitOptions, fit
         from hierembed.training.trainer import listed
 
         trainer = {"logger": loggers, "default_root_dir": self.folder}
@@ -124,8 +124,10 @@ class Session:
         elif any(path.parent != self._work for path in self._work.parent.glob("*/*.ckpt")):
             self._say(f"starting afresh; what is in {self._work.parent} has other settings or data, and is kept")
         city = self.city
-        job = Job(self.method, self.seed, trainer, checkpoint, city.name, city.options.timezone, city.simulated)
-        return fit(self.sequences, job)
+        options = FitOptions(
+            self.method, self.seed, trainer, checkpoint, city.name, city.options.timezone, city.simulated
+        )
+        return fit(self.sequences, options)
 
     def _write(self, run: "Run", staging: Path) -> None:
         run.save(staging)
