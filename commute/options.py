@@ -37,6 +37,7 @@ class RecoverOptions:
     min_daily_records: int = 0  # drop people with fewer on any day; the paper asks for 24
     min_commute_m: float = 1000.0  # home and work nearer than this are one place
     max_snap_m: float = 2000.0  # a home or workplace farther than this from any junction is off the map
+    night_shifts: bool = False  # where home and work are unclear, try again with their hours exchanged
     seed: int = 0
 
     def __post_init__(self) -> None:

@@ -82,6 +82,12 @@ _RECOVER = (
     ),
     _hours("--home-hours", RecoverOptions.home_hours, "home"),
     _hours("--work-hours", RecoverOptions.work_hours, "work"),
+    click.option(
+        "--night-shifts",
+        is_flag=True,
+        show_default="off",
+        help="Also route people who spend days off at their daytime place and many nights at another.",
+    ),
     _metres("--cluster-radius-m", RecoverOptions.cluster_radius_m, "Towers this near a leader form one group."),
     _metres("--min-commute-m", RecoverOptions.min_commute_m, "A home and workplace nearer than this are one place."),
     _metres("--max-snap-m", RecoverOptions.max_snap_m, "A place farther than this from the roads is off the map."),
@@ -94,7 +100,9 @@ _RECOVER = (
     click.option("--seed", metavar="N", default=RecoverOptions.seed, help="Seed of the random choices."),
 )
 _ZONES = (
-    click.option("--zones", type=PATH, metavar="FILE", show_default="mesh cells", help="Polygons for the matrix."),
+    click.option(
+        "--zones", type=PATH, metavar="FILE", show_default="none", help="Polygons for the matrix, instead of cells."
+    ),
     click.option("--zone-column", metavar="NAME", show_default="zone, id or name", help="The column that names zones."),
     datum_option("--zones-datum", "zones"),
 )

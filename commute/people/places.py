@@ -1,5 +1,6 @@
 """A person's tower groups, home and workplace (sections 4.1.1 and 4.1.2 of the paper)."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,9 +55,20 @@ def find_places(person: Person, options: RecoverOptions) -> Places:
         Unroutable: if there are no two such places, or it is unclear which is which.
     """
     _check_enough(person, options.min_daily_records)
-    records, leader = group_towers(person, options.cluster_radius_m)
     night = _shares(person, options.home_hours, Status.NO_HOME)
     day = _shares(person, options.work_hours, Status.NO_WORK)
+    try:
+        return _places(person, night, day, options)
+    except Unroutable as reason:
+        if options.night_shifts and reason.status == Status.UNCLEAR_HOME_AND_WORK:
+            with suppress(Unroutable):
+                return _places(person, day, night, options)
+        raise
+
+
+def _places(person: Person, night: Array, day: Array, options: RecoverOptions) -> Places:
+    """From each tower's share of the records in the hours at home, and in those at work."""
+    records, leader = group_towers(person, options.cluster_radius_m)
     home = int(np.bincount(leader, night).argmax())
     work, at_work = _place(person, leader, day * (day > CONTRAST * night))
     if at_work.sum() < LEAST_SHARE or _from(person, home)[work] < max(options.min_commute_m, 1):

@@ -29,6 +29,7 @@ PERSONAL = "personal"
 SEGMENTS = "personal/route_segments.parquet"
 STATE = "personal/state"
 RECORDS = "personal/state/records"
+ZONES = "personal/state/zones.parquet"
 EDGE_COLUMNS = ["route", "edge", "confidence", "hour"]
 
 Folder = str | os.PathLike[str]

@@ -9,8 +9,9 @@ from commute.features import FeatureSource
 from commute.options import PublishOptions
 from commute.recovery.tables import Recovery
 from commute.results.aggregates import write_aggregates
-from commute.results.folder import ROADS, Folder, Results, load_results
+from commute.results.folder import ROADS, ZONES, Folder, Results, load_results
 from commute.results.personal import store, write_personal
+from commute.results.zones import read_zones
 from commute.roads.store import save_roads
 from hierembed.io.errors import InputError
 from hierembed.io.outputs import atomic_folder
@@ -33,11 +34,13 @@ def save_results(
 
 
 def publish(results: Folder | Results, folder: Folder, zones: FeatureSource | None = None, **changes: Any) -> Results:
-    """Write the aggregates alone to another folder, with the run's `PublishOptions` apart from `changes`."""
+    """Write the aggregates alone to another folder, with the run's zones and `PublishOptions` unless given."""
     results = load_results(results)
     if Path(folder).resolve() == results.folder.resolve():
         raise InputError(f"{folder} is the results folder itself; publish to another one")
     kept = {name: value for name in vars(PublishOptions()) if (value := results.run[name]) is not None}
+    if zones is None and "zone_size_m" not in changes and (results.folder / ZONES).exists():
+        zones = results.folder / ZONES
     with atomic_folder(Path(folder)) as staging:
         save_roads(results.roads, staging / ROADS)
         write_aggregates(results, staging, PublishOptions(**kept | changes), zones)
@@ -49,6 +52,9 @@ def fill_folder(
 ) -> None:
     """Write everything into a folder that is not yet in its place, holding the routes of one batch at a time."""
     store(batches, folder)
+    if zones is not None:
+        zones = read_zones(zones)
+        zones.to_parquet(folder / ZONES)
     results = Results(folder)
     write_personal(results, options.simulated)
     write_aggregates(results, folder, options, zones)

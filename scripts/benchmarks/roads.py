@@ -6,24 +6,20 @@ Each reading runs in a process of its own. Times are CPU seconds without imports
 OSMnx is timed on the formats it reads, up to --peer-limit segments, if it can be imported.
 """
 
-import argparse
 import importlib.util
-import json
-import re
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
 import osmium
 import shapely
+from timing import Call, apart, parser_of, time_job
 
 FORMATS = ["osm.pbf", "osm", "gpkg", "shp", "geojson", "graphml"]
 POINTS_PER_BLOCK, BLOCKS_PER_WAY, STEP_DEGREES = 4, 2, 0.00025
 CLASSES = ["primary", "residential", "residential", "tertiary", "residential"]
+WARM = "from commute import read_roads, simulate_city; read_roads(simulate_city(1))"  # loads Numba
 
 
 def grid(segments: int) -> tuple[np.ndarray, np.ndarray]:
@@ -82,46 +78,27 @@ def write_graphml(path: Path, ways: np.ndarray, lonlat: np.ndarray, classes: lis
         file.write("</graph></graphml>")
 
 
-def measure(tool: str, path: str) -> None:
-    """Read one file in this process and print the figures."""
-    if tool == "osmnx":
-        import osmnx
-
-        start = time.process_time()
-        size = len((osmnx.load_graphml if path.endswith("graphml") else osmnx.graph_from_xml)(path).edges)
-    else:
-        from commute.roads.read import read_roads
-
-        read_roads(gpd.GeoDataFrame(geometry=[shapely.LineString([(9, 9), (9, 9.1)])], crs=4326))  # loads Numba
-        start = time.process_time()
-        roads = read_roads(path)
-        size = len(roads.part)
-    peak_kb = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
-    print(json.dumps([size, time.process_time() - start, peak_kb / 1e6]))
+def write_grid(path: Path, segments: int) -> None:
+    write(path, *grid(segments))
 
 
 def report(path: Path, with_peer: bool) -> None:
-    def run(tool: str) -> list[float]:
-        return json.loads(subprocess.check_output([sys.executable, __file__, "--measure", tool, str(path)]))
-
-    size, seconds, gigabytes = run("commute")
-    line = f"{path.name:<32}{size:>10,} segments {seconds:7.2f} s {gigabytes:5.2f} GB"
+    ours = time_job(Call(f"print(len(read_roads({str(path)!r}).part))", WARM), None)
+    line = f"{path.name:<32}{int(ours.output.split()[0]):>10,} segments {ours.cpu_s:7.2f} s {ours.peak_gb:5.2f} GB"
     if with_peer and path.name.endswith((".osm", ".osm.gz", ".graphml")) and importlib.util.find_spec("osmnx"):
-        _, peer_seconds, peer_gigabytes = run("osmnx")
-        line += f"   OSMnx {peer_seconds:7.2f} s {peer_gigabytes:5.2f} GB ({peer_seconds / seconds:.1f}x the time)"
+        reader = "load_graphml" if path.suffix == ".graphml" else "graph_from_xml"
+        peer = time_job(Call(f"osmnx.{reader}({str(path)!r})", "import osmnx"), None)
+        line += f"   OSMnx {peer.cpu_s:7.2f} s {peer.peak_gb:5.2f} GB ({peer.cpu_s / ours.cpu_s:.1f}x the time)"
     print(line, flush=True)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_of(__doc__)
     parser.add_argument("--segments", type=int, nargs="*", default=[100_000, 1_000_000])
     parser.add_argument("--formats", nargs="+", choices=FORMATS, default=FORMATS)
     parser.add_argument("--peer-limit", type=int, default=100_000)
     parser.add_argument("--data", type=Path, help="a folder with roads/")
-    parser.add_argument("--measure", nargs=2, help=argparse.SUPPRESS)
     args = parser.parse_args()
-    if args.measure:
-        return measure(*args.measure)
     if not importlib.util.find_spec("osmnx"):
         print("OSMnx is not installed, so no peer is timed.")
     if not args.data:
@@ -129,12 +106,10 @@ def main() -> None:
     for path in sorted(args.data.glob("roads/*")) if args.data else ():
         report(path, with_peer=path.suffix == ".graphml")  # OSMnx refuses clipped extracts
     for segments in args.segments:
-        ways, lonlat = grid(segments)
         for suffix in args.formats:
             with tempfile.TemporaryDirectory() as folder:
-                write(path := Path(folder) / f"simulated_grid.{suffix}", ways, lonlat)
+                apart(write_grid, path := Path(folder) / f"simulated_grid.{suffix}", segments)
                 report(path, with_peer=segments <= args.peer_limit)
-    return None
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@
 DIR holds `commute/CASE/{records.csv.gz,towers.csv,truth.geojson}` and `roads/`. Without it only `amount` runs.
 """
 
-import argparse
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +13,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+from timing import parser_of
 
 from commute.analysis.scoring import score_routes
 from commute.recovery.run import recover_routes
@@ -104,7 +104,7 @@ def amount():
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_of(__doc__)
     parser.add_argument("--data", type=Path)
     parser.add_argument("--only", choices=["cases", "networks", "amount"])
     arguments = parser.parse_args()

@@ -24,7 +24,6 @@ DRAWN = RECOVERED + "routes = recovery.to_frame()"
 JOBS = (
     f"commute check {INPUTS}",
     f"commute recover {INPUTS} -o results",
-    "commute evaluate results --curve-people 0",
     "commute evaluate results --truth truth.parquet",
     "commute plot results --user 0-7 -o person.png",
     "commute plot results -o flows.png",

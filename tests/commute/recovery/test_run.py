@@ -176,6 +176,15 @@ def test_night_workers_are_not_turned_round(roads):
     assert score_routes(made.truth, recovery.to_frame())["f1"].mean() > 0.6
 
 
+def test_night_shifts_are_routed_on_request_and_nobody_else_changes(made, roads):
+    nights = simulate_commuters(roads, replace(OPTIONS, people=12, night_shift_share=1.0))
+    recovery = recover_routes(nights.records, nights.towers, roads, night_shifts=True)
+    assert score_routes(nights.truth, recovery.to_frame())["f1"].mean() > 0.6
+    assert recovery.people["departure_h"].between(19, 24).all()
+    days = made.records[:30_000], made.towers, roads
+    assert_same(*(recover_routes(*days, method="shortest", night_shifts=on) for on in (False, True)))
+
+
 def test_towers_of_another_place_are_refused(made, roads):
     with pytest.raises(InputError, match="same area"):
         recover_routes(made.records, made.towers.assign(lon=made.towers["lon"] - 3), roads)

@@ -83,6 +83,13 @@ def test_publish_keeps_the_label_and_leaves_out_everything_personal(recovery, tm
         publish(results, tmp_path / "run")
 
 
+def test_publish_keeps_the_runs_polygons_unless_given_cells(recovery, tmp_path):
+    zones = gpd.GeoDataFrame({"name": ["all"]}, geometry=[shapely.box(139, 35, 140, 36)], crs=4326)
+    results = save_results(recovery, tmp_path / "run", zones=zones)
+    assert publish(results, tmp_path / "same").matrix["home_zone"].tolist() == ["all"]
+    assert publish(results, tmp_path / "cells", zone_size_m=1000).matrix["home_zone"].tolist() == ["53393526"]
+
+
 @pytest.mark.parametrize("name", ["../roads.npz", "state/model.json", "route_segments.parquet", "state/people.parquet"])
 def test_a_cut_or_missing_file_is_one_line(recovery, tmp_path, name):
     save_results(recovery, tmp_path)
