@@ -11,7 +11,7 @@ from pytorch_lightning.callbacks import Timer
 
 from hierembed.io.errors import InputError
 from hierembed.models.method import CONF, Method
-from hierembed.training import study
+from hierembed.training.command import study
 from hierembed.training.command.arguments import for_hydra
 from hierembed.training.command.city import City
 from tests.hierembed.training.probes import WITH_WITNESS
