@@ -1,6 +1,7 @@
 name: hierplus
 output: tree
 levels: [[640000, 0], [80000, 4], [10000, 8], [1000, 20]]  # [region size in metres, width of its slice]
+hidden: 64         # the paper's 128 gives the same validation loss here, and trains more slowly
 window: 16
 dropout: 0.3
 learning_rate: 0.005

@@ -15,14 +15,16 @@ from hierembed.models import tree_kernels as kernels
 from hierembed.models.method import Method
 from hierembed.models.network import Network
 from hierembed.models.optimiser import AdamWithTable
-from hierembed.models.tree_search import Mixture, likeliest
+from hierembed.models.tree_search import Effort, Mixture, likeliest
 from hierembed.models.tree_softmax import TreeSoftmax
 from hierembed.places.tree import ROOT, Tree
 from hierembed.places.vocabulary import UNKNOWN, Vocabulary
 
 _EVIDENCE_WIDTH = 32
 _SITUATION_WIDTH = 64
-_SEARCH_NODES = 6_000  # scored for a prediction before faint regions may be passed over
+FAINT = 1e-3  # places at least this likely always get their exact rank
+_SEARCH_NODES = 6_000  # scored for a prediction before fainter regions may be passed over
+_ANY_WILL_DO = Effort(0, 1.0)
 _FIRST_CUE_WEIGHTS = (-1.0, -0.3, -0.3, 0.3, 0.0, 0.7)  # near, familiar and popular
 
 
@@ -69,19 +71,17 @@ class PlusNetwork(Network):
         return self._log_chances(self._think(batch), batch)
 
     def score(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """A rank counts the places that reach the target's probability. Past the cut-off any will do, so none is
-        searched for with effort.
-        """
+        """A rank counts the places that reach the target's probability, and stops counting past the cut-off."""
         thought, targets = self._think(batch), batch["targets"]
         log_chances = self._log_chances(thought, batch)
         known_only = thought._replace(listed=thought.listed.masked_fill(batch["paths"][:, -1] == ROOT, -torch.inf))
         floors = log_chances.exp().where(targets != UNKNOWN, torch.inf)
-        found, _ = self._search(known_only, batch, floors, self.rank_cutoff + 1, effort=0)
+        found, _ = self._search(known_only, batch, floors, self.rank_cutoff + 1, _ANY_WILL_DO)
         return log_chances, 1 + ((found != UNKNOWN) & (found != targets[:, None])).sum(1).clamp(max=self.rank_cutoff)
 
     def top(self, batch: Batch, k: int) -> tuple[Tensor, Tensor]:
         k, thought = min(k, len(self.vocabulary) + self.method.own_places), self._think(batch)
-        return self._search(thought, batch, torch.zeros_like(thought.explore), k, _SEARCH_NODES + 10 * k)
+        return self._search(thought, batch, torch.zeros_like(thought.explore), k, Effort(_SEARCH_NODES + 10 * k, FAINT))
 
     def embeddings(self) -> Tensor:
         paths = self.softmax.tree.paths
@@ -110,7 +110,7 @@ class PlusNetwork(Network):
         by_list = by_list.index_add(0, batch["step"], listed * is_target)
         return by_list.logaddexp(explore + self.softmax(states, weights, batch))
 
-    def _search(self, thought: _Thought, batch: Batch, floors: Tensor, k: int, effort: int) -> tuple[Tensor, Tensor]:
+    def _search(self, thought: _Thought, batch: Batch, floors: Tensor, k: int, effort: Effort) -> tuple[Tensor, Tensor]:
         states, weights, listed, explore = thought
         mixture = Mixture(*(each.numpy(force=True) for each in (batch["candidates"], listed.exp(), explore.exp())))
         asked, least = self.softmax.questions(self.softmax.by_level(states), weights, batch), floors.numpy(force=True)

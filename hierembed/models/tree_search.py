@@ -11,7 +11,12 @@ from hierembed.models.tree_kernels import CUES, Floats, Indices, Questions, scor
 from hierembed.places.tree import ROOT, Tree
 from hierembed.places.vocabulary import UNKNOWN
 
-FAINT = 1e-3
+
+class Effort(NamedTuple):
+    """Once k places are in hand and `nodes` are scored, skip nodes under `faint` that hold no shortlisted place."""
+
+    nodes: int
+    faint: float
 
 
 class Mixture(NamedTuple):
@@ -27,15 +32,14 @@ class Mixture(NamedTuple):
 
 @njit(cache=True, nogil=True)
 def likeliest(
-    tree: Tree, asked: Questions, mixture: Mixture, floors: Floats, k: int, effort: int
+    tree: Tree, asked: Questions, mixture: Mixture, floors: Floats, k: int, effort: Effort
 ) -> tuple[Indices, Floats]:
     """Each step's `k` likeliest places in order, and their probabilities, among those that reach its floor.
 
     No place below a node beats that node's probability plus its best shortlisted place's. The search goes depth
     first, likeliest child first, and skips the nodes whose bound is below the k-th place so far.
 
-    Where probability is spread thinly over everything, that opens the whole tree. So once k places are in hand and
-    `effort` nodes are scored, it also skips nodes under `FAINT` that hold no shortlisted place.
+    Where probability is spread thinly over everything, that opens the whole tree. `effort` then cuts it short.
     """
     found, found_chances = np.empty((len(floors), k), np.int64), np.empty((len(floors), k), np.float32)
     last_level, first_place, most = asked.states.shape[1] - 1, len(tree.children) - 1, tree.most_children.max()
@@ -45,8 +49,8 @@ def likeliest(
         waiting = [(0, -2.0, ROOT, float(np.float64(mixture.explore[step])))]  # -level, -bound, node, its mass
         while waiting:
             depth, negative_bound, node, mass = heapq.heappop(waiting)
-            level, bound, hurried = -depth, -negative_bound, scored > effort and best[0][1] != UNKNOWN
-            if bound < best[0][0] or (hurried and bound == mass < FAINT):
+            level, bound, hurried = -depth, -negative_bound, scored > effort.nodes and best[0][1] != UNKNOWN
+            if bound < best[0][0] or (hurried and bound == mass < effort.faint):
                 continue
             first, count = tree.children[node], score_siblings(tree, asked, step, level, node, cues, chances)
             _best_shortlisted(asked, mixture, step, level, first, boost[:count])

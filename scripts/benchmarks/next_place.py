@@ -2,13 +2,14 @@
 
     python scripts/benchmarks/next_place.py --data DIR --out FOLDER [--seeds 3] [VARIANT ...]
 
-Reads DIR/visits/*.csv.gz. A variant is a method, or hierplus with a part switched off.
+Reads DIR/visits/*.csv.gz. A variant is a method, or hierplus with one part changed.
 Finished runs in FOLDER are not trained again.
 """
 
-import argparse
 import time
 from pathlib import Path
+
+from timing import parser_of
 
 import hierembed
 
@@ -18,11 +19,12 @@ WITHOUT = {
     "no-others": {"others_places": 0},
     "no-distance": {"distance": False},
     "no-tree": {"levels": []},
+    "wide-lstm": {"hidden": 128},
 }
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_of(__doc__)
     parser.add_argument("variants", nargs="*", default=METHODS, help=", ".join([*METHODS, *WITHOUT]))
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--out", type=Path, required=True)

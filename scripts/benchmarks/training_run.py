@@ -5,40 +5,20 @@
 VISITS is a large file; the docs' figures use 3.8 million visits to 312,112 places.
 """
 
-import argparse
 import json
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
+from timing import apart, measure, parser_of
+from training_steps import rate_and_peak_gb
+
 PEOPLE_ASKED = 10_000
-
-
-def steps_rate(kind):
-    script = Path(__file__).with_name("training_steps.py")
-    return json.loads(subprocess.check_output([sys.executable, script, kind, "--json"]))["rate"]
-
-
-def train(visits, run):
-    """Wall seconds and peak gigabytes of the command."""
-    settings = ["city=custom", f"city.visits={visits}", "trainer.max_epochs=1", "trainer.accelerator=cpu"]
-    started = time.perf_counter()
-    process = subprocess.Popen(
-        [Path(sys.executable).with_name("hierembed"), "train", *settings, f"hydra.run.dir={run}"],
-        env=os.environ | {"WANDB_MODE": "offline"},
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit("training failed")
-    return time.perf_counter() - started, usage.ru_maxrss * 1_024 / 1e9
+SETTINGS = ("city=custom", "trainer.max_epochs=1", "trainer.accelerator=cpu")
 
 
 def prediction_seconds(visits, run):
     """Top 10 from a data frame of histories, and the bare minimum for scoring all places: logits, softmax, top 10."""
-    os.environ.setdefault("GOMP_SPINCOUNT", "10000")  # as the command does
     import torch
 
     import hierembed
@@ -57,20 +37,22 @@ def prediction_seconds(visits, run):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_of(__doc__)
     parser.add_argument("visits", type=Path)
     visits = parser.parse_args().visits
     if not visits.exists():
         raise SystemExit(f"needs a file of visits; there is none at {visits}")
-    plain, lstm = steps_rate("plain"), steps_rate("lstm")
+    plain, lstm = (apart(rate_and_peak_gb, kind)[0] for kind in ("plain", "lstm"))
     with tempfile.TemporaryDirectory() as folder:
         run = Path(folder) / "run"
-        seconds, peak_gb = train(visits, run)
+        seconds, _, peak_gb, _ = measure(
+            "hierembed", "train", *SETTINGS, f"city.visits={visits}", f"hydra.run.dir={run}"
+        )
         metrics = json.loads((run / "metrics.json").read_text())
         people, ours, all_places = prediction_seconds(visits, run)
     steps, whole = metrics["train_targets_per_s"], metrics["data"]["train_targets"] / seconds
-    print(f"plain PyTorch  {plain:9,.0f} targets/s; the LSTM alone {lstm:,.0f}")
-    print(f"training steps {steps:9,.0f} targets/s, {steps / plain:.0f}x plain, {steps / lstm:.0%} of the LSTM alone")
+    print(f"plain PyTorch  {plain:9,.0f} targets/s; its LSTM alone {lstm:,.0f}")
+    print(f"training steps {steps:9,.0f} targets/s, {steps / plain:.0f}x plain, {steps / lstm:.0%} of that LSTM")
     print(f"whole run      {whole:9,.0f} targets/s, {whole / plain:.0f}x plain: {seconds:.0f} s in {peak_gb:.2f} GB")
     print(
         f"top 10 for {people:,} people: {ours:.2f} s; scoring all places {all_places:.1f} s ({all_places / ours:.1f}x)"

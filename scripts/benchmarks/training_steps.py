@@ -1,26 +1,22 @@
 """Training steps at the paper's size, 312,112 places, beside the paper's model in plain PyTorch.
 
-    python scripts/benchmarks/training_steps.py [--device cuda] [--bf16] [KIND ...]
+    python scripts/benchmarks/training_steps.py [--device cuda] [--bf16] [--visits FILE] [KIND ...]
 
-Kinds: plain, lstm (no output layer: the ceiling), hier, hierplus. Each runs in a process of its own, on random walks.
-Needs no Lightning, Hydra, W&B or data: torch, NumPy, pandas, SciPy, PyYAML and lazy-loader, and Numba for hierplus.
+Kinds: plain, lstm (no output layer: the ceiling), hier, hierplus. Each runs in a process of its own, on random walks or
+on FILE. Needs no Lightning, Hydra or W&B: only torch, NumPy, pandas, SciPy, PyYAML, lazy-loader and Numba.
 """
 
-import argparse
-import json
-import os
 import resource
-import subprocess
 import sys
 import time
 from pathlib import Path
 
-import numpy as np
 import torch
+from timing import apart, parser_of
 
 sys.path.append(str(Path(__file__).parents[2]))  # a checkout is enough
 
-PLACES, PEOPLE, VISITS_EACH = 312_112, 30_000, 40
+PLACES, PEOPLE = 312_112, 94_204
 KINDS = ("plain", "lstm", "hier", "hierplus")
 
 
@@ -45,13 +41,13 @@ def plain_steps(device, with_output):
         yield rows * columns
 
 
-def our_steps(device, name, bf16):
+def our_steps(device, name, bf16, visits):
     from hierembed.data.tokens import Tokens
     from hierembed.data.windows import Windows
     from hierembed.models.method import Method
     from hierembed.places.vocabulary import Vocabulary
 
-    method, sequences = Method.named(name), random_walks()
+    method, sequences = Method.named(name), training_visits(visits)
     vocabulary = Vocabulary.of(sequences.cells, method.regions_m)
     tokens = Tokens.of(sequences, vocabulary)
     network = network_of(method, vocabulary, tokens).to(device)
@@ -85,20 +81,16 @@ def network_of(method, vocabulary, tokens):
     return PlusNetwork(method, vocabulary, Crowd.of(tokens))
 
 
-def random_walks():
-    """Each person moves among a few nearby places; every place is somebody's stray visit."""
-    from hierembed.data.sequences import Sequences
-    from hierembed.places.vocabulary import Vocabulary
+def training_visits(file):
+    from walks import random_walks
 
-    rng, total = np.random.default_rng(0), PEOPLE * VISITS_EACH
-    towns = rng.normal(0, 1_200, (3_000, 2))[rng.zipf(1.2, 4 * PLACES) % 3_000]
-    cells = np.unique((towns + rng.normal(0, 30, towns.shape)).astype(np.int64) + np.array([32_000, 84_000]), axis=0)
-    cells = Vocabulary.of(rng.permutation(cells)[:PLACES]).cells
-    haunts = rng.integers(PLACES, size=(PEOPLE, 1)) + rng.integers(500, size=(PEOPLE, 1)) * np.arange(6)
-    place = np.take_along_axis(haunts, rng.integers(1, 6, (PEOPLE, VISITS_EACH)).cumsum(1) % 6, 1).ravel() % PLACES
-    place[rng.permutation(total)[:PLACES]] = np.arange(PLACES)
-    person, local_s = np.arange(PEOPLE, dtype=np.int32).repeat(VISITS_EACH), rng.integers(600, 40_000, total).cumsum()
-    return Sequences(person, cells[place], local_s, np.full(total, 900, np.float32), np.zeros(total, np.int8)).training
+    from hierembed.data.sequences import split_visits
+
+    if file is None:
+        return split_visits(random_walks(PLACES, PEOPLE)).training
+    from hierembed.io.readers import read_visits
+
+    return split_visits(read_visits(file)[0]).training
 
 
 def descend(loss, optimiser):
@@ -108,13 +100,13 @@ def descend(loss, optimiser):
     optimiser.step()
 
 
-def measure(kind, device, bf16, seconds):
+def rate_and_peak_gb(kind, device="cpu", bf16=False, visits=None, seconds=15):
     def now():
         if device != "cpu":
             torch.cuda.synchronize()
         return time.perf_counter()
 
-    steps = plain_steps(device, kind == "plain") if kind in ("plain", "lstm") else our_steps(device, kind, bf16)
+    steps = plain_steps(device, kind == "plain") if kind in ("plain", "lstm") else our_steps(device, kind, bf16, visits)
     next(steps)
     started, targets = now(), 0
     while time.perf_counter() - started < seconds:
@@ -124,32 +116,24 @@ def measure(kind, device, bf16, seconds):
         if device == "cpu"
         else torch.cuda.max_memory_allocated()
     )
-    return {"rate": targets / (now() - started), "gb": peak / 1e9}
+    return targets / (now() - started), peak / 1e9
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_of(__doc__)
     parser.add_argument("kinds", nargs="*", default=KINDS)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--bf16", action="store_true", help="for hier and hierplus; plain stays in float32")
     parser.add_argument("--seconds", type=float, default=15, help="how long to time each kind")
-    parser.add_argument("--json", action="store_true", help="measure the one kind in this process and print JSON")
+    parser.add_argument("--visits", help="a file of visits to 312,112 places")
     args = parser.parse_args()
     if unknown := set(args.kinds) - set(KINDS):
         parser.error(f"unknown kind {min(unknown)}")
-    if args.json:
-        print(json.dumps(measure(args.kinds[0], args.device, args.bf16, args.seconds)))
-        return
     plain = None
     for kind in dict.fromkeys(["plain", *args.kinds]):
-        options = ["--json", f"--device={args.device}", f"--seconds={args.seconds}", *["--bf16"] * args.bf16]
-        as_the_command = {"GOMP_SPINCOUNT": "10000"} if kind in ("hier", "hierplus") else {}
-        output = subprocess.check_output(
-            [sys.executable, __file__, kind, *options], env=as_the_command | dict(os.environ)
-        )
-        result = json.loads(output)
-        plain = plain or result["rate"]
-        print(f"{kind:9}{result['rate']:12,.0f} targets/s{result['rate'] / plain:8.1f}x plain{result['gb']:7.2f} GB")
+        rate, peak_gb = apart(rate_and_peak_gb, kind, args.device, args.bf16, args.visits, args.seconds)
+        plain = plain or rate
+        print(f"{kind:9}{rate:12,.0f} targets/s{rate / plain:8.1f}x plain{peak_gb:7.2f} GB", flush=True)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,6 @@ from hierembed.data.tokens import Tokens
 from hierembed.data.windows import Windows
 from hierembed.models import plus
 from hierembed.models.optimiser import AdamWithTable
-from hierembed.models.tree_search import FAINT
 from tests.made_up import random_model, visits_at, wanderers
 
 
@@ -131,7 +130,7 @@ def test_a_hurried_search_misses_only_faint_places(monkeypatch):
     (places, chances), every = model.network.top(batch, 30), model.network.top(batch, 10_000)
     monkeypatch.setattr(plus, "_SEARCH_NODES", -10_000)
     hurried_places, hurried_chances = model.network.top(batch, 30)
-    clear = chances >= FAINT
+    clear = chances >= plus.FAINT
     assert (hurried_places == places)[clear].all() and (hurried_places != places).any()
     assert (hurried_chances > 0).all() and (hurried_chances.diff(dim=1) <= 1e-7).all()
     by_place = torch.zeros_like(every[1]).scatter_add(1, every[0].clamp(min=0), every[1])
