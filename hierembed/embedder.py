@@ -14,7 +14,7 @@ from hierembed.data.tokens import Tokens
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
 from hierembed.io.options import ReadOptions
-from hierembed.io.outputs import atomic_folder, write_json
+from hierembed.io.outputs import atomic_folder
 from hierembed.io.sources import Source
 from hierembed.models.method import Method
 from hierembed.models.run import Run
@@ -55,7 +55,6 @@ class PlaceEmbedder:
         self.trainer = {"max_epochs": max_epochs, "devices": 1, **(trainer or {})}
         self.ledger: Ledger | None = None
         self._run: Run | None = None
-        self._training_ledger: Ledger | None = None
 
     def fit(
         self, visits: Source, options: ReadOptions | None = None, *, kind: str = "auto", simulated: bool = False
@@ -68,10 +67,11 @@ class PlaceEmbedder:
 
         self.timezone = (options and options.timezone) or self.timezone
         sequences = split_visits(self._read(visits, options, kind), self.split)
-        self._training_ledger = self.ledger
-        self._run = fit(
-            sequences, FitOptions(self.method, self.seed, self.trainer, timezone=self.timezone, simulated=simulated)
+        ledger = self.ledger.to_dict() if self.ledger else None
+        about = FitOptions(
+            self.method, self.seed, self.trainer, timezone=self.timezone, simulated=simulated, ledger=ledger
         )
+        self._run = fit(sequences, about)
         return self
 
     @property
@@ -139,8 +139,6 @@ class PlaceEmbedder:
         """Write a run folder, which every command reads. It holds personal data."""
         with atomic_folder(folder) as staging:
             self._fitted.save(staging)
-            if self._training_ledger:
-                write_json(self._training_ledger.to_dict(), staging / "ledger.json")
 
     @classmethod
     def load(cls, folder: str | Path) -> Self:

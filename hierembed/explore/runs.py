@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 
 from hierembed.io.errors import InputError
+from hierembed.places.atlas import read_json
 
 METRICS = "metrics.json"
 _REQUIRED = ("method", "city", "seed", "simulated", "evaluated_on", "baselines", "data")
@@ -41,17 +42,10 @@ def read_metrics(run: Path) -> dict[str, Any]:
     path = run / METRICS
     if not path.is_file():
         raise InputError(f"{run}: not a finished run (no {METRICS}); name a folder that training wrote")
-    metrics = _read_json(path)
-    if missing := [key for key in _REQUIRED if not isinstance(metrics, dict) or key not in metrics]:
+    metrics = read_json(path)
+    if missing := [key for key in _REQUIRED if key not in metrics]:
         raise InputError(f"{path}: not the metrics of a hierembed run (no {missing[0]!r})")
-    return dict(metrics)
-
-
-def _read_json(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes())
-    except ValueError as error:
-        raise InputError(f"{path}: damaged ({error}); copy or train this run again") from None
+    return metrics
 
 
 def find_runs(folders: Iterable[str | Path]) -> tuple[list[FinishedRun], list[str]]:
@@ -94,7 +88,7 @@ def _settings(folder: Path) -> frozenset[str]:
     settings = frozenset(filter(_is_setting, overrides or ()))
     if not model.is_file():
         return settings
-    stored = _read_json(model)["method"].items()
+    stored = read_json(model)["method"].items()
     of_method = {f"method.{name}={json.dumps(value, separators=(',', ':'))}" for name, value in stored}
     return frozenset(each for each in settings if not each.lstrip("+~").startswith("method.")) | of_method
 

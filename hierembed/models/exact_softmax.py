@@ -5,7 +5,6 @@ Gradients are worked out in the same pass, so it takes only the three matrix pro
 """
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-_LOG2_E = math.log2(math.e)  # exp2 is twice as fast as exp
+LOG2_E = math.log2(math.e)  # exp2 is twice as fast as exp
 _SAFE_BITS = 100  # millions of such powers still sum in float32
 _CPU_TILING, _GPU_TILING = (256, 256, 32), (2_048, 8_192, 16)  # targets and places in a tile; tiles in a group
 
@@ -25,11 +24,9 @@ def mean_cross_entropy(states: Tensor, weight: Tensor, bias: Tensor, targets: Te
     return log_sum - chosen.mean()
 
 
-def logit_tiles(states: Tensor, weight: Tensor, bias: Tensor) -> Iterator[tuple[int, Tensor]]:
-    """The first place and the logits [n, some places] of each run of places."""
-    width = max(1, math.prod(_tiling(states)) // len(states))
-    for first in range(0, len(weight), width):
-        yield first, torch.addmm(bias[first : first + width], states, weight[first : first + width].T).float()
+def logits_at_once(states: Tensor) -> int:
+    """How many logits suit the device of `states`."""
+    return math.prod(_tiling(states))
 
 
 def _tiling(states: Tensor) -> tuple[int, int, int]:
@@ -68,7 +65,7 @@ def _may_overflow(states: Tensor, weight: Tensor, bias: Tensor) -> bool:
     if not states.is_cpu:
         return True
     bound = (states.norm(dim=1).max() * weight.norm(dim=1) + bias.abs()).max()
-    return not bound * _LOG2_E < _SAFE_BITS
+    return not bound * LOG2_E < _SAFE_BITS
 
 
 def _tiles(weight: Tensor, bias: Tensor, like: Tensor) -> tuple[Tensor, Tensor]:
@@ -77,7 +74,7 @@ def _tiles(weight: Tensor, bias: Tensor, like: Tensor) -> tuple[Tensor, Tensor]:
     filling = -len(weight) % columns
     filled = _empty(len(weight) + filling, weight.shape[1], like=like)
     filled[: len(weight)], filled[len(weight) :] = weight, 0
-    bits = functional.pad(bias * _LOG2_E, (0, filling), value=-math.inf).to(like.dtype)
+    bits = functional.pad(bias * LOG2_E, (0, filling), value=-math.inf).to(like.dtype)
     return filled.unflatten(0, (-1, columns)), bits.view(-1, 1, columns)
 
 
@@ -92,7 +89,7 @@ def _sum_with_gradients(states: Tensor, weights: Tensor, biases: Tensor, shift: 
     total, for_states = states.new_zeros(()), []
     for block in states.split(rows):
         powers = room[: tiles * len(block) * columns].view(tiles, len(block), columns).split(group)
-        bits, logits = (block * _LOG2_E).to(weights.dtype), torch.empty_like(powers[0])
+        bits, logits = (block * LOG2_E).to(weights.dtype), torch.empty_like(powers[0])
         peaks, sums, pulls = [], [], []
         for weight, bias, power in zip(weights.split(group), biases.split(group), powers, strict=True):
             hot = torch.baddbmm(bias, bits.expand(len(weight), -1, -1), weight.mT, out=logits[: len(weight)])
@@ -100,7 +97,7 @@ def _sum_with_gradients(states: Tensor, weights: Tensor, biases: Tensor, shift: 
             torch.exp2(hot.sub_(peaks[-1]) if shift else hot, out=power)
             sums.append(power.sum(2).sum(0)[:, None])
             pulls.append(power.bmm(weight).sum(0))
-        log_peaks = torch.stack(peaks).float() / _LOG2_E  # [groups, targets, 1]
+        log_peaks = torch.stack(peaks).float() / LOG2_E  # [groups, targets, 1]
         log_sums = (log_peaks + torch.stack(sums).float().log()).logsumexp(0)
         shares = (log_peaks - log_sums).exp()  # a group's powers times its share are probabilities
         total += log_sums.sum()

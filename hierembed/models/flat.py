@@ -5,7 +5,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hierembed.data.batches import Batch
-from hierembed.models.exact_softmax import logit_tiles, mean_cross_entropy
+from hierembed.models import exact_scores
+from hierembed.models.exact_softmax import mean_cross_entropy
 from hierembed.models.method import Method
 from hierembed.models.network import Network
 from hierembed.places.vocabulary import Vocabulary
@@ -40,28 +41,21 @@ class FlatNetwork(Network):
         return mean_cross_entropy(self._states(batch), self.table, self.bias, batch["targets"])
 
     def forward(self, batch: Batch) -> Tensor:
-        return self.score(batch)[0]
+        states = self._states(batch)
+        return self._chosen(states, batch["targets"]) - exact_scores.log_sums(states, self.table, self.bias)
 
     def score(self, batch: Batch) -> tuple[Tensor, Tensor]:
         states, targets = self._states(batch), batch["targets"]
-        chosen = (states * self.table[targets]).sum(1) + self.bias[targets]
-        log_sum, ranks = torch.full_like(chosen, -torch.inf), torch.ones_like(chosen)
-        for first, logits in logit_tiles(states, self.table, self.bias):
-            log_sum = log_sum.logaddexp(logits.logsumexp(1))
-            ahead = logits.gt_(chosen[:, None])
-            column = (targets - first).clamp(0, ahead.shape[1] - 1)  # rounding must not put a target ahead of itself
-            ranks += ahead.sum(1) - ahead.gather(1, column[:, None])[:, 0] * (column == targets - first)
-        return chosen - log_sum, ranks.long()
+        return exact_scores.log_chances_and_ranks(states, self.table, self.bias, targets, self._chosen(states, targets))
 
     def top(self, batch: Batch, k: int) -> tuple[Tensor, Tensor]:
-        blocks = self._states(batch).split(max(1, (1 << 24) // len(self.table)))
-        best = [
-            functional.linear(block, self.table, self.bias).softmax(1).topk(min(k, len(self.table))) for block in blocks
-        ]
-        return torch.cat([each.indices for each in best]), torch.cat([each.values for each in best])
+        return exact_scores.likeliest(self._states(batch), self.table, self.bias, min(k, len(self.table)))
 
     def embeddings(self) -> Tensor:
         return self.table
+
+    def _chosen(self, states: Tensor, targets: Tensor) -> Tensor:
+        return (states * self.table[targets]).sum(1) + self.bias[targets]
 
     def _states(self, batch: Batch) -> Tensor:
         known = batch["places"] < len(self.table)

@@ -22,7 +22,7 @@ from hierembed.models.flat import FlatNetwork
 from hierembed.models.method import Method
 from hierembed.models.network import Network
 from hierembed.models.plus import PlusNetwork
-from hierembed.places.atlas import check_run, describe_places
+from hierembed.places.atlas import check_run, describe_places, read_json
 from hierembed.places.vocabulary import Vocabulary
 
 SCORING_BATCH = 4_096  # visits read at once
@@ -83,8 +83,8 @@ class Model:
         folder = Path(run)
         check_run(folder)
         try:
-            about, tensors = json.loads((folder / "model.json").read_bytes()), load_file(folder / "model.safetensors")
-        except (json.JSONDecodeError, SafetensorError) as error:
+            about, tensors = read_json(folder / "model.json"), load_file(folder / "model.safetensors")
+        except SafetensorError as error:
             raise InputError(f"{folder}: the model is damaged ({error}); copy or train it again") from error
         method = Method.of(about["method"])
         cells, visits, *crowd = (tensors.pop(f"counts.{name}").numpy() for name in ("cells", "visits", *Crowd._fields))

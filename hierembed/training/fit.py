@@ -43,6 +43,7 @@ class FitOptions:
     city: str = "custom"
     timezone: str | None = None
     simulated: bool = False
+    ledger: dict[str, Any] | None = None
 
 
 def fit(sequences: Sequences, options: FitOptions) -> Run | None:
@@ -68,7 +69,7 @@ def fit(sequences: Sequences, options: FitOptions) -> Run | None:
     metrics = _metrics(model, everything, task.record) | {"world_size": trainer.world_size}
     model.network.cpu()
     about = {"method": method.name, "city": options.city, "seed": options.seed, "simulated": options.simulated}
-    return Run(model, make_atlas(model.network, training, options.simulated), about | metrics)
+    return Run(model, make_atlas(model.network, training, options.simulated), about | metrics, options.ledger)
 
 
 def _callbacks(method: Method) -> list[Callback]:

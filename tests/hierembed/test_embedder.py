@@ -136,3 +136,11 @@ def test_a_run_from_a_later_version_is_refused(run):
 def test_too_little_data_is_said_plainly(cells, cause):
     with pytest.raises(InputError, match=cause):
         PlaceEmbedder(trainer=QUIET).fit(visits_at({"a": cells}))
+
+
+def test_a_run_that_is_loaded_and_saved_again_keeps_every_file(visits, tmp_path):
+    PlaceEmbedder(max_epochs=1, trainer=QUIET).fit(visits).save(tmp_path / "first")
+    PlaceEmbedder.load(tmp_path / "first").save(tmp_path / "second")
+    first, second = ({path.name: path for path in (tmp_path / name).iterdir()} for name in ("first", "second"))
+    assert first.keys() == second.keys()
+    assert first["ledger.json"].read_bytes() == second["ledger.json"].read_bytes()

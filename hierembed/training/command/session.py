@@ -14,7 +14,7 @@ import yaml
 from hydra.utils import instantiate
 
 from hierembed.io.errors import InputError
-from hierembed.io.outputs import atomic_folder, write_json
+from hierembed.io.outputs import atomic_folder
 from hierembed.models.method import Method
 from hierembed.training.command.city import City, arrays_of, digest
 from hierembed.training.naming import COSMETIC, title_of
@@ -123,15 +123,12 @@ class Session:
             self._say(f"resuming from {checkpoint}")
         elif any(path.parent != self._work for path in self._work.parent.glob("*/*.ckpt")):
             self._say(f"starting afresh; what is in {self._work.parent} has other settings or data, and is kept")
-        city = self.city
-        options = FitOptions(
-            self.method, self.seed, trainer, checkpoint, city.name, city.options.timezone, city.simulated
-        )
+        about = self.city.name, self.city.options.timezone, self.city.simulated, self.ledger.to_dict()
+        options = FitOptions(self.method, self.seed, trainer, checkpoint, *about)
         return fit(self.sequences, options)
 
     def _write(self, run: "Run", staging: Path) -> None:
         run.save(staging)
-        write_json(self.ledger.to_dict(), staging / "ledger.json")
         (staging / _MARK).write_text(self.fingerprint)
         (staging / ".hydra").mkdir()
         for name, values in (("config", self.config), ("overrides", self.overrides)):

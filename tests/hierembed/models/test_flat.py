@@ -39,15 +39,18 @@ def test_bf16_stays_close():
         torch.testing.assert_close(*both_ways(20, 50, 0.5), rtol=0.03, atol=0.01)
 
 
+@pytest.mark.parametrize("rows", [8, 200])
 @torch.no_grad()
-def test_ranks_and_top_places_agree_with_all_logits():
+def test_ranks_and_top_places_agree_with_all_logits(rows, monkeypatch):
+    monkeypatch.setattr(exact_softmax, "_CPU_TILING", (rows, 6, 3))
     model, tokens = random_model(wanderers(), "hier")
     network = model.network
     ((_, batch),) = model.batches(tokens, tokens.sequences.steps_to(TRAIN))
     log_chances = functional.linear(network._states(batch), network.table, network.bias).log_softmax(1)
     chosen = log_chances.gather(1, batch["targets"][:, None])
     torch.testing.assert_close(network.score(batch), (chosen[:, 0], 1 + (log_chances > chosen).sum(1)))
-    torch.testing.assert_close(network.top(batch, 3)[1], log_chances.exp().topk(3).values)
+    torch.testing.assert_close(network(batch), chosen[:, 0])
+    torch.testing.assert_close(network.top(batch, 3)[::-1], tuple(log_chances.exp().topk(3)))
 
 
 @pytest.mark.parametrize(

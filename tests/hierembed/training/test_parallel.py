@@ -13,6 +13,7 @@ import yaml
 
 from hierembed.data.module import _Dealer
 from hierembed.data.sequences import VAL
+from hierembed.data.tokens import Tokens
 from hierembed.evaluation.next_place import evaluate
 from hierembed.models.run import Run
 from hierembed.training.command.city import City
@@ -35,7 +36,7 @@ def check_two_processes(folder):
         assert one["targets"] + other["targets"] == run.metrics["data"]["train_targets"]
     # One process, scoring the saved weights, gets the least loss that the two got together.
     sequences, _ = City.of(yaml.safe_load((folder / ".hydra/config.yaml").read_text())["city"]).read("time")
-    alone = evaluate(run.model, sequences, sequences.steps_to(VAL))["loss"]
+    alone = evaluate(run.model, Tokens.of(sequences, run.model.network.vocabulary), sequences.steps_to(VAL))["loss"]
     assert alone == pytest.approx(min(point["val_loss"] for point in run.metrics["curves"]), abs=1e-4)
     assert run.metrics["best_epoch"] < 5
 
