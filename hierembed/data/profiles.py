@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 from hierembed.data.crowd import tally
 from hierembed.data.sequences import Sequences
+from hierembed.data.threads import in_parts
 from hierembed.io import mesh
 from hierembed.places.tree import positions_km
 from hierembed.places.vocabulary import Vocabulary
@@ -80,11 +81,16 @@ def _pool(cells: mesh.Cells, columns: Table, scale_m: int) -> Table:
     group = pd.factorize(mesh.keys_of(mesh.coarsen(cells, scale_m)))[0]
     sums = tally(group, np.arange(len(group)), group.max() + 1) @ columns
     groups, pooled = KDTree(sums[:, 1:4] / sums[:, :1], balanced_tree=False), np.empty_like(columns)
-    for first in range(0, len(cells), _PLACES_AT_ONCE):
-        places = KDTree(columns[first : first + _PLACES_AT_ONCE, 1:4], balanced_tree=False)
+
+    def around(points_km: Table) -> list[Table]:
+        places = KDTree(points_km, balanced_tree=False)
         near = places.sparse_distance_matrix(groups, _REACH * scale_m / 1_000, output_type="coo_matrix")
         near.data = np.exp(-0.5 * (near.data * 1_000 / scale_m) ** 2)
-        pooled[first : first + _PLACES_AT_ONCE] = near @ sums
+        return [near @ sums]
+
+    for first in range(0, len(cells), _PLACES_AT_ONCE):
+        block = columns[first : first + _PLACES_AT_ONCE, 1:4]
+        (pooled[first : first + len(block)],) = in_parts(lambda part: around(block[part]), len(block))  # noqa: B023
     return pooled
 
 
