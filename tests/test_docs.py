@@ -1,7 +1,12 @@
-"""Run every `sh` and `python` block of the docs, page by page, among small simulated files."""
+"""Run every `sh` and `python` block of the docs, page by page, among small simulated files.
+
+Commands in `text` blocks need a cluster, real data or many minutes, so they are only held to the options that exist.
+"""
 
 import os
 import re
+import runpy
+import shlex
 import shutil
 import subprocess
 import sys
@@ -12,14 +17,26 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
+from click.testing import CliRunner
 
 import commute
 import hierembed
+from commute.cli import main as commute_main
+from hierembed.cli import main as hierembed_main
 from hierembed.io import mesh
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
+SHOWN = sorted(
+    {
+        line.split("  #")[0].strip()
+        for page in PAGES
+        for block in re.findall(r"^```text\n(.*?)^```$", page.read_text(), re.DOTALL | re.MULTILINE)
+        for line in block.replace("\\\n", "").splitlines()
+        if re.match(r"(hierembed|commute|python) [\w/.]+( |$)", line)
+    }
+)
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +74,26 @@ def test_examples_run_without_warnings(page, files, tmp_path, monkeypatch, recwa
             assert done.returncode == 0 and "Warning" not in done.stderr, f"{code}\n{done.stderr}"
     hidden_by_python = (DeprecationWarning, PendingDeprecationWarning, ResourceWarning, ImportWarning)
     assert [str(each.message) for each in recwarn if not issubclass(each.category, hidden_by_python)] == []
+
+
+@pytest.mark.parametrize("line", SHOWN)
+def test_commands_that_are_only_shown_name_real_options(line, monkeypatch, capsys):
+    program, first, *rest = shlex.split(line.replace("…", "").replace("python train.py", "hierembed train"))
+    if program == "python":
+        monkeypatch.syspath_prepend((ROOT / first).parent)
+        monkeypatch.setattr(sys, "argv", [first, "--help"])
+        with pytest.raises(SystemExit, match="0"):
+            runpy.run_path(str(ROOT / first), run_name="__main__")
+        described = capsys.readouterr().out
+    else:
+        main = {"hierembed": hierembed_main, "commute": commute_main}[program]
+        described = CliRunner().invoke(main, [first, "--help"]).stdout
+        assert described.startswith("Usage")
+        if first == "train":
+            settings = [word for word in rest if "=" in word and ".." not in word and "," not in word]
+            composed = CliRunner().invoke(main, ["train", *settings, "--cfg", "all"])
+            assert composed.exit_code == 0, composed.output
+    assert set(re.findall(r"(?<![\w-])--?[a-z][\w-]*", " ".join(rest))) <= set(re.findall(r"--?[\w-]+", described))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -5,34 +5,37 @@
 A benchmark whose data or peer is not given says so and is skipped. See docs/benchmarks.md.
 """
 
-import argparse
 import subprocess
 import sys
 from pathlib import Path
 
+from timing import parser_of
+
 # Each is a script with its arguments; {name} stands for one of this script's options.
 BENCHMARKS = (
-    "training_steps",
+    "training_steps --visits {large_visits}",
     "training_run {large_visits}",
     "next_place --data {data} --out {out}",
-    "next_place --data {data} --out {out} --seeds 1 no-returns no-others no-distance no-tree",
+    "next_place --data {data} --out {out} --seeds 1 no-returns no-others no-distance no-tree wide-lstm",
     "land_use {data}/land_use/new_york.geojson {out}/new_york-hierplus-0 {out}/new_york-hier-0 "
     "{out}/new_york-nonhier-0",
     "land_use {data}/land_use/new_york.geojson {out}/new_york_sparse-hierplus-0 {out}/new_york_sparse-hier-0 "
     "{out}/new_york_sparse-nonhier-0",
-    "explore --peers",
+    "explore",
     "reading --split 10000000 100000000",
     "stays --data {data} --peer-python {trackintel}",
     "roads --data {data}",
     "routes --data {data}",
     "routes_speed --data {data} --peer-python {fastmm}",
-    "commute_outputs",
-    "scale --millions 10 100",
+    "sizes_training",
+    "sizes_explore",
+    "sizes_stays",
+    "sizes_commute",
 )
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_of(__doc__)
     parser.add_argument("names", nargs="*", help="only these scripts")
     parser.add_argument("--data", help="folder of real data")
     parser.add_argument("--large-visits", help="a large file of visits")
