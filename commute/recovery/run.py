@@ -20,6 +20,12 @@ from hierembed.io.errors import InputError
 from hierembed.io.sources import Source
 
 SAMPLE_PEOPLE = 1000  # of a feed's people, many do not commute
+RECORDS_PARQUET = {
+    "row_group_size": 100_000,  # with ids stored as plain text, one person is found without reading the others
+    "store_schema": False,
+    "use_dictionary": ["user_id", "tower"],
+    "column_encoding": {"time_s": "DELTA_BINARY_PACKED"},
+}
 
 
 def recover_routes(
@@ -90,5 +96,5 @@ def _keep_records(sites: Sites, folder: Path, _run: uuid.UUID, records: pd.DataF
         raise InputError("the Dask workers cannot see the output folder; put it on a disk that they share")
     if len(records):
         name = hashlib.sha256(str(records["user_id"].iloc[0]).encode()).hexdigest()[:16]
-        sites.compact(records).to_parquet(folder / f"part-{name}.parquet", index=False)
+        sites.compact(records).to_parquet(folder / f"part-{name}.parquet", index=False, **RECORDS_PARQUET)
     return {}

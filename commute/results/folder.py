@@ -135,12 +135,13 @@ class Results:
         """The stored `user_id`, `time_s` and `tower` of everybody or of `users`, some whole people at a time."""
         if not self.has_records:
             raise InputError(f"{self.folder} holds no records; write it with `commute recover` or `recover_to_folder`")
+        # Arrow skips row groups only when it reads the ids as text; for everybody, a dictionary is far smaller.
+        how = {"read_dictionary": ["user_id"]} if users is None else {"filters": [("user_id", "in", list(users))]}
         for part in sorted((self.folder / RECORDS).glob("*.parquet")):
             with self._reading():
-                filters = None if users is None else [("user_id", "in", list(users))]
-                records = pd.read_parquet(part, filters=filters, read_dictionary=["user_id"])
+                records = pd.read_parquet(part, **how)
             if len(records):
-                people = records["user_id"].cat.remove_unused_categories()
+                people = records["user_id"].astype("category").cat.remove_unused_categories()
                 yield records.assign(user_id=people.cat.reorder_categories(sorted(people.cat.categories)))
 
     @contextmanager

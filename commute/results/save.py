@@ -53,8 +53,8 @@ def fill_folder(
     """Write everything into a folder that is not yet in its place, holding the routes of one batch at a time."""
     store(batches, folder)
     if zones is not None:
-        zones = read_zones(zones)
-        zones.to_parquet(folder / ZONES)
+        read_zones(zones).to_parquet(folder / ZONES)
+        zones = folder / ZONES
     results = Results(folder)
     write_personal(results, options.simulated)
     write_aggregates(results, folder, options, zones)

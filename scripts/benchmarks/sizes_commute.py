@@ -51,7 +51,8 @@ def prepare(folder, size):
     city, copies = commute.simulate_city(), COPIES[size]
     made = commute.simulate_commuters(city, commute.SimulationOptions(people=PEOPLE))
     for method in ("likelihood", "paper"):  # so that compiling is not timed
-        commute.recover_routes(made.records[:30_000], made.towers, city, method=method)
+        recovery = commute.recover_routes(made.records[:30_000], made.towers, city, method=method)
+        commute.score_routes(made.truth, recovery.to_frame())
     names = [f"{copy}-{person}" for copy in range(copies) for person in range(PEOPLE)]
     city.to_file(folder / "roads.gpkg")
     made.towers.to_csv(folder / "towers.csv", index=False)
