@@ -54,7 +54,7 @@ def files(tmp_path_factory):
     roads = commute.simulate_city(size_km=6)
     roads.to_file(folder / "roads.geojson")
     commuters = commute.simulate_commuters(roads, commute.SimulationOptions(people=60, days=12))
-    commuters.records.to_csv(folder / "records.csv", index=False)
+    commuters.records.replace({"user_id": {"sim00001": "u1"}}).to_csv(folder / "records.csv", index=False)
     commuters.towers.to_csv(folder / "towers.csv", index=False)
     embedder = hierembed.PlaceEmbedder(timezone="Asia/Tokyo", max_epochs=1, trainer={"enable_progress_bar": False})
     embedder.fit(city.visits, simulated=True).save(folder / "run")
