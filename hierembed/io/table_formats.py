@@ -57,6 +57,8 @@ def _write_geopackage(frame: pd.DataFrame, path: Path) -> None:
     from pyogrio.errors import DataLayerError, DataSourceError
 
     in_utc = {name: times.dt.tz_convert("UTC") for name, times in frame.select_dtypes("datetimetz").items()}
+    if frame.empty:  # Arrow could not tell the type of an empty column of objects
+        frame = frame.astype({name: "string" for name, column in frame.items() if column.dtype == object})
     try:  # its standard allows no other zone
         _with_geometry(frame).assign(**in_utc).to_file(path, driver="GPKG", index=False, use_arrow=True)
     except (DataLayerError, DataSourceError) as error:

@@ -1,5 +1,7 @@
 """Converting raw columns to text and numbers on purpose, never by guessing a column's type."""
 
+import unicodedata
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -55,8 +57,10 @@ def to_text(values: pa.Array) -> pa.Array:
     if not is_text(values):
         return values.cast(pa.string())
     text = pc.utf8_trim_whitespace(values.cast(pa.string()))
-    if not _is_ascii(text):  # macOS stores é as two characters
-        text = pc.utf8_normalize(text, "NFC")
+    if not _is_ascii(text):  # macOS stores é as two characters, and Arrow before 26 cannot join them
+        coded = text.dictionary_encode()
+        joined = [unicodedata.normalize("NFC", each) for each in coded.dictionary.to_pylist()]
+        text = pa.array(joined, pa.string()).take(coded.indices)
     if pc.any(pc.starts_with(text, "'")).as_py():
         text = pc.replace_substring_regex(text, f"^'({FORMULA})", r"\1")
     blank = pc.equal(pc.binary_length(text), 0)
