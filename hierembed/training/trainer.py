@@ -104,7 +104,7 @@ def _check(arguments: Mapping[str, Any]) -> None:
 
 def _silence() -> None:
     warnings.filterwarnings("ignore", category=PossibleUserWarning)
-    warnings.filterwarnings("ignore", ".*LeafSpec|`broadcast_buffers` is deprecated")
+    warnings.filterwarnings("ignore", ".*LeafSpec|`broadcast_buffers` is deprecated|Sparse invariant checks")
     for name in _LOGGERS:
         logging.getLogger(name).setLevel(logging.ERROR)
 
