@@ -9,12 +9,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-_FEWEST_ROWS = 128  # worth a thread
 
+def in_parts(work: Callable[[slice], Sequence[NDArray[Any]]], rows: int, fewest: int = 128) -> list[NDArray[Any]]:
+    """Run `work` on consecutive slices of the rows at once, and join each of its results.
 
-def in_parts(work: Callable[[slice], Sequence[NDArray[Any]]], rows: int) -> list[NDArray[Any]]:
-    """Run `work` on consecutive slices of the rows at once, and join each of its results."""
-    count = min(torch.get_num_threads(), rows // _FEWEST_ROWS)
+    `fewest` rows are worth a thread.
+    """
+    count = min(torch.get_num_threads(), rows // fewest)
     if count <= 1:
         return list(work(slice(0, rows)))
     first, *others = (slice(*ends) for ends in pairwise(np.linspace(0, rows, count + 1, dtype=int)))

@@ -23,7 +23,8 @@ from hierembed.places.vocabulary import UNKNOWN, Vocabulary
 _EVIDENCE_WIDTH = 32
 _SITUATION_WIDTH = 64
 FAINT = 1e-3  # places at least this likely always get their exact rank
-_SEARCH_NODES = 6_000  # scored for a prediction before fainter regions may be passed over
+_SMALL_TREE = 10_000  # nodes; all ranks in such a tree are exact
+_SEARCH_NODES = 3_000  # scored in a larger one before fainter regions may be passed over
 _ANY_WILL_DO = Effort(0, 1.0)
 _FIRST_CUE_WEIGHTS = (-1.0, -0.3, -0.3, 0.3, 0.0, 0.7)  # near, familiar and popular
 
@@ -81,7 +82,8 @@ class PlusNetwork(Network):
 
     def top(self, batch: Batch, k: int) -> tuple[Tensor, Tensor]:
         k, thought = min(k, len(self.vocabulary) + self.method.own_places), self._think(batch)
-        return self._search(thought, batch, torch.zeros_like(thought.explore), k, Effort(_SEARCH_NODES + 10 * k, FAINT))
+        effort = Effort(_SEARCH_NODES + 10 * k, FAINT if len(self.softmax.table) > _SMALL_TREE else 0.0)
+        return self._search(thought, batch, torch.zeros_like(thought.explore), k, effort)
 
     def embeddings(self) -> Tensor:
         paths = self.softmax.tree.paths
@@ -117,5 +119,6 @@ class PlusNetwork(Network):
         found, chances = in_parts(
             lambda part: likeliest(self.softmax.tree, asked.about(part), mixture.about(part), least[part], k, effort),
             len(states),
+            fewest=8,
         )
         return torch.from_numpy(found).to(states.device), torch.from_numpy(chances).to(states.device)

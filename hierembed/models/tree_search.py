@@ -49,8 +49,9 @@ def likeliest(
         waiting = [(0, -2.0, ROOT, float(np.float64(mixture.explore[step])))]  # -level, -bound, node, its mass
         while waiting:
             depth, negative_bound, node, mass = heapq.heappop(waiting)
-            level, bound, hurried = -depth, -negative_bound, scored > effort.nodes and best[0][1] != UNKNOWN
-            if bound < best[0][0] or (hurried and bound == mass < effort.faint):
+            level, bound = -depth, -negative_bound
+            faint = effort.faint if scored > effort.nodes and best[0][1] != UNKNOWN else 0.0
+            if bound < best[0][0] or bound == mass < faint:
                 continue
             first, count = tree.children[node], score_siblings(tree, asked, step, level, node, cues, chances)
             _best_shortlisted(asked, mixture, step, level, first, boost[:count])
@@ -62,7 +63,7 @@ def likeliest(
                     continue
                 if level == last_level:
                     heapq.heappushpop(best, (bound, first + child - first_place))
-                else:
+                elif boost[child] or bound >= faint:
                     heapq.heappush(waiting, (depth - 1, -bound, first + child, below))
         for rank in range(k - 1, -1, -1):
             chance, place = heapq.heappop(best)

@@ -129,6 +129,8 @@ def test_a_hurried_search_misses_only_faint_places(monkeypatch):
     batch = whole_batch(model, tokens)
     (places, chances), every = model.network.top(batch, 30), model.network.top(batch, 10_000)
     monkeypatch.setattr(plus, "_SEARCH_NODES", -10_000)
+    torch.testing.assert_close(model.network.top(batch, 30), (places, chances))  # a small tree is never hurried
+    monkeypatch.setattr(plus, "_SMALL_TREE", 0)
     hurried_places, hurried_chances = model.network.top(batch, 30)
     clear = chances >= plus.FAINT
     assert (hurried_places == places)[clear].all() and (hurried_places != places).any()
