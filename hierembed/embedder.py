@@ -60,10 +60,7 @@ class PlaceEmbedder:
         self, visits: Source, options: ReadOptions | None = None, *, kind: str = "auto", simulated: bool = False
     ) -> Self:
         """Train and score. `kind` is `visits`, `gps`, or `auto` to tell from the rows."""
-        from hierembed.training.fit import (  # Lightning takes seconds to import, and prediction needs none
-            FitOptions,
-            fit,
-        )
+        from hierembed.training.fit import FitOptions, fit  # prediction is spared the seconds that Lightning takes
 
         self.timezone = (options and options.timezone) or self.timezone
         sequences = split_visits(self._read(visits, options, kind), self.split)

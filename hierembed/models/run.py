@@ -25,7 +25,6 @@ class Run:
 
     @classmethod
     def load(cls, folder: str | Path) -> "Run":
-        model, atlas, ledger = Model.load(folder), Atlas.load(folder), Path(folder, "ledger.json")
-        return cls(
-            model, atlas, read_json(Path(folder, "metrics.json")), read_json(ledger) if ledger.exists() else None
-        )
+        model, atlas = Model.load(folder), Atlas.load(folder)
+        metrics, ledger = Path(folder, "metrics.json"), Path(folder, "ledger.json")
+        return cls(model, atlas, read_json(metrics), read_json(ledger) if ledger.exists() else None)
