@@ -61,7 +61,7 @@ def merge_rare_places(atlas: Atlas, options: ExportOptions) -> Areas:
         memberships.append(members)
     table = pd.concat(reversed(tables), ignore_index=True)
     members = sparse.vstack(memberships[::-1], format="csr")
-    vectors, average = members @ atlas.vectors, atlas.vectors.mean(0)
+    vectors, average = members @ atlas.vectors, atlas.average
     vectors /= table.places.to_numpy(np.float32)[:, None]
     table.insert(table.columns.get_loc("visitors"), "visits", members.astype(np.int64) @ atlas.hours.sum(axis=1))
     table["cluster"] = _clusters(vectors, average, options.clusters)

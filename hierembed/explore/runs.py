@@ -15,7 +15,7 @@ from hierembed.places.atlas import read_json
 
 METRICS = "metrics.json"
 _REQUIRED = ("method", "city", "seed", "simulated", "evaluated_on", "baselines", "data")
-_NOT_SETTINGS = ("seed", "method", "city", "resume", "land_use", "city.labels", "city.label_column")
+_NOT_SETTINGS = ("seed", "method", "city", "land_use", "city.labels", "city.label_column")
 
 
 @dataclass(frozen=True)

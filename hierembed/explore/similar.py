@@ -29,7 +29,7 @@ def similar_places(atlas: Atlas, lon: float, lat: float, k: int = 10, min_distan
     if k < 1:
         raise InputError(f"k must be 1 or more, not {k}")
     query = _embed(atlas, lon, lat)
-    similarity = _cosines(atlas.vectors, query.embedding)
+    similarity = _cosines(atlas, query.embedding)
     away_m = distance_m(query.lon, query.lat, *mesh.centres(atlas.vocabulary.cells))
     others = np.flatnonzero(away_m >= max(min_distance_m, 0.01))
     best = pd.Series(similarity[others], others).nlargest(k).index.to_numpy()
@@ -46,11 +46,10 @@ def similar_places(atlas: Atlas, lon: float, lat: float, k: int = 10, min_distan
     return found
 
 
-def _cosines(vectors: NDArray[np.float32], query: NDArray[np.float32]) -> NDArray[np.float32]:
-    average = vectors.mean(0)
-    (towards,) = directions(query[None], average)
-    parts = np.array_split(vectors, 1 + len(vectors) // PLACES_AT_ONCE)
-    return np.concatenate([directions(part, average) @ towards for part in parts])
+def _cosines(atlas: Atlas, query: NDArray[np.float32]) -> NDArray[np.float32]:
+    (towards,) = directions(query[None], atlas.average)
+    parts = np.array_split(atlas.vectors, 1 + len(atlas.vectors) // PLACES_AT_ONCE)
+    return np.concatenate([directions(part, atlas.average) @ towards for part in parts])
 
 
 def _embed(atlas: Atlas, lon: float, lat: float) -> pd.Series:

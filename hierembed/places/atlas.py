@@ -33,6 +33,11 @@ class Atlas:
     visitors: sparse.csr_array  # [places, people]: training visits by each person; people are numbers, not ids
     simulated: bool = False
 
+    @cached_property
+    def average(self) -> NDArray[np.float32]:
+        """The mean vector of all places, [width]."""
+        return np.asarray(self.vectors.mean(0))
+
     def frame(self) -> pd.DataFrame:
         """One row a place: `place_id, lon, lat, visits, visitors, embedding`."""
         return self._table().to_pandas()
@@ -51,7 +56,7 @@ class Atlas:
             settled, left = left[found != UNKNOWN], left[found == UNKNOWN]
             vectors[settled], used[settled] = self._means(level, found[found != UNKNOWN]), mesh.size_name(level.size_m)
         if len(left):
-            vectors[left] = self._mean
+            vectors[left] = self.average
         return pd.DataFrame({**describe_places(cells), "level": used, "embedding": list(vectors)})
 
     def save(self, folder: Path) -> None:
@@ -72,10 +77,6 @@ class Atlas:
         except (BadZipFile, EOFError, pa.ArrowInvalid) as error:
             raise InputError(f"{folder}: a file of this run is damaged ({error}); copy or train it again") from error
         return cls(Vocabulary(cells, mesh.REGIONS_M), vectors, hours, visitors, about["simulated"])
-
-    @cached_property
-    def _mean(self) -> NDArray[np.float64]:
-        return np.asarray(self.vectors.mean(0, np.float64))
 
     def _means(self, level: Level, regions: NDArray[np.int64]) -> NDArray[np.float32]:
         """The mean vector of each of a level's `regions`, reading only their own places."""
