@@ -1,6 +1,3 @@
-from .data.simulate import simulate_city as simulate_city
-from .data.stays import detect_stays as detect_stays
-from .data.stays_options import StayOptions as StayOptions
 from .embedder import PlaceEmbedder as PlaceEmbedder
 from .explore.compare import compare_runs as compare_runs
 from .explore.export import export_places as export_places
@@ -14,3 +11,6 @@ from .land_use.files import save_study as save_study
 from .land_use.options import LandUseOptions as LandUseOptions
 from .land_use.study import study_land_use as study_land_use
 from .places.atlas import Atlas as Atlas
+from .simulation.city import simulate_city as simulate_city
+from .stays.detection import detect_stays as detect_stays
+from .stays.options import StayOptions as StayOptions

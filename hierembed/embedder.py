@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from hierembed.data.sequences import TEST, Sequences, split_visits
-from hierembed.data.stays import load_visits
 from hierembed.data.tokens import Tokens
+from hierembed.data.visits import load_visits
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
 from hierembed.io.options import ReadOptions

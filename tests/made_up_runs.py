@@ -7,8 +7,8 @@ from click.testing import CliRunner
 from scipy import sparse
 
 from hierembed.cli.places import COMMANDS
-from hierembed.io import mesh
-from hierembed.io.command import CommandGroup
+from hierembed.console import CommandGroup
+from hierembed.places import mesh
 from hierembed.places.atlas import HOURS_PER_WEEK, Atlas
 from hierembed.places.vocabulary import Vocabulary
 

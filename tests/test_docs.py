@@ -23,7 +23,7 @@ import commute
 import hierembed
 from commute.cli import main as commute_main
 from hierembed.cli import main as hierembed_main
-from hierembed.io import mesh
+from hierembed.places import mesh
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -6,11 +6,11 @@ import pandas as pd
 import shapely
 
 from commute.arrays import Array, Flags, Floats, Ints, offsets_of
-from commute.compiled import compiled
 from commute.features import LINES, FeatureSource, as_text, name_of, read_features
 from hierembed.io.coordinates import LocalProjection
 from hierembed.io.errors import InputError
 from hierembed.io.schemas import plain_name
+from hierembed.parallel.compiled import compiled
 
 TOLERANCE_M = 50.0
 PROBE_M = 20.0

@@ -20,8 +20,8 @@ from commute.recovery.tables import Recovery
 from commute.results.folder import Folder, Results, load_results
 from commute.results.privacy import published, published_total
 from commute.roads.network import Roads
-from hierembed.io import mesh
 from hierembed.io.errors import InputError
+from hierembed.places import mesh
 
 CELLS_M = (250, 500, 1000)  # a neighbourhood is 3 by 3 cells, of the smallest size that shows a route
 SAME_WAY = 0.6  # two people go the same way if they share this much of the longer one's route

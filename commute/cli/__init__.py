@@ -5,7 +5,7 @@ import logging
 import click
 
 from commute.cli import analyse, run
-from hierembed.io.command import CommandGroup
+from hierembed.console import CommandGroup
 
 
 class _Echo(logging.Handler):
@@ -23,6 +23,5 @@ def main() -> None:
 
     Try `commute demo -o demo` first. With your own files, `commute check` them and then `commute recover`.
     """
-    for package in ("commute", "hierembed"):
-        logging.getLogger(package).setLevel(logging.INFO)
-        logging.getLogger(package).addHandler(_ECHO)
+    logging.getLogger("commute").setLevel(logging.INFO)
+    logging.getLogger("commute").addHandler(_ECHO)

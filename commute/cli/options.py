@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from commute.options import METHODS, MIN_PEOPLE, PublishOptions, RecoverOptions, RoadOptions
-from hierembed.io.command import Callback, bundle_options
+from hierembed.console import Callback, bundle_options
 from hierembed.io.options import DATUMS
 
 PATH = click.Path(path_type=Path)

@@ -9,7 +9,7 @@ import commute
 from commute.cli import options as shared
 from commute.cli import text
 from commute.options import DEMO_PEOPLE, PublishOptions, RecoverOptions, RoadOptions
-from hierembed.io.command import reading_options, sharding_options
+from hierembed.console import reading_options, sharding_options
 from hierembed.io.options import ReadOptions, ShardOptions
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from commute.arrays import Array
-from commute.compiled import compiled, inner
+from hierembed.parallel.compiled import compiled, inner
 
 UNREACHED = -2
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from commute.arrays import Array
-from commute.compiled import compiled
 from commute.options import RecoverOptions
 from commute.people.records import DAY_S, HOUR_S, Person, within
 from commute.people.status import Status, Unroutable
+from hierembed.parallel.compiled import compiled
 
 HOME, WORK, ELSEWHERE = 0, 1, -1
 FEWEST_RECORDS = 6

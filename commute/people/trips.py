@@ -3,9 +3,9 @@
 import numpy as np
 
 from commute.arrays import Array, owners, spans
-from commute.compiled import compiled
 from commute.people.places import ELSEWHERE, HOME, WORK, Places
 from commute.people.records import DAY_S, HOUR_S, Person
+from hierembed.parallel.compiled import compiled
 
 LONGEST_GAP_S = 18 * HOUR_S  # from the last record at one place to the first at the other
 SHORTEST_STAY_S = HOUR_S // 2  # a briefer visit to the other place's towers is a flip

@@ -13,8 +13,8 @@ from commute.options import MIN_PEOPLE, PublishOptions
 from commute.recovery.tables import Recovery
 from commute.results.folder import Results
 from commute.results.privacy import hidden_summary, published
-from hierembed.io import mesh
 from hierembed.io.errors import InputError
+from hierembed.places import mesh
 
 logger = logging.getLogger(__name__)
 

@@ -14,11 +14,11 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from commute.arrays import Flags, Floats, Ints, offsets_of
-from commute.compiled import compiled
 from commute.roads.lines import UNITS_PER_DEGREE, Lines
 from commute.roads.network import Roads
 from hierembed.io.coordinates import LocalProjection
 from hierembed.io.errors import InputError
+from hierembed.parallel.compiled import compiled
 
 logger = logging.getLogger(__name__)
 

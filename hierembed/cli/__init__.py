@@ -5,7 +5,7 @@ import os
 import click
 
 from hierembed.cli import data, model, places, train
-from hierembed.io.command import CommandGroup
+from hierembed.console import CommandGroup
 
 
 @click.group(cls=CommandGroup, commands=[*train.COMMANDS, *model.COMMANDS, *places.COMMANDS, *data.COMMANDS])

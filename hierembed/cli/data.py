@@ -8,9 +8,9 @@ from typing import Any
 
 import click
 
-from hierembed.data.stays_options import KINDS, MAX_GAP_MIN, RULES, StayOptions
-from hierembed.io.command import accuracy_option, bundle_options, reading_options, sharding_options
+from hierembed.console import accuracy_option, bundle_options, reading_options, sharding_options
 from hierembed.io.options import ReadOptions, ShardOptions
+from hierembed.stays.options import KINDS, MAX_GAP_MIN, RULES, StayOptions
 
 _STAY_OPTIONS = (
     click.option("--radius-m", metavar="METRES", default=StayOptions.radius_m, help="How far a stay's fixes may lie."),
@@ -66,9 +66,9 @@ def stays(
 
     GPS is one or more files, folders or globs with user_id, timestamp, lat and lon.
     """
-    from hierembed.data.stays import stays_of
     from hierembed.io import outputs
     from hierembed.io.shards import split_by_person
+    from hierembed.stays.detection import stays_of
 
     outputs.check_table_path(output)
     shard_options = replace(
@@ -99,7 +99,7 @@ def stays(
 @accuracy_option
 def check(files: tuple[str, ...], kind: str, as_json: bool, read_options: ReadOptions) -> None:
     """Report what would be read from visits or GPS: rows kept and dropped, people, dates and extent."""
-    from hierembed.data.stays import check_input
+    from hierembed.data.visits import check_input
 
     ledger = check_input(files, read_options, kind, ShardOptions(progress=True))
     click.echo(json.dumps(ledger.to_dict(), indent=2) if as_json else ledger.summary())

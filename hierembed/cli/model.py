@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from hierembed.io.command import reading_options
+from hierembed.console import reading_options
 from hierembed.io.options import ReadOptions
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
+from hierembed.console import Callback, bundle_options
 from hierembed.explore.options import ExportOptions
-from hierembed.io.command import Callback, bundle_options
 from hierembed.io.errors import InputError
 from hierembed.land_use.options import LandUseOptions
 

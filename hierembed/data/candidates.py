@@ -7,11 +7,10 @@ the current place. Everything here is a count, an age or a distance; the network
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from hierembed.data.crowd import Crowd
-from hierembed.io.compiled import inner_loop
+from hierembed.parallel.compiled import compiled, inner_loop
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int64]
@@ -111,7 +110,7 @@ class Shortlists(NamedTuple):
     anchors: Indices  # [steps, ANCHORS]: places
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def shortlist(
     histories: Histories, crowd: Crowd, steps: Indices, most_own: int, most_others: int, in_crowd: bool
 ) -> Shortlists:
@@ -244,7 +243,7 @@ def _mark_moves(histories: Histories, step: int, in_crowd: bool, went: NDArray[n
             went[histories.place[visit + 1]] = mark
 
 
-@njit(cache=True)
+@compiled
 def _ask_crowd(
     histories: Histories,
     crowd: Crowd,

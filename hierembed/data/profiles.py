@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from hierembed.data.crowd import tally
 from hierembed.data.sequences import Sequences
 from hierembed.data.threads import in_parts
-from hierembed.io import mesh
+from hierembed.places import mesh
 from hierembed.places.tree import positions_km
 from hierembed.places.vocabulary import Vocabulary
 

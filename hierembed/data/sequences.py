@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hierembed.io import mesh
 from hierembed.io.errors import InputError
+from hierembed.places import mesh
 
 SPLITS = ("train", "val", "test")
 TRAIN, VAL, TEST = range(3)

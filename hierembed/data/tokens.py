@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hierembed.data.sequences import Sequences
-from hierembed.io import mesh
+from hierembed.places import mesh
 from hierembed.places.vocabulary import UNKNOWN, Vocabulary
 
 _DURATION_EDGES_S = 60 * np.array([5, 10, 20, 30, 45, 60, 90, 120, 180, 240, 360, 480, 600, 720, 1_080, 1_440])

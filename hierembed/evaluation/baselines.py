@@ -1,12 +1,12 @@
 """Predictors that only count. Each ranks every known place but the current one, and breaks ties by popularity."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from hierembed.data.candidates import MEMORY_VISITS
 from hierembed.data.crowd import Crowd
 from hierembed.data.tokens import Tokens
+from hierembed.parallel.compiled import compiled
 
 Indices = NDArray[np.int64]
 
@@ -23,7 +23,7 @@ def baseline_ranks(tokens: Tokens, steps: Indices, crowd: Crowd, visits: Indices
     return {name: _ranks(tokens.place, position, steps, crowd, standing, each) for name, each in _WEIGHTS.items()}
 
 
-@njit(cache=True)
+@compiled
 def _ranks(
     place: NDArray[np.int32],
     position: NDArray[np.int32],
@@ -57,7 +57,7 @@ def _ranks(
     return ranks
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def _add(score: NDArray[np.float64], scored: Indices, count: int, place: int, gain: float) -> int:
     if score[place] == 0:
         scored[count] = place

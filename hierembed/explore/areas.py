@@ -11,7 +11,7 @@ from scipy.cluster.vq import kmeans2, vq
 
 from hierembed.explore.options import ExportOptions
 from hierembed.explore.similar import directions
-from hierembed.io import mesh
+from hierembed.places import mesh
 from hierembed.places.atlas import Atlas
 
 SIZES_M = (125, 250, 500, 1_000, 10_000, 80_000)

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hierembed.io import mesh
 from hierembed.io.coordinates import distance_m
 from hierembed.io.errors import InputError
+from hierembed.places import mesh
 from hierembed.places.atlas import Atlas, describe_places
 
 PLACES_AT_ONCE = 8_192

@@ -26,7 +26,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from tqdm import tqdm
 
-from hierembed.io import readers, spill, workers
+from hierembed.io import readers, spill
 from hierembed.io.cleaning import Cleaner, Rows
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
@@ -35,6 +35,7 @@ from hierembed.io.outputs import write_json
 from hierembed.io.people import DUPLICATE, PersonRows, encode, id_hashes, stable_order
 from hierembed.io.sources import Source
 from hierembed.io.work_folder import WorkFolder, fingerprint
+from hierembed.parallel import workers
 
 Tables = Mapping[str, pd.DataFrame]
 ShardFunction = Callable[[pd.DataFrame], Tables]

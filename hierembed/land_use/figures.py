@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hierembed.data.land_classes import LandUse
-from hierembed.io import mesh
 from hierembed.maps import style
+from hierembed.places import mesh
+from hierembed.places.land_classes import LandUse
 
 MOST_CLASSES_SHOWN = 20
 STRAY_SHARE = 0.005  # a map may leave out this share of places on each side, so that a holiday does not shrink the city

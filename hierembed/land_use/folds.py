@@ -7,9 +7,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from hierembed.io import mesh
 from hierembed.io.errors import InputError
 from hierembed.land_use.options import LandUseOptions
+from hierembed.places import mesh
 
 FOLDS = 5
 VALIDATION_SHARE = 0.2

@@ -7,10 +7,10 @@ import pandas as pd
 import shapely
 from numpy.typing import ArrayLike, NDArray
 
-from hierembed.data.land_classes import LAND_USE_M, MLIT_CLASSES
-from hierembed.io import mesh
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
+from hierembed.places import mesh
+from hierembed.places.land_classes import LAND_USE_M, MLIT_CLASSES
 
 _POLYGONS = (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)
 

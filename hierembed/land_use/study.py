@@ -10,7 +10,6 @@ import pandas as pd
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from hierembed.io import mesh
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
 from hierembed.land_use.files import fingerprint_of
@@ -21,6 +20,7 @@ from hierembed.land_use.options import LandUseOptions
 from hierembed.land_use.probe import Classes, Features, Probe, fit_probe
 from hierembed.land_use.scores import UNTESTED, confusion, least_visited, score_table
 from hierembed.land_use.visit_profiles import visit_profiles
+from hierembed.places import mesh
 from hierembed.places.atlas import Atlas, describe_places
 
 FEWEST_PLACES = 20

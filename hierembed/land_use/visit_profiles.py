@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from hierembed.io import mesh
 from hierembed.land_use.folds import tree_of
+from hierembed.places import mesh
 from hierembed.places.atlas import HOURS_PER_WEEK, Atlas
 
 SURROUNDINGS_M = ((125, 300), (500, 1_000))  # (cell, radius): the wide circle adds up coarser cells, to stay linear

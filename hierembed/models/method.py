@@ -7,8 +7,8 @@ from typing import Any
 
 import yaml
 
-from hierembed.io import mesh
 from hierembed.io.errors import InputError
+from hierembed.places import mesh
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # installed, or a checkout

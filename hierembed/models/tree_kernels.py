@@ -3,12 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from hierembed.data.candidates import ANCHORS
-from hierembed.io.compiled import inner_loop
 from hierembed.models.vector_math import exp32, log32
+from hierembed.parallel.compiled import compiled, inner_loop
 from hierembed.places.tree import ROOT, Tree
 
 Floats = NDArray[np.float32]
@@ -77,7 +76,7 @@ def score_siblings(
     return int(count)
 
 
-@njit(cache=True, fastmath=True, error_model="numpy", inline="always")
+@compiled(fastmath=True, inline="always")
 def _softmax(values: Floats) -> None:
     peak, total = values[0], np.float32(0)
     for at in range(len(values)):
@@ -89,7 +88,7 @@ def _softmax(values: Floats) -> None:
         values[at] /= total
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@compiled(fastmath=True, nogil=True)
 def walk(tree: Tree, asked: Questions, paths: Indices) -> tuple[Floats, Floats, Floats, Floats]:
     """Each path's log probability; its gradients for states and cue weights; and for every logit met, in order."""
     log_chances = np.zeros(len(paths), np.float32)
@@ -118,14 +117,14 @@ def walk(tree: Tree, asked: Questions, paths: Indices) -> tuple[Floats, Floats, 
     return log_chances, for_states, for_weights, for_logits
 
 
-@njit(cache=True)
+@compiled
 def _parents(paths: Indices) -> Indices:
     parents = np.full_like(paths, ROOT)
     parents[:, 1:] = paths[:, :-1]
     return parents
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@compiled(fastmath=True, nogil=True)
 def table_gradient(
     tree: Tree, asked: Questions, paths: Indices, for_logits: Floats, upstream: Floats
 ) -> tuple[Indices, Floats]:

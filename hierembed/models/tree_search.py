@@ -4,10 +4,9 @@ import heapq
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-from hierembed.io.compiled import inner_loop
 from hierembed.models.tree_kernels import CUES, Floats, Indices, Questions, score_siblings
+from hierembed.parallel.compiled import compiled, inner_loop
 from hierembed.places.tree import ROOT, Tree
 from hierembed.places.vocabulary import UNKNOWN
 
@@ -30,7 +29,7 @@ class Mixture(NamedTuple):
         return self._replace(explore=self.explore[steps])
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def likeliest(
     tree: Tree, asked: Questions, mixture: Mixture, floors: Floats, k: int, effort: Effort
 ) -> tuple[Indices, Floats]:
@@ -71,7 +70,7 @@ def likeliest(
     return found, found_chances
 
 
-@njit(cache=True)
+@compiled
 def _before_search(asked: Questions, mixture: Mixture, step: int, floor: float, k: int) -> list[tuple[float, int]]:
     """A heap of k (probability, place), least first: the shortlist's unseen places, and blanks at the floor.
 

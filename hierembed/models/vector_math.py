@@ -1,7 +1,8 @@
 """Single-precision log and exp that Numba can vectorise. Its own call the C library, one number at a time."""
 
 import numpy as np
-from numba import njit
+
+from hierembed.parallel.compiled import compiled
 
 _ONE, _LN_2, _LOG2_E = np.float32(1), np.float32(np.log(2)), np.float32(np.log2(np.e))
 _ROOT_HALF_BITS = int(np.float32(np.sqrt(0.5)).view(np.int32))
@@ -11,7 +12,7 @@ _EXP_TERMS = tuple(np.float32(1 / factorial) for factorial in (720, 120, 24, 6, 
 _LEAST = np.float32(-70)  # well clear of denormal numbers, which are slow
 
 
-@njit(cache=True, fastmath=True, error_model="numpy", inline="always")
+@compiled(fastmath=True, inline="always")
 def log32(value: np.float32) -> np.float32:
     """For positive numbers: the exponent, plus the series of 2 atanh for a mantissa near one."""
     bits = np.float32(value).view(np.int32)
@@ -23,7 +24,7 @@ def log32(value: np.float32) -> np.float32:
     return np.float32(np.float32(exponent) * _LN_2 + series * ratio)
 
 
-@njit(cache=True, fastmath=True, error_model="numpy", inline="always")
+@compiled(fastmath=True, inline="always")
 def exp32(value: np.float32) -> np.float32:
     """For numbers up to zero: a power of two, times Taylor's series for the rest. Zero below e^-70."""
     clipped = max(value, _LEAST)

@@ -14,8 +14,8 @@ import pyarrow.parquet as pq
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from hierembed.io import mesh
 from hierembed.io.errors import InputError
+from hierembed.places import mesh
 from hierembed.places.vocabulary import UNKNOWN, Level, Vocabulary
 
 FORMAT_VERSION = 1

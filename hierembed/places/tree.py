@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hierembed.io import mesh
+from hierembed.places import mesh
 from hierembed.places.vocabulary import UNKNOWN, Vocabulary
 
 ROOT = 0  # also stands in a path for a cell that the tree lacks

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hierembed.io import mesh
+from hierembed.places import mesh
 
 UNKNOWN = -1
 

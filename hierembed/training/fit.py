@@ -15,12 +15,12 @@ from hierembed.data.sequences import TEST, VAL, Sequences
 from hierembed.data.tokens import Tokens
 from hierembed.data.windows import Windows
 from hierembed.evaluation.next_place import evaluate
-from hierembed.io import mesh
 from hierembed.io.errors import InputError
 from hierembed.models.embeddings import make_atlas
 from hierembed.models.method import Method
 from hierembed.models.run import Run
 from hierembed.models.trained import SCORING_BATCH, Model
+from hierembed.places import mesh
 from hierembed.places.vocabulary import UNKNOWN, Vocabulary
 from hierembed.training.callbacks import AverageSlices, KeepBest, Stopwatch
 from hierembed.training.naming import title_of

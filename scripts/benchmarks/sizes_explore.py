@@ -10,9 +10,9 @@ import pandas as pd
 from scipy import sparse
 from timing import Call, time_sizes
 
-from hierembed.data.land_classes import LandUse
-from hierembed.io import mesh
+from hierembed.places import mesh
 from hierembed.places.atlas import HOURS_PER_WEEK, Atlas
+from hierembed.places.land_classes import LandUse
 from hierembed.places.vocabulary import Vocabulary
 
 LON, LAT, WIDTH = 133.0, 35.0, 64

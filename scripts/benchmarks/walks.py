@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from hierembed.io import mesh
+from hierembed.places import mesh
 from hierembed.places.vocabulary import Vocabulary
 
 VISITS_EACH, HAUNTS = 40, 6

@@ -6,12 +6,12 @@ from math import lgamma
 import numpy as np
 
 from commute.arrays import Array
-from commute.compiled import compiled
 from commute.methods.graph import Graph
 from commute.methods.likelihood.corridor import inside_ellipse
 from commute.methods.likelihood.coverage import Neighbours, Radio
 from commute.people.places import FLIP_M
 from commute.people.records import Person
+from hierembed.parallel.compiled import compiled
 
 MOST_TOWERS = 10
 LEAST_ODDS = 2e-3  # against the likeliest node

@@ -7,8 +7,8 @@ import numpy as np
 from numba.extending import intrinsic
 
 from commute.arrays import Array
-from commute.compiled import compiled
 from commute.methods.graph import Graph
+from hierembed.parallel.compiled import compiled
 
 CELL_M = 33.0  # a point is near the routes in its own and the eight neighbouring cells: within about 50 m
 SIDE = 512  # the raster wraps around, every 17 km

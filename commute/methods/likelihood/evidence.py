@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from commute.arrays import Array
-from commute.compiled import compiled, inner
+from hierembed.parallel.compiled import compiled, inner
 
 STRAY = 0.008  # a tower's least fit, where 1 is usual for a tower on the route
 SHARED = 0.4  # of the route, by a trip that goes another way

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from commute.arrays import Array, owners
-from commute.compiled import compiled
 from commute.methods.graph import Graph
 from commute.methods.search import nearest_first
+from hierembed.parallel.compiled import compiled
 
 WIDTH = 4  # turns kept from and to each link; a fixed number keeps the loops over them free of branches
 VIEWS = 48  # sets of distorted costs

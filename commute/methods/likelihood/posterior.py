@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from commute.arrays import Array
-from commute.compiled import compiled
 from commute.methods.graph import Graph
 from commute.methods.likelihood.consensus import Raster, best_route, nearness
 from commute.methods.likelihood.corridor import Corridor, Exposure
@@ -13,6 +12,7 @@ from commute.methods.likelihood.evidence import Evidence, tower_pulls
 from commute.methods.likelihood.proposals import Walk, lean, pivot_chances, plan_walk
 from commute.methods.likelihood.sampler import Chain, Samples, sample_routes
 from commute.methods.search import nearest_first
+from hierembed.parallel.compiled import compiled
 
 COST_PER_S = 1 / 43  # in nats, on a trip of a quarter of an hour; seconds count for less on longer ones
 LEAN = 0.9  # how far the walks follow the towers

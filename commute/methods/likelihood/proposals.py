@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from commute.arrays import Array
-from commute.compiled import compiled, inner
 from commute.methods.likelihood.corridor import Exposure
 from commute.methods.likelihood.habits import WIDTH, Fan
+from hierembed.parallel.compiled import compiled, inner
 
 LEAST_COST = 0.1  # the share of a link's cost that is left however much its towers draw
 POINTED = 0.5  # the share of changes tried where the towers point

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from commute.arrays import Array
-from commute.compiled import compiled, inner
 from commute.methods.likelihood.corridor import Exposure
 from commute.methods.likelihood.evidence import Evidence, log_likelihood
 from commute.methods.likelihood.proposals import Walk, step, turn_weight
+from hierembed.parallel.compiled import compiled, inner
 
 END_MOVES = 0.2  # the share of steps that regrow an end
 CUT_FURTHER = 0.8  # the chance that such a step cuts off one more link

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from commute.arrays import Array
-from commute.compiled import compiled
 from commute.methods.likelihood.anchors import Anchor, Locator
 from commute.methods.likelihood.evidence import Evidence
 from commute.methods.likelihood.timing import Timing, Towers, resting_counts, time_trips
 from commute.people.places import HOME, WORK, Places
 from commute.people.records import HOUR_S, Person
 from commute.people.trips import clock_hours
+from hierembed.parallel.compiled import compiled
 
 WINDING = 1.35  # a usual route's length over the straight line's
 BRISK_M_PER_S = 12.0

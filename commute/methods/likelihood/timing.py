@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from commute.arrays import Array
-from commute.compiled import compiled, inner
 from commute.people.places import HOME, WORK
 from commute.people.records import DAY_S, HOUR_S
+from hierembed.parallel.compiled import compiled, inner
 
 SLOWNESS = np.array([0.65, 1.0, 1.5, 2.25, 3.4])  # the durations tried, as multiples of a brisk drive's
 SLOWNESS_LOG_PRIOR = -0.5 * (np.log(SLOWNESS / 1.6) / 0.5) ** 2

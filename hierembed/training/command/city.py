@@ -14,13 +14,13 @@ import filelock
 import numpy as np
 
 from hierembed.data.sequences import Sequences, split_visits
-from hierembed.data.simulate import SimulatedCity, simulate_city
-from hierembed.data.stays import load_visits
+from hierembed.data.visits import load_visits
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
 from hierembed.io.options import ReadOptions
 from hierembed.io.outputs import atomic_file
 from hierembed.io.sources import Input, Source
+from hierembed.simulation.city import SimulatedCity, simulate_city
 from hierembed.training.processes import is_main
 
 _VERSION = version("hierembed")

@@ -15,7 +15,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from hierembed.io.command import one_line
+from hierembed.console import one_line
 from hierembed.io.errors import InputError
 from hierembed.models.method import CONF
 from hierembed.training.processes import exit_on_sigterm, is_main, is_spare

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from hierembed.data.sequences import Sequences
-from hierembed.io import mesh
 from hierembed.io.outputs import atomic_folder
 from hierembed.io.sources import Source
 from hierembed.land_use.files import write_study_files
 from hierembed.land_use.options import LandUseOptions
 from hierembed.land_use.study import LandUseStudy, labels_of, study_land_use
+from hierembed.places import mesh
 from hierembed.places.atlas import Atlas
 from hierembed.training.command.city import digest
 

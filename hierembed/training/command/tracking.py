@@ -14,7 +14,7 @@ import click
 import pandas as pd
 from pytorch_lightning.loggers import CSVLogger, Logger, WandbLogger
 
-from hierembed.io.command import one_line
+from hierembed.console import one_line
 from hierembed.io.errors import InputError
 from hierembed.io.outputs import atomic_file, write_table
 

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from hierembed.cli.data import COMMANDS
-from hierembed.io.command import CommandGroup
+from hierembed.console import CommandGroup
 
 
 def run(*arguments):

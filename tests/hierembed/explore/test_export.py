@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hierembed.explore.areas import merge_rare_places
 from hierembed.explore.export import export_places
 from hierembed.explore.options import ExportOptions
-from hierembed.io import mesh
+from hierembed.places import mesh
 from tests.made_up_runs import CORNER, atlas_of, hierembed, lattice, refusal, write_run
 
 VISITORS = {

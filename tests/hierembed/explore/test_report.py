@@ -6,10 +6,10 @@ import pandas as pd
 from hierembed.explore.compare import compare_runs
 from hierembed.explore.report import write_report
 from hierembed.explore.similar import similar_places
-from hierembed.io import mesh
 from hierembed.land_use import probe
 from hierembed.land_use.files import save_study
 from hierembed.land_use.study import study_land_use
+from hierembed.places import mesh
 from tests.made_up_runs import CORNER, atlas_of, hierembed, lattice, point_of, refusal, write_run
 
 HOSTILE = "</script><img src=x onerror=alert(1)>"

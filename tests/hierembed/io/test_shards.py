@@ -13,12 +13,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hierembed.io import delimited, readers, workers
+from hierembed.io import delimited, readers
 from hierembed.io.errors import InputError
 from hierembed.io.options import ReadOptions, ShardOptions
 from hierembed.io.outputs import work_folder
 from hierembed.io.readers import read_records, read_towers
 from hierembed.io.shards import split_by_person
+from hierembed.parallel import workers
 
 READING = ReadOptions(timezone="Asia/Tokyo")
 TOWERS = read_towers(pd.DataFrame({"cell_id": range(5), "lon": 139 + np.arange(5) / 100, "lat": 35}))[0]

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hierembed.data.stays import load_visits
+from hierembed.data.visits import load_visits
 from hierembed.io import delimited, readers, sources
 from hierembed.io.coordinates import distance_m, wgs84_to_gcj02
 from hierembed.io.errors import InputError

@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 import shapely
 
-from hierembed.io import mesh
 from hierembed.io.errors import InputError
 from hierembed.land_use.label_files import read_labels
 from hierembed.land_use.labels import label_places
 from hierembed.land_use.options import LandUseOptions
+from hierembed.places import mesh
 
 # One place in each quarter (south-west, south-east, north-west, north-east) of the 1 km cell 53393599.
 PLACES = 8 * np.array(mesh.parse_id("53393599")[:2]) + np.array([[1, 1], [1, 5], [5, 1], [5, 5]])

@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, f1_score
 
-from hierembed.io import mesh
 from hierembed.io.coordinates import distance_m
 from hierembed.io.outputs import locked_folder
 from hierembed.land_use import files, probe, scores
 from hierembed.land_use.folds import blocked_folds, random_fold
 from hierembed.land_use.options import LandUseOptions
 from hierembed.land_use.study import study_land_use
+from hierembed.places import mesh
 from tests.made_up_runs import atlas_of, hierembed, lattice, refusal, write_run
 
 CELLS = lattice(side=24)

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hierembed.io import mesh
+from hierembed.places import mesh
 from hierembed.places.tree import ROOT, Tree, paths_to
 from hierembed.places.vocabulary import UNKNOWN, Vocabulary
 

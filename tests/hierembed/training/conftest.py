@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from hierembed.cli import main
-from hierembed.data.simulate import simulate_city
+from hierembed.simulation.city import simulate_city
 from tests.hierembed.training.probes import TINY
 
 

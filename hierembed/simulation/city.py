@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hierembed.data.land_classes import LAND_USE_M, LandUse
-from hierembed.data.simulate_land import CELL_KM, SIDE, Land, simulate_land
-from hierembed.io import mesh
 from hierembed.io.errors import InputError
+from hierembed.places import mesh
+from hierembed.places.land_classes import LAND_USE_M, LandUse
+from hierembed.simulation.land import CELL_KM, SIDE, Land, simulate_land
 
 FIRST_MONDAY = np.datetime64("2024-04-01T00:00:00", "us")
 PLACES_ACROSS = 4  # 125 m places along one side of a 500 m land-use cell

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from hierembed.data.land_classes import LandUse
+from hierembed.places.land_classes import LandUse
 
 SIDE = 56  # 500 m cells along each side: 28 km, so that the city spans several 10 km regions
 CELL_KM = 0.5

@@ -4,10 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hierembed.data.stays import check_input, detect_stays, load_visits
+from hierembed.data.visits import check_input, load_visits
 from hierembed.io.coordinates import LocalProjection, distance_m
 from hierembed.io.errors import InputError
 from hierembed.io.options import ShardOptions
+from hierembed.stays.detection import detect_stays
 
 START = pd.Timestamp("2024-03-04")
 TOKYO = (139.7, 35.7)

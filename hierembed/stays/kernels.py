@@ -8,8 +8,9 @@ each stay, marks in `members` the fixes that make up the centres, and returns th
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from hierembed.parallel.compiled import compiled
 
 Integers = NDArray[np.int64]
 Points = NDArray[np.float64]
@@ -32,7 +33,7 @@ class Limits(NamedTuple):
     keeps_last: bool
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def around_centre(
     bounds: Integers, micros: Integers, points: Points, limits: Limits, stays: Integers, members: Flags
 ) -> int:
@@ -63,7 +64,7 @@ def around_centre(
     return count
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def from_first_fix(
     bounds: Integers, micros: Integers, points: Points, limits: Limits, stays: Integers, members: Flags
 ) -> int:
@@ -85,12 +86,12 @@ def from_first_fix(
     return count
 
 
-@njit(inline="always")
+@compiled(inline="always")
 def _apart(a: Points, b: Points) -> float:
     return float((a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2 + (a[2] - b[2]) ** 2)
 
 
-@njit(inline="always")
+@compiled(inline="always")
 def _grow(
     first: int, end: int, micros: Integers, points: Points, limits: Limits, centre: Points, members: Flags
 ) -> int:
@@ -111,12 +112,12 @@ def _grow(
     return last
 
 
-@njit(inline="always")
+@compiled(inline="always")
 def _leads_in(row: int, micros: Integers, points: Points, limits: Limits, centre: Points) -> bool:
     return bool(micros[row + 1] - micros[row] <= limits.max_gap_us and _apart(points[row], centre) < limits.reach)
 
 
-@njit(inline="always")
+@compiled(inline="always")
 def _only_scatter(
     start: int, stop: int, micros: Integers, points: Points, limits: Limits, before: Points, after: Points
 ) -> bool:

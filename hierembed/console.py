@@ -31,7 +31,7 @@ class CommandGroup(click.Group):
         return super().__call__(*args, **settings)
 
     def invoke(self, ctx: click.Context) -> Any:
-        log, handler = logging.getLogger("hierembed.io"), logging.StreamHandler()  # notices of kept and resumed work
+        log, handler = logging.getLogger("hierembed"), logging.StreamHandler()  # notices of kept and resumed work
         log.addHandler(handler)
         log.setLevel(logging.INFO)
         log.propagate = False

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hierembed.io import mesh
 from hierembed.io.errors import InputError
+from hierembed.places import mesh
 
 SIZES_M = (125, 250, 500, 1_000, 10_000, 80_000)
 

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hierembed.data.land_classes import LandUse
-from hierembed.data.simulate import simulate_city
-from hierembed.io import mesh
 from hierembed.io.errors import InputError
+from hierembed.places import mesh
+from hierembed.places.land_classes import LandUse
+from hierembed.simulation.city import simulate_city
 
 
 @pytest.fixture(scope="module")

@@ -1,13 +1,24 @@
-"""For the Numba code of both packages: a decorator for inner loops, and a notice while code compiles."""
+"""For the Numba code of both packages: the decorators, and a notice while code compiles."""
 
 import logging
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, cast, overload
 
 from numba import njit
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@overload
+def compiled(function: Function, /) -> Function: ...
+@overload
+def compiled(**options: Any) -> Callable[[Function], Function]: ...
+def compiled(function: Any = None, /, **options: Any) -> Any:
+    """Compile a function on first use and keep the result on disk. `options` go to Numba, such as `nogil`."""
+    options |= {"no_cfunc_wrapper": True}
+    decorate = njit(cache=True, error_model="numpy", **options)
+    return decorate if function is None else decorate(function)
 
 
 def inner_loop(**options: Any) -> Callable[[Function], Function]:
@@ -17,6 +28,9 @@ def inner_loop(**options: Any) -> Callable[[Function], Function]:
     """
     options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
     return cast(Callable[[Function], Function], njit(error_model="numpy", **options))
+
+
+inner = inner_loop(forceinline=True)
 
 
 class _Notice(event.Listener):

@@ -1,0 +1,1 @@
+"""From raw GPS fixes to stays: the places where a person stopped."""

@@ -1,0 +1,80 @@
+"""From raw GPS fixes to stays."""
+
+import functools
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from hierembed.io.coordinates import EARTH_RADIUS_M, lon_lat, unit_vectors
+from hierembed.io.options import ReadOptions, ShardOptions
+from hierembed.io.shards import Shards, split_by_person
+from hierembed.io.sources import Source
+from hierembed.io.time_formats import MINUTE_US
+from hierembed.stays.options import StayOptions
+
+
+def detect_stays(
+    fixes: Source,
+    *,
+    timezone: str | None = None,
+    radius_m: float = StayOptions.radius_m,
+    min_duration_min: float = StayOptions.min_duration_min,
+    max_gap_min: float | None = None,
+    rules: str = StayOptions.rules,
+    include_last: bool | None = None,
+    read_options: ReadOptions | None = None,
+    shard_options: ShardOptions | None = None,
+) -> pd.DataFrame:
+    """Turn GPS fixes into stays: `user_id, started_at, finished_at, lon, lat`, sorted by person and time.
+
+    The stay settings are those of `StayOptions`. The ledger of what was read is in the result's `attrs["ledger"]`.
+
+    Args:
+        fixes: A data frame, file, folder or glob with `user_id, timestamp, lat, lon`, in any order and of any size.
+        timezone: The local zone, which the stays' times then carry. Needed for UTC, offset and epoch times.
+        read_options: Column names, encoding and the like, for input that needs them.
+        shard_options: Cores, a Dask scheduler, or a folder from which an interrupted call resumes.
+
+    Raises:
+        InputError: The input cannot be used; the message says why.
+    """
+    options = StayOptions(radius_m, min_duration_min, max_gap_min, rules, include_last)
+    reading = read_options or ReadOptions()
+    with split_by_person(
+        fixes, "fixes", replace(reading, timezone=timezone or reading.timezone), shard_options
+    ) as shards:
+        stays = stays_of(shards, options)
+    stays.attrs["ledger"] = shards.ledger.to_dict()
+    return stays
+
+
+def stays_of(shards: Shards, options: StayOptions) -> pd.DataFrame:
+    """The stays in fixes that have been split by person."""
+    return shards.map(functools.partial(_shard_stays, options=options), threads=True)["stays"]
+
+
+def _shard_stays(fixes: pd.DataFrame, options: StayOptions) -> dict[str, pd.DataFrame]:
+    from hierembed.stays import kernels  # Numba is slow to import, and visits do not need it
+
+    users, times = fixes["user_id"].array, fixes["timestamp"].array
+    bounds = np.searchsorted(users.codes, np.arange(len(users.categories) + 1, dtype=users.codes.dtype))
+    points = unit_vectors(fixes["lon"], fixes["lat"])
+    reach = float(2 * np.sin(options.radius_m / EARTH_RADIUS_M / 2)) ** 2
+    durations_us = (float(options.min_duration_min * MINUTE_US), float(options.gap_limit_min * MINUTE_US))
+    limits = kernels.Limits(reach, *durations_us, bool(options.keeps_last))
+    rows, members = np.empty((len(fixes), 2), np.int64), np.zeros(len(fixes), bool)
+    rule = kernels.around_centre if options.rules == "centre" else kernels.from_first_fix
+    first, last = rows[: rule(bounds, np.array(times.asi8), points, limits, rows, members)].T
+    if options.rules == "trackintel":
+        members &= ~_repeats_a_position(fixes, first)
+    points *= members[:, None]
+    lon, lat = lon_lat(np.add.reduceat(points, first))
+    stays = {"user_id": users[first], "started_at": times[first], "finished_at": times[last], "lon": lon, "lat": lat}
+    return {"stays": pd.DataFrame(stays)}
+
+
+def _repeats_a_position(fixes: pd.DataFrame, first_rows: np.ndarray) -> np.ndarray:
+    """trackintel's centre counts each distinct position once."""
+    stay = np.cumsum(np.bincount(first_rows, minlength=len(fixes)))
+    return np.asarray(fixes[["lon", "lat"]].assign(stay=stay).duplicated())
