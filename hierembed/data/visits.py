@@ -8,7 +8,7 @@ import pandas as pd
 from hierembed.io.coordinates import distance_m
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
-from hierembed.io.options import ReadOptions, ShardOptions
+from hierembed.io.options import PLACE_ID, ReadOptions, ShardOptions
 from hierembed.io.readers import check_size
 from hierembed.io.schemas import FIXES
 from hierembed.io.shards import Shards, split_by_person
@@ -38,6 +38,9 @@ def load_visits(
             if kind == "visits" or not _looks_like_gps(shards, reading):
                 return shards.whole(), shards.ledger
         del shards  # before the same rows are read again
+    if reading.keep:
+        cause = f"read as raw GPS, whose stays cannot keep {', '.join(reading.keep)}"
+        raise InputError(f"{Input.resolve(source).name}: {cause}; if its rows are visits, set kind=visits")
     with split_by_person(source, "fixes", reading, sharding) as shards:
         stays = stays_of(shards, stay_options or StayOptions())
     ledger = shards.ledger
@@ -79,7 +82,7 @@ def _looks_like_gps(shards: Shards, options: ReadOptions) -> bool:
     """Whether rows read as visits are really fixes: most come seconds after the last, or jitter around it."""
     columns = shards.ledger.columns
     named_as_visits = "started_at" in options.columns or not FIXES.choosing(options.columns).fits([*columns.values()])
-    if named_as_visits or "finished_at" in columns or "split" in columns:
+    if named_as_visits or "finished_at" in columns or "split" in columns or PLACE_ID in columns:
         return False
     visits = shards.sample(1 + min(_PEOPLE_SAMPLED, _ROWS_SAMPLED * len(shards.people) // shards.ledger.rows_in))
     rows = np.flatnonzero(np.diff(visits["user_id"].array.codes) == 0)

@@ -48,6 +48,8 @@ _ADVICE = {
 class Rows:
     """Usable rows. Times are microseconds and `split` is a position in SPLITS; `tower` stands for `lon, lat`.
 
+    A kept column holds positions in `Cleaner.labels`.
+
     Attributes:
         text: The text columns: `user_id`, or a tower's key.
         dropped_users: The ids on rows that were dropped.
@@ -104,6 +106,12 @@ class Cleaner:
         self._swapped: Counter[str] = Counter()
         self._file_rows: Counter[str] = Counter()
         self._has_decimal_ids: dict[str, bool] = {}
+        self._kept: dict[str, dict[str, int]] = {name: {} for name in schema.kept}
+
+    @property
+    def labels(self) -> dict[str, list[str]]:
+        """For each kept column, the text that its codes stand for."""
+        return {name: list(codes) for name, codes in self._kept.items()}
 
     @property
     def timezone(self) -> str | None:
@@ -127,16 +135,21 @@ class Cleaner:
         self.ledger.rows_in += len(batch) + batch.ragged_rows
         self.ledger.drop(RAGGED, batch.ragged_rows)
         self.ledger.columns = batch.names
+        self.ledger.ignored_columns = list(dict.fromkeys([*self.ledger.ignored_columns, *batch.ignored]))
         self._file_rows[batch.where] += len(batch)
         sieve = _Sieve(batch, self.ledger, self._examples)
         text = self._identify(batch, sieve)
         columns = self._times(batch, sieve) if "user_id" in text else {}
-        columns |= self._locate(batch, sieve)
+        if "lon" in self.schema.roles:
+            columns |= self._locate(batch, sieve)
         if "split" in batch.columns:
             columns["split"] = _splits(batch.columns["split"], sieve.keep)
+        columns |= {name: _coded(batch.columns[name], codes) for name, codes in self._kept.items()}
         rows = sieve.sift(text, columns)
         self._widen_extent(rows.columns)
-        if "tower" in columns:  # positions are looked up again at the end, which more than halves what is moved about
+        if (
+            self._join and "tower" in columns
+        ):  # positions are looked up again at the end, which more than halves what is moved about
             del rows.columns["lon"], rows.columns["lat"]
         return rows
 
@@ -147,7 +160,8 @@ class Cleaner:
             sieve.drop(EMPTY, np.all([flags(to_text(values).is_null()) for values in batch.columns.values()], axis=0))
             sieve.drop(reason, flags(ids.is_null()), role)
         if (header := flags(pc.equal(ids, batch.names[role]))).any():  # as when files were joined end to end
-            header = header & np.isnan(to_numbers(batch.columns["lon" if "lon" in batch.columns else "cell_id"]))
+            other = next(other for other in ("lon", "cell_id", "timestamp") if other in batch.columns)
+            header = header & flags(pc.equal(to_text(batch.columns[other]), batch.names[other]))
             sieve.drop(HEADER, header)
             ids = pc.if_else(header, None, ids)
         if role == "user_id":
@@ -197,13 +211,12 @@ class Cleaner:
         return {"lon": lon, "lat": lat}
 
     def _widen_extent(self, columns: Columns) -> None:
-        lon, lat = columns["lon"], columns["lat"]
-        if not len(lon):
-            return
-        west, south, east, north = self.ledger.extent or (180, 90, -180, -90)
-        bounds = (min(west, lon.min()), min(south, lat.min()), max(east, lon.max()), max(north, lat.max()))
-        self.ledger.extent = [float(bound) for bound in bounds]
-        if (micros := columns.get(self.schema.time_role)) is not None:
+        if len(columns.get("lon", ())):
+            lon, lat = columns["lon"], columns["lat"]
+            west, south, east, north = self.ledger.extent or (180, 90, -180, -90)
+            bounds = (min(west, lon.min()), min(south, lat.min()), max(east, lon.max()), max(north, lat.max()))
+            self.ledger.extent = [float(bound) for bound in bounds]
+        if (micros := columns.get(self.schema.time_role)) is not None and len(micros):
             moments = [*self._span_us, int(micros.min()), int(micros.max())]
             self._span_us = [min(moments), max(moments)]
 
@@ -258,6 +271,13 @@ def _check_not_rounded(ids: pa.Array, raw: pa.Array) -> None:
         return
     if len(rounded):
         raise InputError(f"user ids such as {rounded[0]} have been rounded, which merges people; export them as text")
+
+
+def _coded(values: pa.Array, codes: dict[str, int]) -> NDArray[np.int32]:
+    """Each value's code, or -1 where it is missing. Text not seen before is added to `codes`."""
+    encoded = to_text(values).dictionary_encode(null_encoding="encode")
+    known = [-1 if text is None else codes.setdefault(text, len(codes)) for text in encoded.dictionary.to_pylist()]
+    return np.asarray(np.array(known, np.int32)[encoded.indices.to_numpy()])
 
 
 def _splits(values: pa.Array, keep: Flags) -> NDArray[np.int8]:

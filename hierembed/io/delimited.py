@@ -19,6 +19,7 @@ from hierembed.io.errors import InputError
 from hierembed.io.layouts import Layout, find_layout
 from hierembed.io.options import ReadOptions
 from hierembed.io.schemas import Schema
+from hierembed.io.values import UNQUOTED_NULL_MARKERS
 
 MAX_ROW_BYTES = 4 * 2**20
 MAX_LINES_ABOVE_HEADER = 50
@@ -86,7 +87,8 @@ def read_text(path: Path, dialect: Dialect, positions: Sequence[int]) -> Iterato
     converting = pyarrow.csv.ConvertOptions(
         column_types=dict.fromkeys(wanted, pa.string()),
         include_columns=wanted,
-        null_values=[""],
+        null_values=UNQUOTED_NULL_MARKERS,
+        quoted_strings_can_be_null=False,
         strings_can_be_null=True,
     )
     with _open(path) as stream, _explaining(path, dialect.encoding):

@@ -37,13 +37,13 @@ GEOLIFE = Layout(
 FOURSQUARE = Layout(
     "foursquare",
     rb"(?:[^\t\n]*\t){6}-?\d+\t\w{3} \w{3} \d\d \d\d:\d\d:\d\d [+-]\d{4} \d{4}",
-    ("user_id", "venue", "category_id", "category", "lat", "lon", UTC_OFFSET, "timestamp"),
+    ("user_id", "place_id", "category_id", "category", "lat", "lon", UTC_OFFSET, "timestamp"),
     encoding="latin-1",
 )
 GOWALLA = Layout(
     "gowalla",
     rb"\d+\t\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ\t-?[\d.]+\t-?[\d.]+\t\w+\r?(?:\n|$)",
-    ("user_id", "timestamp", "lat", "lon", "place"),
+    ("user_id", "timestamp", "lat", "lon", "place_id"),
 )
 OPENCELLID = Layout(
     "opencellid",

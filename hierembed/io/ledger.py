@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
 FORMAT_VERSION = 1
+_NAMES_SHOWN = 12
 
 
 @dataclass
@@ -18,6 +19,7 @@ class Ledger:
         people: Everyone in the input, including those whose rows were all dropped.
         extent: West, south, east and north of the rows kept, in degrees.
         columns: Role -> the column that filled it.
+        ignored_columns: The source's other columns, which were not read.
         time_readings: The ways in which times were read.
         join_key: The columns on which records were joined to towers; empty if they were not.
         unmatched_cells: The commonest keys that the tower table lacks, with their record counts.
@@ -41,6 +43,7 @@ class Ledger:
     records_unmatched: int = 0
     unmatched_cells: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    ignored_columns: list[str] = field(default_factory=list)
 
     @property
     def rows_dropped(self) -> int:
@@ -77,7 +80,7 @@ class Ledger:
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
-        stored = {item.name: values[item.name] for item in fields(cls)}
+        stored = {item.name: values[item.name] for item in fields(cls) if item.name in values}
         stored.update(dropped=Counter(values["dropped"]), repaired=Counter(values["repaired"]))
         return cls(**stored)
 
@@ -93,6 +96,9 @@ class Ledger:
         lines += [("repaired", f"{rows:,}: {kind}") for kind, rows in self.repaired.most_common()]
         if renamed := [f"{role} = {name!r}" for role, name in self.columns.items() if role != name]:
             lines.append(("columns", ", ".join(renamed)))
+        if ignored := [repr(name[:30]) for name in self.ignored_columns]:
+            more = f" and {len(ignored) - _NAMES_SHOWN:,} more" if len(ignored) > _NAMES_SHOWN else ""
+            lines.append(("ignored", ", ".join(ignored[:_NAMES_SHOWN]) + more))
         if self.people is not None:
             lines.append(("people", f"{self.people:,}"))
         if self.first_time:

@@ -1,6 +1,6 @@
 """Options of reading and of sharded work. Standard library only, so that `--help` stays quick."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -11,6 +11,8 @@ ROLES = (
     *("user_id", "timestamp", "started_at", "finished_at", "date", "lon", "lat", "accuracy_m", "split"),
     *("radio", "mcc", "mnc", "lac", "cell_id"),
 )
+PLACE_ID = "place_id"
+
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 LAYOUTS = ("geolife", "foursquare", "gowalla", "brightkite", "opencellid")
 DATUMS = ("wgs84", "gcj02")
@@ -29,6 +31,8 @@ class ReadOptions:
         datum: `gcj02` converts Chinese map coordinates to WGS84; `wgs84` when not given.
         source_timezone: The zone that times with no zone were written in, if not `timezone` (often `UTC`).
         max_accuracy_m: GPS fixes that report a larger error than this are dropped.
+        keep: Further columns of a table of visits to return, such as `place_id` or `category`. Each comes back under
+            the name given here, as a categorical of text. `columns` can map these names to the file's own.
     """
 
     timezone: str | None = None
@@ -39,12 +43,16 @@ class ReadOptions:
     datum: str | None = None
     source_timezone: str | None = None
     max_accuracy_m: float = 200.0
+    keep: Sequence[str] = ()
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "keep", (self.keep,) if isinstance(self.keep, str) else (*dict.fromkeys(self.keep),))
+        if built_in := [name for name in self.keep if name in ROLES]:
+            raise InputError(f"keep names further columns, but {built_in[0]!r} already has a meaning; leave it out")
         for zone in (self.timezone, self.source_timezone):
             _check_zone(zone)
         for role in self.columns:
-            _check_choice("column role", role, ROLES)
+            _check_choice("column role", role, (*ROLES, *dict.fromkeys([PLACE_ID, *self.keep])))
         _check_choice("date order", self.date_order, DATE_ORDERS)
         _check_choice("layout", self.layout, LAYOUTS)
         _check_choice("datum", self.datum, DATUMS)

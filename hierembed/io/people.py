@@ -1,6 +1,6 @@
 """Rows grouped by person: the canonical order, exact duplicates, and the frame that readers return."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -35,7 +35,9 @@ class PersonRows:
         columns = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
         return cls(ids, person[:count], columns)
 
-    def into_frame(self, timezone: str | None, towers: pd.DataFrame | None) -> tuple[pd.DataFrame, int]:
+    def into_frame(
+        self, timezone: str | None, towers: pd.DataFrame | None, labels: Mapping[str, Sequence[str]]
+    ) -> tuple[pd.DataFrame, int]:
         """The rows by person and time, without exact duplicates, and the number of those. Uses up `columns`."""
         by_id = pc.sort_indices(self.ids).to_numpy()
         person = np.argsort(by_id).astype(np.int32)[self.person]
@@ -44,13 +46,21 @@ class PersonRows:
         frame = {"user_id": users}
         for name in list(self.columns):
             values = self.columns.pop(name)[order]
-            if name == "split":
+            if name in labels:
+                frame[name] = _categorical(values, labels[name])
+            elif name == "split":
                 frame[name] = pd.Categorical.from_codes(values, SPLITS)
             elif name == "tower" and towers is not None:
                 frame |= {axis: towers[axis].to_numpy(float)[values] for axis in ("lon", "lat")} | {name: values}
             else:
                 frame[name] = to_datetimes(values, timezone) if name in _TIME_COLUMNS else values
         return pd.DataFrame(frame, copy=False), len(person) - len(order)
+
+
+def _categorical(codes: NDArray[np.int32], labels: Sequence[str]) -> pd.Categorical:
+    """A kept column. Its categories are the values that occur, sorted, whatever the order of the source."""
+    column = pd.Categorical.from_codes(codes, pd.Index(labels, dtype=str)).remove_unused_categories()
+    return column.reorder_categories(column.categories.sort_values())
 
 
 def encode(texts: Sequence[pa.Array]) -> tuple[pa.Array, NDArray[np.int32]]:

@@ -36,6 +36,11 @@ def read_fixes(source: Source, options: ReadOptions | None = None) -> tuple[pd.D
     return _read_people(open_table(source, "fixes", options))
 
 
+def read_times(source: Source, options: ReadOptions | None = None) -> tuple[pd.DataFrame, Ledger]:
+    """The times at which people's places are asked for: `user_id, timestamp`."""
+    return _read_people(open_table(source, "times", options))
+
+
 def read_records(
     source: Source, options: ReadOptions | None = None, towers: pd.DataFrame | None = None
 ) -> tuple[pd.DataFrame, Ledger]:
@@ -92,13 +97,15 @@ def read_table(
 def open_table(source: Source, table: str, options: ReadOptions | None, towers: pd.DataFrame | None = None) -> Cleaner:
     """A pass over `visits`, `fixes` or `records`, not yet started."""
     records = schemas.RECORDS_BY_POSITION if towers is None else schemas.RECORDS
-    schema = {"visits": schemas.VISITS, "fixes": schemas.FIXES, "records": records}[table]
-    return Cleaner(source, schema, options or ReadOptions(), towers)
+    options = options or ReadOptions()
+    visits = schemas.VISITS.keeping(options.keep)
+    schema = {"visits": visits, "fixes": schemas.FIXES, "records": records, "times": schemas.TIMES}[table]
+    return Cleaner(source, schema, options, towers)
 
 
 def collect(batches: list[Rows], cleaner: Cleaner) -> pd.DataFrame:
     """The table made of all a finished pass's batches. Empties `batches` and completes the ledger."""
-    frame, duplicates = PersonRows.gather(batches).into_frame(cleaner.timezone, cleaner.towers)
+    frame, duplicates = PersonRows.gather(batches).into_frame(cleaner.timezone, cleaner.towers, cleaner.labels)
     cleaner.ledger.drop(DUPLICATE, duplicates)
     cleaner.ledger.people = len(frame["user_id"].cat.categories)
     return frame

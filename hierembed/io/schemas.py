@@ -30,6 +30,8 @@ _USUAL_NAMES = {
     "mnc": "mnc net",
     "lac": "lac tac area lac_id",
     "cell_id": "cell_id ci cid cell eci",
+    "place_id": "place_id venue_id poi_id location_id",
+    "category": "category venue_category poi_category place_category category_name",
 }
 _FALLBACK_NAMES = {
     "user_id": "device_id imsi msisdn maid ad_id advertiser_id caid",
@@ -37,6 +39,7 @@ _FALLBACK_NAMES = {
     "started_at": "date",
     "lon": "x",
     "lat": "y",
+    "place_id": "place venue poi loc_id spot_id business_id",
     "cell_id": "tower_id tower antenna_id site_id",
 }
 """Names that count only where the role has no usual one."""
@@ -56,6 +59,8 @@ class Schema:
         forms: Sets of roles, any one of which makes the table usable; the first that is present is used.
         optional: Roles that are read where present.
         names: Role -> usual names, where they are not the built-in ones.
+        chosen: Role -> the column that the user named for it.
+        kept: The roles that are carried along as text.
     """
 
     table: str
@@ -63,6 +68,7 @@ class Schema:
     optional: tuple[str, ...] = ()
     names: Mapping[str, Sequence[str]] = field(default_factory=dict)
     chosen: Mapping[str, str] = field(default_factory=dict)
+    kept: tuple[str, ...] = ()
 
     @property
     def roles(self) -> tuple[str, ...]:
@@ -71,6 +77,10 @@ class Schema:
     @property
     def time_role(self) -> str:
         return "started_at" if "started_at" in self.roles else "timestamp"
+
+    def keeping(self, names: Sequence[str]) -> Self:
+        """The schema with further columns, which the table must have."""
+        return replace(self, forms=tuple((*form, *names) for form in self.forms), kept=tuple(names))
 
     def choosing(self, columns: Mapping[str, str]) -> Self:
         """The schema with the user's choice of columns. `timestamp` and `started_at` name the same role."""
@@ -107,12 +117,13 @@ class Schema:
         return {role: positions[0] for role, positions in used.items()}
 
     def _candidates(self, role: str, header: Sequence[str]) -> list[int]:
-        choice = self.chosen.get(role)
+        choice = self.chosen.get(role, role if role in self.kept and role in header else None)
         if choice == "":
             return []
         if choice in header:
             return [position for position, name in enumerate(header) if name == choice]
-        tiers = [self.names.get(role) or _USUAL_NAMES[role].split(), _FALLBACK_NAMES.get(role, "").split()]
+        usual = self.names.get(role) or _USUAL_NAMES.get(role, "").split() or [role]
+        tiers = [usual, _FALLBACK_NAMES.get(role, "").split()]
         if choice:  # records and towers share one set of options, yet each may spell the key its own way
             tiers = [[choice], *tiers] if role in CELL_KEY or self.table == "towers" else [[choice]]
         taken = {name for other, name in self.chosen.items() if other != role}
@@ -140,6 +151,7 @@ class Schema:
 _POSITIONS = ("user_id", "timestamp", "lon", "lat")
 VISITS = Schema("visits", (("user_id", "started_at", "lon", "lat"),), ("finished_at", "split", "date"))
 FIXES = Schema("fixes", (_POSITIONS,), ("accuracy_m", "date"))
+TIMES = Schema("times", (("user_id", "timestamp"),), ("date",))
 RECORDS_BY_POSITION = Schema("records", (_POSITIONS,), ("date",))
 RECORDS = Schema("records", (("user_id", "timestamp", "cell_id"), _POSITIONS), (*CELL_KEY[:-1], "date"))
 TOWERS = Schema("towers", (("cell_id", "lon", "lat"),), CELL_KEY[:-1])

@@ -161,7 +161,7 @@ class _DiskShards(Shards):
     def __init__(self, work: WorkFolder, options: ShardOptions, client: Any) -> None:
         manifest = work.manifest()
         ledger = Ledger.from_dict(manifest["ledger"])
-        self._spill = spill.Spill(work.path, manifest["runs"], ledger.timezone)
+        self._spill = spill.Spill(work.path, manifest["runs"], ledger.timezone, manifest["labels"])
         self._bounds, self._client = manifest["bounds"], client
         super().__init__(ledger, pd.Index(self._spill.ids().sort().to_pandas()), options)
         ledger.people = len(self.people)
@@ -227,7 +227,7 @@ def _read(cleaner: Cleaner, options: ShardOptions, work: WorkFolder) -> pd.DataF
         if cleaner.towers is not None:
             spill.write_towers(work.path, cleaner.towers)
         bounds = spill.choose_bounds(bucket_rows, rows_per_shard)
-        work.finish_split(runs=runs, bounds=bounds, ledger=cleaner.ledger.to_dict())
+        work.finish_split(runs=runs, bounds=bounds, labels=cleaner.labels, ledger=cleaner.ledger.to_dict())
     except BaseException:
         work.clear()  # half a split is of no use, and holds personal data
         raise

@@ -40,6 +40,7 @@ class RawBatch:
         columns: Role -> values, of any type.
         names: Role -> the source's name for that column.
         ragged_rows: Further rows, skipped for having the wrong number of fields.
+        ignored: The names of the columns that no role uses.
     """
 
     where: str
@@ -47,6 +48,7 @@ class RawBatch:
     names: dict[str, str]
     ragged_rows: int = 0
     layout: Layout | None = None
+    ignored: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -163,6 +165,7 @@ class _Plan:
     positions: dict[str, int]
     constants: dict[str, str]
     names: dict[str, str]
+    ignored: tuple[str, ...]
 
     @classmethod
     def make(cls, where: str, header: Sequence[str], from_path: Mapping[str, str], schema: Schema) -> "_Plan":
@@ -174,7 +177,8 @@ class _Plan:
             matched[UTC_OFFSET] = header.index(UTC_OFFSET)
         positions = {role: position for role, position in matched.items() if position < len(header)}
         constants = {role: from_path[names[position]] for role, position in matched.items() if role not in positions}
-        return cls(where, positions, constants, {role: names[position] for role, position in matched.items()})
+        ignored = tuple(name for position, name in enumerate(header) if name and position not in positions.values())
+        return cls(where, positions, constants, {role: names[position] for role, position in matched.items()}, ignored)
 
     @property
     def wanted(self) -> list[int]:
@@ -184,7 +188,7 @@ class _Plan:
         rows = len(next(iter(arrays.values())))
         columns = {role: arrays[position] for role, position in self.positions.items()}
         columns |= {role: pa.repeat(value, rows) for role, value in self.constants.items()}
-        return RawBatch(self.where, columns, self.names)
+        return RawBatch(self.where, columns, self.names, ignored=self.ignored)
 
 
 def _partitions(path: Path) -> dict[str, str]:

@@ -5,7 +5,7 @@ a range of hashes, so it is one slice of every run, and its bounds can be chosen
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -58,6 +58,7 @@ class Spill:
     folder: Path
     runs: int
     timezone: str | None
+    labels: Mapping[str, Sequence[str]]
 
     def ids(self) -> pa.Array:
         """Everyone in the input. Merged a few runs at a time, since most people are in most runs."""
@@ -74,7 +75,9 @@ class Spill:
         ids, person = encode([chunk for table in people for chunk in table["user_id"].chunks])
         columns = {name: _joined(rows, name) for name in rows[0].column_names}
         towers = read_arrow(self.folder / "towers.arrow").to_pandas() if "tower" in columns else None
-        return PersonRows(ids, person.repeat(_joined(people, "rows")), columns).into_frame(self.timezone, towers)
+        return PersonRows(ids, person.repeat(_joined(people, "rows")), columns).into_frame(
+            self.timezone, towers, self.labels
+        )
 
     def _slice(self, number: int, first_bucket: int, end_bucket: int) -> tuple[pa.Table, pa.Table]:
         people = read_arrow(self.folder / f"people-{number}.arrow")

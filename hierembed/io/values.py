@@ -13,6 +13,13 @@ from hierembed.io.coordinates import Floats
 FORMULA = r"'*(?:[=@\t\r]|[+-][0-9.]*[^0-9.])"
 """The start of text that a spreadsheet would run, which CSV files guard with an apostrophe. A signed number is safe."""
 NUMBER = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
+NULL_MARKERS = (
+    *("", "NULL", "null", "Null", "(null)", "\\N", "N/A", "n/a", "<NA>", "NaN", "nan", "NAN", "NaT"),
+    *("undefined", "#N/A", "#NV", "#NULL!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#DIV/0!"),
+)
+"""What databases, spreadsheets and programming languages write where a value is missing."""
+UNQUOTED_NULL_MARKERS = ("", "NA", "None")
+"""What R and Python write. These could be someone's id, so they count only in text files, and only outside quotes."""
 _PROBE_ROWS = 16
 
 
@@ -48,7 +55,7 @@ def flags(values: pa.Array) -> NDArray[np.bool_]:
 
 
 def to_text(values: pa.Array) -> pa.Array:
-    """Trimmed text, null where blank. Whole numbers have no decimal point, and `007` stays `007`."""
+    """Trimmed text, null where blank or a null marker. Whole numbers have no decimal point, and `007` stays `007`."""
     values = decoded(values)
     if pa.types.is_floating(values.type):
         values = pc.if_else(pc.is_nan(values), None, values)
@@ -63,7 +70,7 @@ def to_text(values: pa.Array) -> pa.Array:
         text = pa.array(joined, pa.string()).take(coded.indices)
     if pc.any(pc.starts_with(text, "'")).as_py():
         text = pc.replace_substring_regex(text, f"^'({FORMULA})", r"\1")
-    blank = pc.equal(pc.binary_length(text), 0)
+    blank = pc.is_in(text, pa.array(NULL_MARKERS))
     return pc.if_else(blank, None, text) if pc.any(blank).as_py() else text
 
 

@@ -13,7 +13,7 @@ from hierembed.io.cleaning import Cleaner
 from hierembed.io.options import ShardOptions
 from hierembed.io.outputs import locked_folder, write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _NAME, _MANIFEST = "hierembed-shards", "split.json"
 
 
