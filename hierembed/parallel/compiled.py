@@ -1,11 +1,17 @@
 """For the Numba code of both packages: the decorators, and a notice while code compiles."""
 
+import inspect
 import logging
+import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast, overload
 
-from numba import njit
+from numba import config, njit
 from numba.core import event
+from numba.extending import is_jitted
+
+from hierembed.parallel.code_cache import digest, private_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -17,7 +23,13 @@ def compiled(**options: Any) -> Callable[[Function], Function]: ...
 def compiled(function: Any = None, /, **options: Any) -> Any:
     """Compile a function on first use and keep the result on disk. `options` go to Numba, such as `nogil`."""
     options |= {"no_cfunc_wrapper": True}
-    decorate = njit(cache=True, error_model="numpy", **options)
+
+    def decorate(function: Any) -> Any:
+        dispatcher = njit(error_model="numpy", **options)(function)
+        if is_jitted(dispatcher):  # not so under NUMBA_DISABLE_JIT
+            _caches.waiting.append(dispatcher)
+        return dispatcher
+
     return decorate if function is None else decorate(function)
 
 
@@ -31,6 +43,36 @@ def inner_loop(**options: Any) -> Callable[[Function], Function]:
 
 
 inner = inner_loop(forceinline=True)
+
+
+class _Caches(event.Listener):
+    """Gives new functions their cache folders just before Numba next compiles or loads anything.
+
+    A decorator runs too early for that: the function's callees and constants may be defined further down its file.
+    """
+
+    def __init__(self) -> None:
+        self.waiting: list[Any] = []
+        self.lock = threading.Lock()
+
+    def on_start(self, _started: event.Event) -> None:
+        with self.lock:
+            settings: Any = config
+            chosen = settings.CACHE_DIR
+            while self.waiting:
+                dispatcher = self.waiting.pop()
+                if folder := private_folder(Path(inspect.getfile(dispatcher.py_func)), chosen):
+                    settings.CACHE_DIR = str(folder / digest(dispatcher))
+                    try:
+                        Path(settings.CACHE_DIR).mkdir(exist_ok=True)
+                        dispatcher.enable_caching()
+                    except OSError:  # a full disk, say: the function is then compiled in every process
+                        pass
+                    finally:
+                        settings.CACHE_DIR = chosen
+
+    def on_end(self, _ended: event.Event) -> None:
+        pass
 
 
 class _Notice(event.Listener):
@@ -47,4 +89,6 @@ class _Notice(event.Listener):
         pass
 
 
+_caches = _Caches()
+event.register("numba:compiler_lock", _caches)
 event.register("numba:compile", _Notice())
