@@ -7,6 +7,7 @@ from commute.analysis.plots import plot_person
 from commute.options import DEMO_PEOPLE, PublishOptions
 from commute.recovery.inputs import Settings, open_inputs
 from commute.recovery.run import recover_in_batches
+from commute.results import kinds
 from commute.results.folder import PERSONAL, RECORDS, Folder, load_results
 from commute.results.save import fill_folder
 from commute.roads.read import read_roads
@@ -36,7 +37,7 @@ def run_demo(
     """Write a results folder marked as simulated. `personal/` also gets the inputs, the scores and a plot."""
     if people * days > MOST_PERSON_DAYS:
         raise InputError(f"the demo simulates at most {MOST_PERSON_DAYS:,} days of all people together; ask for fewer")
-    with atomic_folder(Path(folder)) as staging:
+    with atomic_folder(Path(folder), kinds.DEMO) as staging:
         city = simulate_city(seed=seed)
         roads = read_roads(city)
         simulation = simulate_commuters(roads, SimulationOptions(people=people, days=days, seed=seed))

@@ -14,16 +14,15 @@ import pandas as pd
 import shapely
 from numpy.typing import NDArray
 
+from commute.analysis.diff_page import change_page
 from commute.arrays import Floats, Ints
+from commute.results import kinds
 from commute.results.folder import Folder, Results, load_results
-from commute.results.page import page_of, road_layers
 from commute.results.privacy import ROUND_TO
 from hierembed.io.coordinates import LocalProjection
 from hierembed.io.errors import InputError
 from hierembed.io.geojson import write_geojson
 from hierembed.io.outputs import atomic_folder, write_json, write_table
-from hierembed.maps import style
-from hierembed.maps.layers import Lines, by_amount, plain
 
 STEP_M = 25.0
 SAME_ROAD_M = 3.0
@@ -62,28 +61,13 @@ class Difference:
 
     def save(self, folder: Folder) -> None:
         """Write `flow_changes.geojson`, `matrix_changes.csv`, `map.html` and `diff.json`."""
-        if (Path(folder) / "run.json").exists():
-            raise InputError(f"{folder} holds the results of a run; write the difference to another folder")
         runs = {"before": self.before.run, "after": self.after.run}
         simulated = any(run["simulated"] for run in runs.values())
-        with atomic_folder(Path(folder)) as staging:
+        with atomic_folder(Path(folder), kinds.DIFFERENCE) as staging:
             write_geojson([self.flows.round(3)], staging / "flow_changes.geojson", simulated)
             write_table(self.matrix, staging / "matrix_changes.csv")
-            (staging / "map.html").write_text(self._page(simulated), encoding="utf-8")
+            (staging / "map.html").write_text(change_page(self, simulated), encoding="utf-8")
             write_json({"format_version": FORMAT_VERSION, "simulated": simulated, **runs}, staging / "diff.json")
-
-    def _page(self, simulated: bool) -> str:
-        lines, change = self.flows.geometry.to_numpy(), self.flows["change_at_least"].to_numpy(float)
-        details = self.flows[["before", "after"]].astype("string").fillna("hidden").rename(columns=str.title)
-        sides = [("People lost", -change, style.COOL[1:-1]), ("People gained", change, style.WARM[:-1])]
-        layers = road_layers(self.after.roads)
-        layers.append(Lines(lines[change == 0], plain("No clear change", style.INK, 1.0), directed=True))
-        for title, amount, ramp in sides:
-            rows = amount > 0
-            if rows.any():
-                layers.append(Lines(lines[rows], by_amount(title, amount[rows], ramp), True, details=details[rows]))
-        run = self.after.run | {"simulated": simulated}
-        return page_of("Change in flows to work", layers, self.summary().splitlines(), [], run)
 
 
 def diff_results(before: Folder | Results, after: Folder | Results) -> Difference:

@@ -4,7 +4,7 @@ import logging
 
 import click
 
-from commute.cli import analyse, run
+from commute.cli import analyse, publish, run
 from hierembed.console import CommandGroup
 
 
@@ -16,7 +16,7 @@ class _Echo(logging.Handler):
 _ECHO = _Echo()
 
 
-@click.group(cls=CommandGroup, commands=[*run.COMMANDS, *analyse.COMMANDS])
+@click.group(cls=CommandGroup, commands=[*run.COMMANDS, *publish.COMMANDS, *analyse.COMMANDS])
 @click.version_option(package_name="hierembed")
 def main() -> None:
     """Recover people's usual routes from home to work from cell-tower records.

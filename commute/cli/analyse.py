@@ -6,10 +6,11 @@ from pathlib import Path
 import click
 
 import commute
+from commute.cli import aggregate_text, publish, text
 from commute.cli import options as shared
-from commute.cli import text
 from commute.options import CURVE_PEOPLE
-from hierembed.io.outputs import check_table_path, write_table
+from commute.results import kinds
+from hierembed.io.outputs import check_file, check_folder, check_table_path, write_table
 
 FOLDER = click.argument("folder", type=shared.PATH, metavar="DIR")
 POINT = shared.Pair(",", "lon,lat")
@@ -36,11 +37,13 @@ def evaluate(
 
     if output and check_table_path(output) in (".geojson", ".gpkg"):
         raise click.ClickException(f"{output}: scores have no geometry; write .csv or .parquet")
+    if output:
+        check_file(output, kinds.SCORES, [truth])
     evaluation = commute.evaluate(folder, truth and read_truth(truth, truth_datum), curve_people, progress=True)
     summary = evaluation.summary | {"curve": evaluation.curve.round(4).to_dict("records")}
     click.echo(json.dumps(summary, indent=2) if as_json else text.scores(evaluation))
     if output:
-        write_table(evaluation.people, output)
+        write_table(evaluation.people, output, kinds.SCORES)
         click.echo(f"Wrote {output} (personal data)", err=as_json)
 
 
@@ -50,6 +53,7 @@ def evaluate(
 @shared.output_option("The picture (.png, .svg, .pdf or .jpg).", metavar="FILE")
 def plot(folder: Path, user: str | None, output: Path) -> None:
     """Draw one person's towers, daily trajectories and routes, or the flows."""
+    check_file(output, kinds.FLOW_PLOT)
     if user is None:
         commute.plot_flows(folder, output)
     else:
@@ -66,8 +70,10 @@ def diff(before: Path, after: Path, output: Path | None) -> None:
 
     Only published values are used, and the two runs may have different roads.
     """
+    if output:
+        check_folder(output, kinds.DIFFERENCE)
     difference = commute.diff_results(before, after)
-    click.echo(text.changes(difference))
+    click.echo(aggregate_text.changes(difference))
     if output:
         difference.save(output)
         click.echo(f"Wrote {output}: map.html, flow_changes.geojson, matrix_changes.csv")
@@ -78,7 +84,7 @@ def diff(before: Path, after: Path, output: Path | None) -> None:
 @click.option("--home", type=POINT, required=True, help="Where the trip starts, in WGS84 degrees.")
 @click.option("--work", type=POINT, required=True, help="Where it ends.")
 @click.option("--count", "-k", type=click.IntRange(1), metavar="N", default=3, help="Most routes to give.")
-@shared.min_people_option(None)
+@publish.min_people_option(None)
 @shared.output_option("The routes (.geojson, .gpkg, .parquet or .csv).", required=False, metavar="FILE")
 def suggest(
     folder: Path,
@@ -91,10 +97,11 @@ def suggest(
     """Give the common routes between a home and a workplace."""
     if output:
         check_table_path(output)
+        check_file(output, kinds.SUGGESTIONS)
     routes = commute.suggest_routes(folder, home, work, count, min_people)
-    click.echo(text.suggestions(routes))
+    click.echo(aggregate_text.suggestions(routes))
     if output:
-        write_table(routes.assign(simulated=routes.attrs["simulated"]), output)
+        write_table(routes.assign(simulated=routes.attrs["simulated"]), output, kinds.SUGGESTIONS)
         click.echo(f"Wrote {output}")
 
 

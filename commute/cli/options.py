@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from commute.options import METHODS, MIN_PEOPLE, PublishOptions, RecoverOptions, RoadOptions
+from commute.options import METHODS, RecoverOptions, RoadOptions
 from hierembed.console import Callback, bundle_options
 from hierembed.io.options import DATUMS
 
@@ -51,17 +51,6 @@ def output_option(what: str, required: bool = True, metavar: str = "DIR") -> Cal
     return click.option("--output", "-o", type=PATH, metavar=metavar, required=required, show_default=shown, help=what)
 
 
-def min_people_option(default: int | None = MIN_PEOPLE) -> Callback:
-    return click.option(
-        "--min-people",
-        type=click.IntRange(1),
-        metavar="N",
-        default=default,
-        show_default=True if default else "as in the run",
-        help="Hide counts of fewer distinct people.",
-    )
-
-
 _ROADS = (
     click.option("--roads-crs", metavar="CRS", show_default="as declared", help="Such as EPSG:32651."),
     datum_option("--roads-datum", "roads"),
@@ -99,24 +88,6 @@ _RECOVER = (
     ),
     click.option("--seed", metavar="N", default=RecoverOptions.seed, help="Seed of the random choices."),
 )
-_ZONES = (
-    click.option(
-        "--zones", type=PATH, metavar="FILE", show_default="none", help="Polygons for the matrix, instead of cells."
-    ),
-    click.option("--zone-column", metavar="NAME", show_default="zone, id or name", help="The column that names zones."),
-    datum_option("--zones-datum", "zones"),
-)
-_PUBLISH = (
-    min_people_option(),
-    click.option(
-        "--zone-size-m",
-        metavar="METRES",
-        default=PublishOptions.zone_size_m,
-        help="Side of the mesh cells, a multiple of 125.",
-    ),
-    click.option("--simulated", is_flag=True, show_default="off", help="Label the outputs as simulated data."),
-    click.option("--credit", metavar="TEXT", default=PublishOptions.credit, help="Credit for the roads on maps."),
-)
 _INPUTS = (
     click.argument("records", nargs=-1, required=True),
     click.option("--towers", metavar="FILE", show_default="records have lat, lon", help="Cell keys with lon, lat."),
@@ -130,7 +101,7 @@ _INPUTS = (
 )
 
 
-def _plain(options: tuple[Callback, ...], command: Callback) -> Callback:
+def add_options(options: tuple[Callback, ...], command: Callback) -> Callback:
     for option in reversed(options):
         command = option(command)
     return command
@@ -138,12 +109,7 @@ def _plain(options: tuple[Callback, ...], command: Callback) -> Callback:
 
 def input_options(command: Callback) -> Callback:
     """`records`, `towers` and `roads`."""
-    return _plain(_INPUTS, command)
-
-
-def zone_options(command: Callback) -> Callback:
-    """`zones`, `zone_column` and `zones_datum`."""
-    return _plain(_ZONES, command)
+    return add_options(_INPUTS, command)
 
 
 def road_options(command: Callback) -> Callback:
@@ -153,12 +119,8 @@ def road_options(command: Callback) -> Callback:
     def bundled(roads_crs: str, roads_datum: str, roads_layer: str, split_crossings: bool, **values: Any) -> Any:
         return command(road_options=RoadOptions(roads_crs, roads_datum, roads_layer, split_crossings), **values)
 
-    return _plain(_ROADS, bundled)
+    return add_options(_ROADS, bundled)
 
 
 def recover_options(command: Callback) -> Callback:
     return bundle_options(command, _RECOVER, RecoverOptions, "options")
-
-
-def publish_options(command: Callback) -> Callback:
-    return bundle_options(command, _PUBLISH, PublishOptions, "publishing")

@@ -1,19 +1,18 @@
 """The commands that make a results folder, or check the inputs for one."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import commute
+from commute.cli import aggregate_text, publish, text
 from commute.cli import options as shared
-from commute.cli import text
 from commute.options import DEMO_PEOPLE, PublishOptions, RecoverOptions, RoadOptions
+from commute.results import kinds
 from hierembed.console import reading_options, sharding_options
 from hierembed.io.options import ReadOptions, ShardOptions
-
-if TYPE_CHECKING:
-    import geopandas as gpd
+from hierembed.io.outputs import check_folder
 
 
 @click.command()
@@ -27,8 +26,8 @@ def demo(output: Path, people: int, days: int, seed: int, jobs: int | None) -> N
     click.echo(f"Simulating {people:,} people for {days} days, then recovering their routes ...", err=True)
     evaluation = commute.run_demo(output, people, days, seed, jobs, progress=True)
     click.echo(text.scores(evaluation))
-    click.echo(text.aggregates(commute.load_results(output)))
-    click.echo(text.files(output, personal="routes.geojson, people.csv, person.png, input/"))
+    click.echo(aggregate_text.aggregates(commute.load_results(output)))
+    click.echo(aggregate_text.files(output, personal="routes.geojson, people.csv, person.png, input/"))
 
 
 @click.command()
@@ -60,8 +59,8 @@ def check(
 @shared.recover_options
 @reading_options
 @shared.road_options
-@shared.publish_options
-@shared.zone_options
+@publish.publish_options
+@publish.zone_options
 @sharding_options
 def recover(
     records: tuple[str, ...],
@@ -79,7 +78,8 @@ def recover(
 
     RECORDS are files, folders or patterns with user_id, timestamp, and a cell key or lat, lon.
     """
-    zones = _zones(**zone_options)
+    check_folder(output, kinds.RESULTS, [records, towers, roads, zone_options["zones"]])
+    zones = publish.zones_of(**zone_options)
     network = commute.read_roads(roads, road_options)
     click.echo(text.roads(network, roads))
     results = commute.recover_to_folder(
@@ -95,33 +95,12 @@ def recover(
         progress=True,
     )
     click.echo(text.outcome(results))
-    click.echo(text.aggregates(results))
-    click.echo(text.files(output, personal="routes.geojson, people.csv and more"))
-
-
-@click.command()
-@click.argument("folder", type=shared.PATH, metavar="DIR")
-@shared.output_option("Folder for the aggregates.")
-@shared.min_people_option(None)
-@click.option("--zone-size-m", type=int, metavar="METRES", show_default="as in the run", help="Side of the mesh cells.")
-@shared.zone_options
-def publish(folder: Path, output: Path, min_people: int | None, zone_size_m: int | None, **zone_options: Any) -> None:
-    """Write DIR's aggregates alone to another folder, to pass on.
-
-    The threshold and zones can differ from the run's; nobody is routed again.
-    """
-    given = {"min_people": min_people, "zone_size_m": zone_size_m}
-    changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    click.echo(text.aggregates(commute.publish(folder, output, _zones(**zone_options), **changes)))
-    click.echo(text.files(output))
+    click.echo(aggregate_text.aggregates(results))
+    click.echo(aggregate_text.files(output, personal="routes.geojson, people.csv and more"))
 
 
 def _one_or_many(records: tuple[str, ...]) -> str | list[str]:
     return records[0] if len(records) == 1 else list(records)
 
 
-def _zones(zones: Path | None, zone_column: str | None, zones_datum: str | None) -> "gpd.GeoDataFrame | None":
-    return None if zones is None else commute.read_zones(zones, zone_column, zones_datum)
-
-
-COMMANDS = [demo, check, recover, publish]
+COMMANDS = [demo, check, recover]

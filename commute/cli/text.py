@@ -8,10 +8,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import pandas as pd
 
-    from commute import Difference, Evaluation, Results, Roads
-
-SIMULATED = "Simulated data."
-TOP = 10
+    from commute import Evaluation, Results, Roads
 
 
 def roads(network: Roads, source: Path) -> str:
@@ -42,23 +39,6 @@ def outcome(results: Results) -> str:
     )
 
 
-def aggregates(results: Results) -> str:
-    from commute.results.page import describe
-
-    lines = [SIMULATED] * results.run["simulated"] + describe(results.run)[1:]
-    hidden = results.run["hidden"]
-    if hidden["flows"]["overall"]["hidden"] and not hidden["flows"]["overall"]["shown"]:
-        lines.append("No flow can be shown: that takes more people, or `commute publish` with a lower --min-people.")
-    elif hidden["matrix"]["hidden"] and not hidden["matrix"]["shown"]:
-        lines.append("No zone pair can be shown: try `commute publish` with a larger --zone-size-m.")
-    return "\n".join(lines)
-
-
-def files(folder: Path, personal: str = "") -> str:
-    lines = [f"Wrote {folder}", "  to pass on  map.html, flows.geojson, flows_home.geojson, matrix.csv, zones.geojson"]
-    return "\n".join(lines + [f"  personal/   {personal}"] * bool(personal))
-
-
 def scores(evaluation: Evaluation) -> str:
     summary = evaluation.summary
     label = " (simulated data)" * summary["simulated"]
@@ -80,39 +60,11 @@ def scores(evaluation: Evaluation) -> str:
     if strangers := summary.get("truth_not_in_records"):
         lines.append(f"  {strangers:,} of the known routes have a user_id that is not in the records, and score 0")
     if len(curve := evaluation.curve):
-        lines += [f"By days of data, for {curve['people'].iloc[0]:,} people:", _table(curve.drop(columns="people"))]
+        lines += [f"By days of data, for {curve['people'].iloc[0]:,} people:", table_text(curve.drop(columns="people"))]
     return "\n".join(lines)
 
 
-def changes(difference: Difference) -> str:
-    simulated = difference.before.run["simulated"] or difference.after.run["simulated"]
-    lines = [*[SIMULATED] * simulated, difference.summary()]
-    flows = difference.flows.drop(columns="geometry").drop_duplicates("source_ids")
-    flows = flows.assign(
-        source_ids=flows["source_ids"].str.slice(0, 24), length_m=flows["length_m"].round().astype(int)
-    )
-    for title, table in (("roads", flows), ("zone pairs", difference.matrix)):
-        if len(top := table[table["change_at_least"] != 0].head(TOP)):
-            counts = {name: top[name].astype("string").fillna("hidden") for name in ("before", "after")}
-            lines += [f"Largest changes on {title}:", _table(top.drop(columns="change").assign(**counts))]
-    return "\n".join(lines)
-
-
-def suggestions(routes: pd.DataFrame) -> str:
-    from commute.results.privacy import rule
-
-    least, hidden = routes.attrs["min_people"], routes.attrs["people_hidden"]
-    squares = f"between the {routes.attrs['neighbourhood_m'] / 1e3:g} km squares around home and work"
-    lines = [SIMULATED] * routes.attrs["simulated"]
-    if len(routes):
-        lines += [f"Common routes {squares}:", _table(routes.drop(columns=["source_ids", "geometry"]))]
-    else:
-        lines.append(f"No route is common to {least} or more people {squares}.")
-    others = f"About {hidden:,}" if hidden else f"Fewer than {least}"
-    return "\n".join([*lines, rule(least), f"{others} people go ways that are not shown."])
-
-
-def _table(frame: pd.DataFrame) -> str:
+def table_text(frame: pd.DataFrame) -> str:
     printable = frame.replace(r"[\x00-\x1f\x7f-\x9f]", " ", regex=True)
     return "\n".join(
         f"  {line}" for line in printable.to_string(index=False, float_format="{:.2f}".format).splitlines()

@@ -8,6 +8,7 @@ from commute.features import FeatureSource
 from commute.options import PublishOptions
 from commute.recovery.inputs import Settings, open_inputs
 from commute.recovery.run import recover_in_batches
+from commute.results import kinds
 from commute.results.folder import RECORDS, Folder, Results, load_results
 from commute.results.save import fill_folder
 from commute.results.zones import read_zones
@@ -31,10 +32,11 @@ def recover_to_folder(
     `changes` are as for `recover_routes`, such as `timezone="Asia/Tokyo", method="paper"`. The folder is locked
     meanwhile and changes only when everything is written; results already in it move to `FOLDER.earlier-N`.
     """
+    sources = [records, towers, roads, zones, changes.get("transit")]
     settings, zones = Settings.of(**changes), None if zones is None else read_zones(zones)
     sharding = replace(settings.sharding, work_dir=settings.sharding.work_dir or work_folder(Path(folder)))
     with (
-        atomic_folder(Path(folder)) as staging,
+        atomic_folder(Path(folder), kinds.RESULTS, sources) as staging,
         open_inputs(records, towers, roads, replace(settings, sharding=sharding)) as inputs,
     ):
         batches = recover_in_batches(inputs, settings.options, staging / RECORDS)

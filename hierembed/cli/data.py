@@ -66,7 +66,7 @@ def stays(
 
     GPS is one or more files, folders or globs with user_id, timestamp, lat and lon.
     """
-    from hierembed.io import outputs
+    from hierembed.io import output_kinds, outputs
     from hierembed.io.shards import split_by_person
     from hierembed.stays.detection import stays_of
 
@@ -74,12 +74,16 @@ def stays(
     shard_options = replace(
         shard_options, work_dir=shard_options.work_dir or outputs.work_folder(output), progress=True
     )
-    ledger_path = output.with_name(f"{output.name}.ledger.json")
-    with split_by_person(gps, "fixes", read_options, shard_options) as shards:
+    ledger_path = output_kinds.ledger_of(output)
+    with (
+        outputs.claim_file(output, output_kinds.STAYS, gps),
+        outputs.claim_file(ledger_path, output_kinds.LEDGER, gps),
+        split_by_person(gps, "fixes", read_options, shard_options) as shards,
+    ):
         found = stays_of(shards, stay_options)
         click.echo(shards.ledger.summary())
-        outputs.write_table(found, output)
-        outputs.write_json(shards.ledger.to_dict(), ledger_path)
+        outputs.write_table(found, output, output_kinds.STAYS)
+        outputs.write_json(shards.ledger.to_dict(), ledger_path, output_kinds.LEDGER)
     click.echo(f"Found {len(found):,} stays of {found['user_id'].nunique():,} people")
     if found.empty:
         click.echo("Nobody stayed long enough in one place; try a larger --radius-m or --max-gap-min")

@@ -21,12 +21,14 @@ def predict(run: Path, histories: str, k: int, output: Path, kind: str, read_opt
     Times are read in the zone that RUN was trained with, unless --timezone names another.
     """
     from hierembed.embedder import PlaceEmbedder
-    from hierembed.io.outputs import check_table_path, write_table
+    from hierembed.io.output_kinds import PREDICTIONS
+    from hierembed.io.outputs import check_table_path, claim_file, write_table
 
     check_table_path(output)
-    embedder = PlaceEmbedder.load(run)
-    predictions = embedder.predict_next(histories, k, read_options, kind=kind)
-    write_table(predictions, output)
+    with claim_file(output, PREDICTIONS, [histories]):
+        embedder = PlaceEmbedder.load(run)
+        predictions = embedder.predict_next(histories, k, read_options, kind=kind)
+    write_table(predictions, output, PREDICTIONS)
     if embedder.ledger:
         click.echo(embedder.ledger.summary(), err=True)
     source = ", by a model trained on simulated visits" if embedder.atlas.simulated else ""

@@ -6,7 +6,7 @@ import click
 
 from hierembed.console import Callback, bundle_options
 from hierembed.explore.options import ExportOptions
-from hierembed.io.errors import InputError
+from hierembed.io import output_kinds
 from hierembed.land_use.options import LandUseOptions
 
 _PATH = click.Path(path_type=Path)
@@ -40,12 +40,6 @@ _EXPORT = (
 )
 
 
-def _spare_the_run(output: Path | None) -> None:
-    """Results may go inside a run's folder, but must not take the place of the run or of its embeddings."""
-    if output and ((output.parent if output.name == "embeddings.parquet" else output) / "run.json").is_file():
-        raise InputError(f"{output}: writing here would displace a trained run; choose another name")
-
-
 def _land_use_options(command: Callback) -> Callback:
     return bundle_options(command, _LAND_USE, LandUseOptions, "options")
 
@@ -69,10 +63,9 @@ def landuse(run: Path, labels: tuple[Path, ...], output: Path | None, options: L
     from hierembed.land_use.study import study_land_use
     from hierembed.places.atlas import Atlas
 
-    _spare_the_run(output)
     atlas = Atlas.load(run)
     output = output or run / IN_RUN
-    with atomic_folder(output) as staging:
+    with atomic_folder(output, output_kinds.STUDY, labels) as staging:
         study = study_land_use(atlas, labels, options, progress=True)
         write_study_files(study, staging)
     click.echo(f"{study.ledger.summary()}\n\n{study.summary()}\n")
@@ -87,8 +80,10 @@ def landuse(run: Path, labels: tuple[Path, ...], output: Path | None, options: L
 def compare(sweeps: tuple[Path, ...], output: Path | None) -> None:
     """Print the paper's four tables for the runs in these folders, with t-tests."""
     from hierembed.explore.compare import compare_runs
+    from hierembed.io.outputs import check_folder
 
-    _spare_the_run(output)
+    if output:
+        check_folder(output, output_kinds.COMPARISON)
     comparison = compare_runs(sweeps)
     click.echo(comparison.text())
     if output:
@@ -108,10 +103,11 @@ def compare(sweeps: tuple[Path, ...], output: Path | None) -> None:
 def similar(run: Path, lon: float, lat: float, k: int, min_distance_m: float, output: Path | None) -> None:
     """List the places most like the one at a point."""
     from hierembed.explore.similar import similar_places
-    from hierembed.io.outputs import write_table
+    from hierembed.io.outputs import check_file, write_table
     from hierembed.places.atlas import Atlas
 
-    _spare_the_run(output)
+    if output:
+        check_file(output, output_kinds.SIMILAR)
     atlas = Atlas.load(run)
     found = similar_places(atlas, lon, lat, k, min_distance_m)
     level = found.attrs["level"]
@@ -120,7 +116,7 @@ def similar(run: Path, lon: float, lat: float, k: int, min_distance_m: float, ou
     table = found.to_string(index=False, formatters={"similarity": "{:.3f}".format})
     click.echo(table if len(found) else "No other place is far enough away.")
     if output:
-        write_table(found.assign(simulated=True) if atlas.simulated else found, output)
+        write_table(found.assign(simulated=True) if atlas.simulated else found, output, output_kinds.SIMILAR)
         click.echo(f"Wrote {output}")
 
 
@@ -131,9 +127,10 @@ def similar(run: Path, lon: float, lat: float, k: int, min_distance_m: float, ou
 def export(run: Path, output: Path, options: ExportOptions) -> None:
     """Write places as cell polygons with clusters and embeddings, rare ones merged."""
     from hierembed.explore.export import export_places
+    from hierembed.io.outputs import check_file
     from hierembed.places.atlas import Atlas
 
-    _spare_the_run(output)
+    check_file(output, output_kinds.EXPORT)
     atlas = Atlas.load(run)
     places = export_places(atlas, output, options)
     click.echo(f"{places.attrs['summary']}\nWrote {output}{' (simulated data)' * atlas.simulated}")

@@ -1,4 +1,5 @@
 import errno
+import os
 import subprocess
 import sys
 
@@ -10,9 +11,19 @@ from hypothesis import strategies as st
 
 from hierembed.io.errors import InputError
 from hierembed.io.options import ReadOptions
-from hierembed.io.outputs import atomic_file, atomic_folder, write_table
+from hierembed.io.output_kinds import COMPARISON, RUN, STAYS, FileKind, FolderKind, table_kind
+from hierembed.io.outputs import (
+    TABLE_SUFFIXES,
+    atomic_file,
+    atomic_folder,
+    check_file,
+    claim_file,
+    without_outputs,
+    write_table,
+)
 from hierembed.io.readers import read_fixes
 
+TEXT = FileKind("text", lambda path: True)
 FIXES = pd.DataFrame(
     {"user_id": ["a"], "timestamp": pd.Timestamp("2024-03-04 08:00", tz="Asia/Tokyo"), "lon": -1.5, "lat": 2.5}
 )
@@ -25,14 +36,14 @@ def visible(folder):
 
 def test_a_replaced_file_is_kept_unless_it_is_the_same(tmp_path):
     for text in ("one", "two", "two", "three"):
-        with atomic_file(tmp_path / "a.txt") as partial:
+        with atomic_file(tmp_path / "a.txt", TEXT) as partial:
             partial.write_text(text)
     assert visible(tmp_path) == {"a.txt": "three", "a.txt.earlier-1": "one", "a.txt.earlier-2": "two"}
 
 
 def test_a_failed_write_changes_nothing_and_names_the_users_path(tmp_path):
     (tmp_path / "a.txt").write_text("old")
-    with pytest.raises(OSError, match="No space") as raised, atomic_file(tmp_path / "a.txt") as partial:
+    with pytest.raises(OSError, match="No space") as raised, atomic_file(tmp_path / "a.txt", TEXT) as partial:
         partial.write_text("half")
         raise OSError(errno.ENOSPC, "write failed")
     assert raised.value.filename == str(tmp_path / "a.txt")
@@ -112,3 +123,79 @@ def test_every_format_reads_back(tmp_path, suffix):
 def test_unknown_format(tmp_path):
     with pytest.raises(InputError, match=r"\.parquet"):
         write_table(FIXES, tmp_path / "a.xlsx")
+
+
+@pytest.fixture
+def mode():
+    before = os.umask(0o022)
+    yield lambda path: path.stat().st_mode & 0o777
+    os.umask(before)
+
+
+def fill(folder, kind, *names, inputs=()):
+    with atomic_folder(folder, kind, inputs) as staging:
+        for name in names:
+            (staging / name).parent.mkdir(exist_ok=True)
+            write_table(FIXES, staging / name) if name.endswith(".csv") else (staging / name).touch()
+
+
+@pytest.mark.parametrize("suffix", TABLE_SUFFIXES)
+def test_a_table_replaces_only_its_own_kind_and_never_an_input(tmp_path, suffix):
+    path, kind = tmp_path / f"a{suffix}", table_kind("fixes", "user_id", "timestamp")
+    for frame in (FIXES[:0], FIXES, FIXES.assign(more=1)):
+        write_table(frame, path, kind)
+    with pytest.raises(InputError, match="is an input"):
+        check_file(path, kind, [FIXES, None, [tmp_path / ".." / tmp_path.name / path.name]])
+    with pytest.raises(InputError, match="is not stays"):
+        check_file(path, STAYS)
+    with pytest.raises(InputError, match="is not a table"):
+        write_table(FIXES.assign(other=1), path)
+
+
+def test_a_folder_displaces_no_input_no_other_results_and_nothing_of_the_users(tmp_path):
+    fill(tmp_path / "run", RUN, "model.json", "metrics.csv")
+    (tmp_path / "metrics.json").write_text("mine")
+    before = visible(tmp_path)
+    with pytest.raises(InputError, match="another kind"):
+        fill(tmp_path / "run", COMPARISON)
+    with pytest.raises(InputError, match="another kind"):
+        fill(tmp_path / "run", None, "table1_data.csv")
+    with pytest.raises(InputError, match="is an input"):
+        fill(tmp_path / "run", RUN, inputs=[tmp_path / "run/metrics.csv"])
+    with pytest.raises(InputError, match="part of the results"):
+        write_table(FIXES, tmp_path / "run/metrics.csv")
+    for kind, names in ((RUN, []), (None, ["metrics.json"])):
+        with pytest.raises(InputError, match="not written by this command"):
+            fill(tmp_path, kind, *names)
+    assert visible(tmp_path) == before
+
+
+def test_personal_files_and_their_earlier_copies_are_the_owners_alone(tmp_path, mode):
+    write_table(FIXES, tmp_path / "a.csv")
+    (tmp_path / "a.csv").chmod(0o644)  # as the first release left it
+    write_table(FIXES.assign(lon=0.0), tmp_path / "a.csv")
+    for _ in range(2):
+        fill(tmp_path / "run", RUN, "model.json")
+    assert {mode(path) for path in tmp_path.rglob("*")} == {0o600, 0o700}
+
+
+def test_files_to_pass_on_are_ordinary_until_the_user_says_otherwise(tmp_path, mode):
+    folder, table = FolderKind("results", "a.csv", personal=False), table_kind("fixes", "lon", personal=False)
+    paths = [tmp_path / name for name in ("out", "out/a.csv", "b.csv", "out/personal", "out/personal/c.csv")]
+    for expected in ([0o755, 0o644, 0o644, 0o700, 0o600], [0o750, 0o640, 0o640, 0o700, 0o600]):
+        fill(tmp_path / "out", folder, "a.csv", "personal/c.csv")
+        write_table(FIXES, tmp_path / "b.csv", table)
+        assert list(map(mode, paths)) == expected
+        for path in paths:
+            path.chmod(mode(path) & 0o770)
+
+
+def test_outputs_inside_an_input_folder_are_not_input(tmp_path):
+    for name in ("gps.csv", "stays.csv", "stays.csv.ledger.json", "stays.csv.earlier-1", "next.csv"):
+        (tmp_path / name).touch()
+    for _ in range(2):
+        fill(tmp_path / "run", RUN, "model.json", "inner/a.csv")
+    files = [path for path in tmp_path.rglob("*") if path.is_file() and not path.name.startswith(".")]
+    with claim_file(tmp_path / "next.csv", TEXT):
+        assert without_outputs(files, tmp_path) == without_outputs(files, tmp_path / "**") == [tmp_path / "gps.csv"]
+    assert without_outputs([tmp_path / "stays.csv"], tmp_path) == [tmp_path / "stays.csv"]
