@@ -42,7 +42,7 @@ def wanderers(seed=0, people=12, visits=30):
 def random_model(visits, method="hierplus", **settings):
     """A model with weights far from their careful starting values, and the tokens of its training visits."""
     method, sequences = Method.named(method, **settings), Sequences.of(visits)
-    vocabulary = Vocabulary.of(sequences.cells, method.regions_m)
+    vocabulary = Vocabulary.of(sequences.scheme, sequences.places, method.regions_m)
     tokens = Tokens.of(sequences, vocabulary)
     torch.manual_seed(0)
     model = Model.untrained(method, vocabulary, Crowd.of(tokens), np.bincount(tokens.place), None)

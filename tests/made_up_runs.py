@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 from click.testing import CliRunner
 from scipy import sparse
 
@@ -10,15 +11,18 @@ from hierembed.cli.places import COMMANDS
 from hierembed.console import CommandGroup
 from hierembed.places import mesh
 from hierembed.places.atlas import HOURS_PER_WEEK, Atlas
+from hierembed.places.schemes import Mesh
 from hierembed.places.vocabulary import Vocabulary
 
 CORNER = np.array([32_000, 83_200])  # 33°20'N 130°E, a corner of an 80 km cell
 
 
-def atlas_of(cells, people, vectors_of=None, hours=0, simulated=False):
+def atlas_of(cells, people, vectors_of=None, hours=0, simulated=False, scheme=None):
     """An atlas of visits, each by `people[i]` to `cells[i]`. `vectors_of(cells)` embeds them; by default as noise."""
-    vocabulary = Vocabulary.of(cells)
-    place, ones = vocabulary.find(cells), np.ones(len(cells), np.int32)
+    scheme, (lon, lat) = scheme or Mesh(), mesh.centres(cells)
+    rows, places = scheme.locate(pd.DataFrame({"lon": lon, "lat": lat, "place_id": mesh.ids_of(cells)}))
+    vocabulary = Vocabulary.of(scheme, places)
+    place, ones = vocabulary.find(places)[rows], np.ones(len(cells), np.int32)
     by_hour = sparse.csr_array((ones, (place, ones * hours)), (len(vocabulary), HOURS_PER_WEEK))
     noise = np.random.default_rng(0).normal(size=(len(vocabulary), 8))
     vectors = vectors_of(vocabulary.cells) if vectors_of else noise

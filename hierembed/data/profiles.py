@@ -12,7 +12,6 @@ from hierembed.data.crowd import tally
 from hierembed.data.sequences import Sequences
 from hierembed.data.threads import in_parts
 from hierembed.places import mesh
-from hierembed.places.tree import positions_km
 from hierembed.places.vocabulary import Vocabulary
 
 Table = NDArray[np.floating]  # [places, columns]
@@ -34,10 +33,11 @@ _CLASSES = (_PART_OF_WEEK.max() + 1, *(len(edges) + 1 for edges in (_LOYALTY, _F
 
 def profile_places(visits: Sequences, vocabulary: Vocabulary) -> Table:
     """One row for each place of `vocabulary`, which holds every place visited. Columns are centred."""
-    xyz_km = positions_km(vocabulary.cells)
+    xyz_km = vocabulary.places.xyz_km()
     hours, *tallies = (np.zeros((len(vocabulary), classes), np.float32) for classes in _CLASSES)
+    row_of = vocabulary.find(visits.places)
     for part in visits.in_parts(_VISITS_AT_ONCE):
-        _add_visits(part, vocabulary.find(part.cells), xyz_km, [hours, *tallies])
+        _add_visits(part, row_of[part.place], xyz_km, [hours, *tallies])
     mass = hours.sum(1)
     for counts in (hours, *tallies):
         counts /= np.sqrt(mass)[:, None]  # a station does not drown the streets around it

@@ -10,41 +10,55 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hierembed.io.errors import InputError
-from hierembed.places import mesh
+from hierembed.places.scheme import UNKNOWN, Places, Scheme
+from hierembed.places.schemes import Mesh
 
 SPLITS = ("train", "val", "test")
 TRAIN, VAL, TEST = range(3)
+BY_VISIT = ("person", "place", "local_s", "duration_s", "split", "row")  # the arrays of `Sequences`
 FEWEST_VISITS_TO_SPLIT = 5
 _EPOCH_WEEKDAY = 3  # 1 January 1970 was a Thursday
 
 
 @dataclass(frozen=True)
 class Sequences:
-    """Visits sorted by person, then time. No person is at one place twice in a row.
+    """Visits sorted by person, then time. If the scheme merges repeats, nobody is at one place twice in a row.
 
     A *step* `i` is the move from visit `i` to visit `i + 1`, its target.
     """
 
     person: NDArray[np.int32]  # never decreasing
-    cells: mesh.Cells
+    place: NDArray[np.int32]  # the row in `places`
     local_s: NDArray[np.int64]  # arrival on the local clock, in seconds from 1970
     duration_s: NDArray[np.float32]  # NaN where unknown
     split: NDArray[np.int8]
+    row: NDArray[np.int32]  # in the table that the visits came from; of the first, where repeats were merged
+    places: Places
+    scheme: Scheme
 
     @classmethod
-    def of(cls, visits: pd.DataFrame) -> "Sequences":
-        """From a table as `read_visits` gives it. Without a `split` column every visit is a training visit."""
+    def of(cls, visits: pd.DataFrame, scheme: Scheme | None = None) -> "Sequences":
+        """Sort a table as `read_visits` gives it into places, on the mesh unless `scheme` is given.
+
+        Without a `split` column every visit is a training visit. Visits that lie in no place are left out.
+        """
+        scheme = scheme or Mesh()
+        place, places = scheme.locate(visits)
         duration_s = np.full(len(visits), np.nan, np.float32)
         if "finished_at" in visits:
             duration_s[:] = (visits.finished_at - visits.started_at).dt.total_seconds()
         split = pd.Categorical(visits.split, SPLITS).codes if "split" in visits else np.full(len(visits), TRAIN)
-        return cls(
+        everything = cls(
             visits.user_id.cat.codes.to_numpy(np.int32),
-            mesh.cells_at(visits.lon, visits.lat),
+            place.astype(np.int32),
             visits.started_at.dt.tz_localize(None).to_numpy("datetime64[s]").astype(np.int64),
             duration_s,
             split.astype(np.int8),
-        )._without_repeats()
+            np.arange(len(visits), dtype=np.int32),
+            places,
+            scheme,
+        )
+        return everything.where(place != UNKNOWN)
 
     def __len__(self) -> int:
         return len(self.person)
@@ -75,7 +89,15 @@ class Sequences:
     @cached_property
     def training(self) -> "Sequences":
         """The training visits alone."""
-        return self._take(self.split == TRAIN)._without_repeats()
+        return self.where(self.split == TRAIN)
+
+    def where(self, keep: NDArray[np.bool_]) -> "Sequences":
+        """The visits marked in `keep`. Any repeats that this makes are merged."""
+        return self._take(slice(None) if keep.all() else keep)._without_repeats()
+
+    def visited(self) -> Places:
+        """The places that have a visit."""
+        return self.places[np.bincount(self.place, minlength=len(self.places)) > 0]
 
     def in_parts(self, visits: int) -> Iterator["Sequences"]:
         """Whole people, about so many `visits` at a time."""
@@ -83,14 +105,12 @@ class Sequences:
         return (self._take(slice(*ends)) for ends in pairwise(cuts))
 
     def _take(self, keep: NDArray[np.bool_] | slice) -> "Sequences":
-        return Sequences(
-            self.person[keep], self.cells[keep], self.local_s[keep], self.duration_s[keep], self.split[keep]
-        )
+        return replace(self, **{name: getattr(self, name)[keep] for name in BY_VISIT})
 
     def _without_repeats(self) -> "Sequences":
         """Join repeats into one visit, from the first's arrival to the last's end."""
-        is_new = (np.diff(mesh.keys_of(self.cells), prepend=-1) != 0) | (np.diff(self.person, prepend=-1) != 0)
-        if is_new.all():
+        is_new = (np.diff(self.place, prepend=-1) != 0) | (np.diff(self.person, prepend=-1) != 0)
+        if not self.scheme.merge_repeats or is_new.all():
             return self
         is_last = np.append(is_new[1:], True)
         duration_s = self.local_s[is_last] - self.local_s[is_new] + self.duration_s[is_last]

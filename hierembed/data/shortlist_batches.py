@@ -13,7 +13,7 @@ from hierembed.data.crowd import Crowd
 from hierembed.data.threads import in_parts
 from hierembed.data.tokens import Tokens
 from hierembed.data.windows import Stretch
-from hierembed.places.tree import ROOT, Tree, paths_to, positions_km
+from hierembed.places.tree import ROOT, Tree, paths_to
 
 _NO_EVIDENCE = 0.25  # added before taking logs
 
@@ -32,8 +32,8 @@ class ShortlistReader(VisitReader):
     def __init__(self, tokens: Tokens, tree: Tree, crowd: Crowd, options: ShortlistOptions) -> None:
         super().__init__(tokens)
         self.tree, self.crowd, self.options = tree, crowd, options
-        self.paths = _joined(tree.paths, paths_to(tokens.unseen_cells, tokens.vocabulary))
-        xyz_km = _joined(tree.xyz_km[:, -len(tree.paths) :].T, positions_km(tokens.unseen_cells))
+        self.paths = _joined(tree.paths, paths_to(tokens.unseen, tokens.vocabulary))
+        xyz_km = _joined(tree.xyz_km[:, -len(tree.paths) :].T, tokens.unseen.xyz_km())
         visits = tokens.sequences
         self.histories = candidates.Histories(
             tokens.place, visits.position, visits.local_s, visits.hour_of_week, np.ascontiguousarray(xyz_km)

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from hierembed.data.sequences import Sequences
-from hierembed.places import mesh
+from hierembed.places.scheme import Places
 from hierembed.places.vocabulary import UNKNOWN, Vocabulary
 
 _DURATION_EDGES_S = 60 * np.array([5, 10, 20, 30, 45, 60, 90, 120, 180, 240, 360, 480, 600, 720, 1_080, 1_440])
@@ -21,29 +20,29 @@ class Tokens:
 
     sequences: Sequences
     vocabulary: Vocabulary
-    unseen_cells: mesh.Cells  # the places that the vocabulary lacks
-    place: NDArray[np.int32]  # [visits]: index into the vocabulary's cells, and then into `unseen_cells`
+    unseen: Places  # the places that the vocabulary lacks
+    place: NDArray[np.int32]  # [visits]: index into the vocabulary's places, and then into `unseen`
     times: NDArray[np.int8]  # [visits, 3]: weekday, hour and duration class
 
     @classmethod
     def of(cls, sequences: Sequences, vocabulary: Vocabulary) -> "Tokens":
-        place = vocabulary.find(sequences.cells)
-        unseen = place == UNKNOWN
-        numbers, keys = pd.factorize(mesh.keys_of(sequences.cells[unseen]), sort=True)
-        place[unseen] = len(vocabulary) + numbers
+        token = vocabulary.find(sequences.places)
+        is_unseen = token == UNKNOWN
+        token[is_unseen] = len(vocabulary) + np.arange(is_unseen.sum())
         duration = np.digitize(sequences.duration_s, _DURATION_EDGES_S).astype(np.int8)
         duration[np.isnan(sequences.duration_s)] = _UNKNOWN_DURATION
         times = np.column_stack([*np.divmod(sequences.hour_of_week, 24), duration]).astype(np.int8)
-        return cls(sequences, vocabulary, mesh.cells_of(keys), place.astype(np.int32), times)
+        return cls(sequences, vocabulary, sequences.places[is_unseen], token.astype(np.int32)[sequences.place], times)
 
     @property
     def known_places(self) -> int:
         return len(self.vocabulary)
 
-    def cells_of(self, places: NDArray[np.int64]) -> mesh.Cells:
-        cells, unseen = self.vocabulary.cells.take(places, axis=0, mode="clip"), places >= self.known_places
-        cells[unseen] = self.unseen_cells[places[unseen] - self.known_places]
-        return cells
+    def places_of(self, tokens: NDArray[np.int64]) -> Places:
+        """The places that some values of `place` stand for."""
+        unseen = tokens >= self.known_places
+        both = self.vocabulary.places[tokens[~unseen]] + self.unseen[tokens[unseen] - self.known_places]
+        return both[np.argsort(np.argsort(unseen, kind="stable"))]
 
     def targets(self, steps: NDArray[np.int64]) -> NDArray[np.int64]:
         """Each step's next place, or `UNKNOWN` if that is unseen or yet to come."""

@@ -21,7 +21,7 @@ class FlatNetwork(Network):
         super().__init__(method, vocabulary)
         # Drawn once a region: averaging draws of its places would leave all regions alike, near zero.
         slices = [
-            torch.randn(len(level.cells), width)[level.of_place]
+            torch.randn(len(level.regions), width)[level.of_place]
             for level, width in zip(vocabulary.levels, method.widths, strict=True)
         ]
         self.table = nn.Parameter(_FIRST_SPREAD * torch.cat(slices, 1))

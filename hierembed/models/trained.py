@@ -22,7 +22,10 @@ from hierembed.models.flat import FlatNetwork
 from hierembed.models.method import Method
 from hierembed.models.network import Network
 from hierembed.models.plus import PlusNetwork
-from hierembed.places.atlas import check_run, describe_places, read_json
+from hierembed.places import mesh
+from hierembed.places.atlas import check_run, read_json
+from hierembed.places.scheme import Places
+from hierembed.places.schemes import Mesh
 from hierembed.places.vocabulary import Vocabulary
 
 SCORING_BATCH = 4_096  # visits read at once
@@ -66,7 +69,7 @@ class Model:
         columns = {
             "user_id": histories.user_id.cat.categories[sequences.person[steps[people]]],
             "rank": ranks,
-            **{name: values[which] for name, values in describe_places(tokens.cells_of(distinct)).items()},
+            **{name: values[which] for name, values in tokens.places_of(distinct).columns().items()},
             "probability": chances,
         }
         return pd.DataFrame(columns).take(np.argsort(people, kind="stable")).reset_index(drop=True)
@@ -88,7 +91,10 @@ class Model:
             raise InputError(f"{folder}: the model is damaged ({error}); copy or train it again") from error
         method = Method.of(about["method"])
         cells, visits, *crowd = (tensors.pop(f"counts.{name}").numpy() for name in ("cells", "visits", *Crowd._fields))
+        vocabulary = Vocabulary(
+            Mesh(), Places(mesh.ids_of(cells).astype(object), *mesh.centres(cells)), method.regions_m
+        )
         with torch.random.fork_rng(devices=[]):
-            model = cls.untrained(method, Vocabulary(cells, method.regions_m), Crowd(*crowd), visits, about["timezone"])
+            model = cls.untrained(method, vocabulary, Crowd(*crowd), visits, about["timezone"])
         model.network.load_state_dict(tensors)
         return model

@@ -16,16 +16,22 @@ from scipy import sparse
 
 from hierembed.io.errors import InputError
 from hierembed.places import mesh
+from hierembed.places.scheme import Places
+from hierembed.places.schemes import Mesh, Venues, Zones
+from hierembed.places.stored_scheme import load_scheme, save_scheme
 from hierembed.places.vocabulary import UNKNOWN, Level, Vocabulary
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HOURS_PER_WEEK = 168
 _ROWS_AT_ONCE = 16_384
 
 
 @dataclass(frozen=True)
 class Atlas:
-    """Every place seen in training. Rows follow the standard regions' order, whatever the method."""
+    """Every place of a run, with its vector, visiting hours and visitors.
+
+    Rows follow the standard regions' order, whatever the method.
+    """
 
     vocabulary: Vocabulary
     vectors: NDArray[np.float32]  # [places, width]
@@ -42,45 +48,78 @@ class Atlas:
         """One row a place: `place_id, lon, lat, visits, visitors, embedding`."""
         return self._table().to_pandas()
 
-    def transform(self, lon: ArrayLike, lat: ArrayLike) -> pd.DataFrame:
-        """`place_id, lon, lat, level, embedding` for the cell of each point.
+    def transform(self, lon: ArrayLike, lat: ArrayLike, **columns: ArrayLike) -> pd.DataFrame:
+        """Give a vector for each point.
 
-        An unseen cell gets the mean vector of the smallest region around it that holds a known place. `level` names
-        that: `125m`, `1km`, `10km`, `80km`, or `all` for the mean of all places.
+        Args:
+            lon: Longitudes in WGS84 degrees.
+            lat: The matching latitudes.
+            columns: What else the scheme reads, such as `place_id` for venues. Without it, a point stands for the
+                nearest known place within 125 m.
+
+        Returns:
+            `place_id, lon, lat, level, embedding`, one row a point. An unseen place gets the mean vector of the
+            smallest region around it that holds a known one, and `level` names that: `1km`, `10km`, `80km`, or `all`
+            for the mean of all places. A known place has the level `125m` on the mesh, and `place` otherwise.
         """
-        cells = mesh.cells_at(lon, lat)
-        vectors = np.empty((len(cells), self.vectors.shape[1]), np.float32)
-        used, left = np.full(len(cells), "all", dtype=object), np.arange(len(cells))
-        for level in reversed(self.vocabulary.levels):
-            found = level.find(cells[left])
-            settled, left = left[found != UNKNOWN], left[found == UNKNOWN]
-            vectors[settled], used[settled] = self._means(level, found[found != UNKNOWN]), mesh.size_name(level.size_m)
-        if len(left):
-            vectors[left] = self.average
-        return pd.DataFrame({**describe_places(cells), "level": used, "embedding": list(vectors)})
+        places, levels = self._places_at(pd.DataFrame({"lon": lon, "lat": lat, **columns})), self.vocabulary.levels
+        found = self.vocabulary.find_on_levels(places)
+        vectors, used = np.tile(self.average, (len(places), 1)), np.full(len(places), "all", dtype=object)
+        own_name = "125m" if isinstance(self.vocabulary.scheme, Mesh) else "place"
+        names, left = [*map(mesh.size_name, self.vocabulary.regions_m), own_name], np.ones(len(places), bool)
+        for at in reversed(range(len(levels))):
+            settled = left & (found[:, at] != UNKNOWN)
+            vectors[settled], used[settled] = self._means(levels[at], found[settled, at]), names[at]
+            left &= ~settled
+        return pd.DataFrame({**places.columns(), "level": used, "embedding": list(vectors)})
 
     def save(self, folder: Path) -> None:
+        """Write the atlas's files into an existing, empty `folder`."""
         table = self._table().replace_schema_metadata({"simulated": json.dumps(self.simulated)})
         plain = {"use_dictionary": False, "compression": "none"}  # vectors do not compress
         pq.write_table(table, folder / "embeddings.parquet", row_group_size=8 * _ROWS_AT_ONCE, **plain)
         sparse.save_npz(folder / "place_hours.npz", self.hours, compressed=False)
         sparse.save_npz(folder / "place_visitors.npz", self.visitors, compressed=False)
-        (folder / "run.json").write_text(json.dumps({"format_version": FORMAT_VERSION, "simulated": self.simulated}))
+        scheme = save_scheme(self.vocabulary.scheme, self.vocabulary.places, folder)
+        about = {"format_version": FORMAT_VERSION, "simulated": self.simulated, "places": scheme}
+        (folder / "run.json").write_text(json.dumps(about))
 
     @classmethod
     def load(cls, run: str | Path) -> "Atlas":
+        """Open the atlas of the run in the folder `run`. No code of the run's author is imported.
+
+        Raises:
+            InputError: The folder holds no finished run, or a damaged or newer one.
+        """
         folder = Path(run)
         about = check_run(folder)
         try:
-            cells, vectors = _read_embeddings(folder / "embeddings.parquet")
+            places, vectors = _read_embeddings(folder / "embeddings.parquet")
             hours, visitors = (sparse.load_npz(folder / f"place_{name}.npz") for name in ("hours", "visitors"))
         except (BadZipFile, EOFError, pa.ArrowInvalid) as error:
             raise InputError(f"{folder}: a file of this run is damaged ({error}); copy or train it again") from error
-        return cls(Vocabulary(cells, mesh.REGIONS_M), vectors, hours, visitors, about["simulated"])
+        scheme = load_scheme(about["places"], folder)
+        if isinstance(scheme, Venues | Zones):  # it may stand in for a user's scheme, whose regions were others
+            order = places.find(Vocabulary.of(scheme, places).places.ids)
+            places, vectors, hours, visitors = places[order], vectors[order], hours[order], visitors[order]
+        return cls(Vocabulary(scheme, places), vectors, hours, visitors, about["simulated"])
+
+    def _places_at(self, points: pd.DataFrame) -> Places:
+        """The place of each point. One that lies in none keeps its own position, and has no id."""
+        scheme, known = self.vocabulary.scheme, self.vocabulary.places
+        bare = Places(np.full(len(points), None), points["lon"].to_numpy(float), points["lat"].to_numpy(float))
+        if set(scheme.columns) <= set(points):
+            rows, places = scheme.locate(points)
+        else:
+            from scipy.spatial import KDTree
+
+            away_km, nearest = KDTree(known.xyz_km(), balanced_tree=False).query(bare.xyz_km())
+            rows, places = np.where(away_km * 1_000 <= mesh.PLACE_M, nearest, UNKNOWN), known
+        return (places + bare)[np.where(rows == UNKNOWN, len(places) + np.arange(len(rows)), rows)]
 
     def _means(self, level: Level, regions: NDArray[np.int64]) -> NDArray[np.float32]:
         """The mean vector of each of a level's `regions`, reading only their own places."""
-        if level.size_m == mesh.PLACE_M:
+        if level is self.vocabulary.levels[-1]:
             return self.vectors[regions]
         distinct, which = np.unique(regions, return_inverse=True)
         means = [self.vectors[level.starts[region] : level.starts[region + 1]].mean(0) for region in distinct]
@@ -90,7 +129,7 @@ class Atlas:
         offsets = np.arange(len(self.vectors) + 1) * self.vectors.shape[1]
         return pa.table(
             {
-                **describe_places(self.vocabulary.cells),
+                **self.vocabulary.places.columns(),
                 "visits": self.hours.sum(axis=1).astype(np.int64),
                 "visitors": np.diff(self.visitors.indptr).astype(np.int64),
                 "embedding": pa.ListArray.from_arrays(offsets, self.vectors.ravel()),
@@ -98,15 +137,16 @@ class Atlas:
         )
 
 
-def _read_embeddings(path: Path) -> tuple[mesh.Cells, NDArray[np.float32]]:
+def _read_embeddings(path: Path) -> tuple[Places, NDArray[np.float32]]:
     """In batches: reading the list column whole takes five times its size."""
     with pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) as file:
-        cells, vectors, done = mesh.cells_at(*file.read(["lon", "lat"]).columns), np.empty((0, 0), np.float32), 0
+        places = Places(*(column.to_numpy() for column in file.read(["place_id", "lon", "lat"]).columns))
+        vectors, done = np.empty((0, 0), np.float32), 0
         for (column,) in file.iter_batches(_ROWS_AT_ONCE, columns=["embedding"]):
             rows = column.flatten().to_numpy().reshape(len(column), -1)
-            vectors = vectors if done else np.empty((len(cells), rows.shape[1]), np.float32)
+            vectors = vectors if done else np.empty((len(places), rows.shape[1]), np.float32)
             vectors[done : done + len(rows)], done = rows, done + len(rows)
-    return cells, vectors
+    return places, vectors
 
 
 def check_run(folder: Path) -> dict[str, Any]:
@@ -121,7 +161,7 @@ def check_run(folder: Path) -> dict[str, Any]:
         raise InputError(f"{folder}: holds no embeddings.parquet; name a folder that training wrote")
     if about["format_version"] > FORMAT_VERSION:
         raise InputError(f"{folder}: written by a newer hierembed; upgrade to open it")
-    return about
+    return {"places": {"kind": "mesh", "merge_repeats": True}} | about  # version 1 knew only the mesh
 
 
 def read_json(path: Path) -> dict[str, Any]:

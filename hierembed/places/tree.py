@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hierembed.places import mesh
+from hierembed.places.scheme import Places
 from hierembed.places.vocabulary import UNKNOWN, Vocabulary
 
 ROOT = 0  # also stands in a path for a cell that the tree lacks
@@ -29,7 +29,7 @@ class Tree(NamedTuple):
         paths = np.stack([first[at] + level.of_place for at, level in enumerate(levels)], 1, dtype=np.int32)
         children = [np.append(paths[starts[at][:-1], at], first[at + 1]) for at in range(len(levels))]
         alone = np.column_stack([(np.diff(level.starts) == 1)[level.of_place] for level in levels])
-        place_km = positions_km(vocabulary.cells).T.astype(np.float64)
+        place_km = vocabulary.places.xyz_km().T.astype(np.float64)
         node_km = [np.add.reduceat(place_km, at[:-1], 1) / np.diff(at) for at in starts]
         return cls(
             np.concatenate([*(each[:-1] for each in children), first[-1:]]),
@@ -42,16 +42,11 @@ class Tree(NamedTuple):
         )
 
 
-def paths_to(cells: mesh.Cells, vocabulary: Vocabulary) -> NDArray[np.int64]:
-    """The node that holds each 125 m cell on every level, [cells, levels]."""
-    found = np.column_stack([level.find(cells) for level in vocabulary.levels])
+def paths_to(places: Places, vocabulary: Vocabulary) -> NDArray[np.int64]:
+    """The node that holds each place on every level, [places, levels]."""
+    found = vocabulary.find_on_levels(places)
     return np.where(found == UNKNOWN, ROOT, found + _first_nodes(vocabulary)[:-1])
 
 
-def positions_km(cells: mesh.Cells) -> NDArray[np.float32]:
-    """Cell centres in space, [cells, 3]."""
-    return (mesh.positions_m(cells) / 1_000).astype(np.float32)
-
-
 def _first_nodes(vocabulary: Vocabulary) -> NDArray[np.int64]:
-    return np.cumsum([1, *(len(level.cells) for level in vocabulary.levels)])
+    return np.cumsum([1, *(len(level.regions) for level in vocabulary.levels)])

@@ -1,71 +1,79 @@
-"""The places a model knows, ordered so that every region's places are contiguous."""
+"""The places that a model knows, ordered so that every region's places are contiguous."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from hierembed.places import mesh
+from hierembed.places.scheme import UNKNOWN, Places, Scheme
 
-UNKNOWN = -1
-
-
-def hierarchy_order(places: mesh.Cells, regions_m: Sequence[int]) -> NDArray[np.intp]:
-    """Indices that sort places by their regions, largest first. The regions must nest."""
-    sizes_m = (*regions_m, mesh.PLACE_M)
-    return np.lexsort([mesh.keys_of(mesh.coarsen(places, size_m)) for size_m in reversed(sizes_m)])
+__all__ = ["UNKNOWN", "Level", "Vocabulary"]
 
 
 @dataclass(frozen=True)
 class Level:
-    """The cells of one size that hold a known place, in the places' order."""
+    """The regions of one size that hold a known place, in the places' order. The last level is the places themselves.
 
-    size_m: int
-    cells: mesh.Cells
-    of_place: NDArray[np.int64]  # [places]: index into `cells`, never decreasing
+    Attributes:
+        size_m: The regions' nominal width.
+        regions: Their ids and centres.
+        of_place: The row in `regions` of each place. It never decreases.
+    """
+
+    size_m: float
+    regions: Places
+    of_place: NDArray[np.int64]
 
     @cached_property
     def starts(self) -> NDArray[np.int64]:
-        """Cell `i` holds places `starts[i]:starts[i + 1]`."""
-        return np.searchsorted(self.of_place, np.arange(len(self.cells) + 1))
-
-    @cached_property
-    def _index(self) -> pd.Index:
-        return pd.Index(mesh.keys_of(self.cells))
-
-    def find(self, places: mesh.Cells) -> NDArray[np.int64]:
-        """Index of the cell that holds each 125 m cell, or `UNKNOWN`."""
-        return np.asarray(self._index.get_indexer(mesh.keys_of(mesh.coarsen(places, self.size_m))))
+        """Region `i` holds places `starts[i]:starts[i + 1]`."""
+        return np.searchsorted(self.of_place, np.arange(len(self.regions) + 1))
 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """Distinct 125 m `cells` in hierarchy order, under nested regions of `regions_m`, largest first."""
+    """Distinct `places` of a `scheme`, already in the order of their regions of `regions_m`, largest first."""
 
-    cells: mesh.Cells
-    regions_m: tuple[int, ...]
+    scheme: Scheme
+    places: Places
+    regions_m: tuple[int, ...] = mesh.REGIONS_M
 
     @classmethod
-    def of(cls, visited: mesh.Cells, regions_m: Sequence[int] = mesh.REGIONS_M) -> "Vocabulary":
-        cells = mesh.cells_of(pd.unique(mesh.keys_of(visited)))
-        return cls(cells[hierarchy_order(cells, regions_m)], tuple(regions_m))
+    def of(cls, scheme: Scheme, places: Places, regions_m: Sequence[int] = mesh.REGIONS_M) -> "Vocabulary":
+        """Put distinct places in order. Within a smallest region they keep the order that they have."""
+        regions = [scheme.parents(places, size_m).rows for size_m in reversed(regions_m)]
+        return cls(scheme, places[np.lexsort([np.arange(len(places)), *regions])], tuple(regions_m))
 
     def __len__(self) -> int:
-        return len(self.cells)
+        return len(self.places)
+
+    @property
+    def cells(self) -> mesh.Cells:
+        return mesh.cells_at(self.places.lon, self.places.lat)
 
     @cached_property
     def levels(self) -> tuple[Level, ...]:
-        """The region levels, then the places themselves."""
-        return tuple(self._level(size_m) for size_m in (*self.regions_m, mesh.PLACE_M))
+        """The levels of regions, then the places themselves."""
+        return (*map(self._level, self.regions_m), Level(self.scheme.size_m, self.places, np.arange(len(self))))
 
-    def find(self, places: mesh.Cells) -> NDArray[np.int64]:
-        """Each 125 m cell's index, or `UNKNOWN`."""
-        return self.levels[-1].find(places)
+    def find(self, places: Places) -> NDArray[np.int64]:
+        """The row of each of `places` in this vocabulary, or `UNKNOWN`."""
+        return self.places.find(places.ids)
+
+    def find_on_levels(self, places: Places) -> NDArray[np.int64]:
+        """For each of `places`, its row on every level, or `UNKNOWN` where the level lacks it: [places, levels]."""
+        rows = []
+        for size_m, level in zip(self.regions_m, self.levels, strict=False):
+            parents = self.scheme.parents(places, size_m)
+            rows.append(level.regions.find(parents.places.ids)[parents.rows])
+        return np.column_stack([*rows, self.find(places)])
 
     def _level(self, size_m: int) -> Level:
-        cells = mesh.coarsen(self.cells, size_m)
-        is_first = np.diff(mesh.keys_of(cells), prepend=-1) != 0
-        return Level(size_m, cells[is_first], np.cumsum(is_first) - 1)
+        rows, regions = self.scheme.parents(self.places, size_m)
+        is_first = np.diff(rows, prepend=UNKNOWN) != 0
+        if is_first.sum() != len(regions):
+            raise ValueError(f"the regions of {type(self.scheme).__name__}.parents do not nest at {size_m} m")
+        return Level(size_m, regions[rows[is_first]], np.cumsum(is_first) - 1)

@@ -52,7 +52,7 @@ def fit(sequences: Sequences, options: FitOptions) -> Run | None:
     if not training.position.any():
         raise InputError("nothing to learn from: no person has training visits at two different places")
     method = options.method
-    vocabulary = Vocabulary.of(training.cells, method.regions_m)
+    vocabulary = Vocabulary.of(training.scheme, training.visited(), method.regions_m)
     tokens, everything = Tokens.of(training, vocabulary), Tokens.of(sequences, vocabulary)
     torch.manual_seed(options.seed)
     model = Model.untrained(method, vocabulary, Crowd.of(tokens), np.bincount(tokens.place), options.timezone)

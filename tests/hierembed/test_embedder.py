@@ -93,10 +93,12 @@ def test_transform_falls_back_on_the_smallest_known_region(embedder):
 def test_evaluate_scores_new_visits_as_training_did(embedder, visits):
     from hierembed.data.sequences import SPLITS, split_visits
     from hierembed.io.readers import read_visits
-    from hierembed.places import mesh
 
     split = split_visits(read_visits(visits)[0])
-    started_at, (lon, lat) = pd.to_datetime(split.local_s, unit="s"), mesh.centres(split.cells)
+    started_at, (lon, lat) = (
+        pd.to_datetime(split.local_s, unit="s"),
+        (split.places.lon[split.place], split.places.lat[split.place]),
+    )
     again = pd.DataFrame({"user_id": split.person, "started_at": started_at, "lon": lon, "lat": lat})
     again = again.assign(
         finished_at=started_at + pd.to_timedelta(split.duration_s, "s"), split=np.take(SPLITS, split.split)

@@ -13,13 +13,15 @@ import click
 import filelock
 import numpy as np
 
-from hierembed.data.sequences import Sequences, split_visits
+from hierembed.data.sequences import BY_VISIT, Sequences, split_visits
 from hierembed.data.visits import load_visits
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
 from hierembed.io.options import ReadOptions
 from hierembed.io.outputs import atomic_file
 from hierembed.io.sources import Input, Source
+from hierembed.places.scheme import Places
+from hierembed.places.schemes import Mesh
 from hierembed.simulation.city import SimulatedCity, simulate_city
 from hierembed.training.processes import is_main
 
@@ -91,7 +93,12 @@ class City:
 
 
 def arrays_of(sequences: Sequences) -> dict[str, Any]:
-    return {item.name: getattr(sequences, item.name) for item in fields(sequences)}
+    places = sequences.places
+    return {name: getattr(sequences, name) for name in BY_VISIT} | {
+        "ids": places.ids.astype(str),
+        "lon": places.lon,
+        "lat": places.lat,
+    }
 
 
 def digest(settings: object, *arrays: Any) -> str:
@@ -104,5 +111,9 @@ def digest(settings: object, *arrays: Any) -> str:
 
 def _load(path: Path) -> tuple[Sequences, Ledger]:
     with path.open("rb") as file, np.load(file) as stored:
-        sequences = Sequences(*(stored[item.name] for item in fields(Sequences)))
+        sequences = Sequences(
+            **{name: stored[name] for name in BY_VISIT},
+            places=Places(stored["ids"].astype(object), stored["lon"], stored["lat"]),
+            scheme=Mesh(),
+        )
         return sequences, Ledger.from_dict(json.loads(stored["ledger"].item()))

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from hierembed.data.sequences import Sequences
 from hierembed.io.outputs import atomic_folder
 from hierembed.io.sources import Source
@@ -27,8 +25,8 @@ class Study:
 
     @classmethod
     def checked(cls, labels: Source, column: str | None, sequences: Sequences, folder: Path) -> "Study":
-        options, places = LandUseOptions(label_column=column), np.unique(mesh.keys_of(sequences.training.cells))
-        found, _ = labels_of(mesh.cells_of(places), labels, options)
+        options, places = LandUseOptions(label_column=column), sequences.training.visited()
+        found, _ = labels_of(mesh.cells_at(places.lon, places.lat), labels, options)
         return cls(labels, options, folder, digest(found.to_json()))
 
     def is_done(self) -> bool:

@@ -14,7 +14,7 @@ def test_places_used_alike_have_like_profiles_wherever_they_are():
     visits = visits_at(towns)
     nights_and_days = pd.to_timedelta(np.tile(np.arange(10) * 12 + 1, len(towns)), "h")
     sequences = Sequences.of(visits.assign(started_at=pd.Timestamp("2024-03-04") + nights_and_days))
-    vocabulary = Vocabulary.of(sequences.cells)
+    vocabulary = Vocabulary.of(sequences.scheme, sequences.places)
     home, job, far_home, far_job = profile_places(sequences, vocabulary)[np.argsort(vocabulary.cells[:, 1])]
     apart = np.linalg.norm(home - job)
     assert max(np.linalg.norm(home - far_home), np.linalg.norm(job - far_job)) < 0.05 * apart

@@ -24,7 +24,7 @@ def test_repeats_are_one_visit_from_first_arrival_to_last_end():
 
 def test_with_no_end_time_the_duration_is_unknown():
     sequences = Sequences.of(walks(3))
-    times = Tokens.of(sequences, Vocabulary.of(sequences.cells)).times
+    times = Tokens.of(sequences, Vocabulary.of(sequences.scheme, sequences.places)).times
     assert times.tolist() == [[0, hour, TOKEN_COUNTS[2] - 1] for hour in range(3)]
 
 
