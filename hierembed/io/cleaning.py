@@ -12,15 +12,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from hierembed.io.coordinates import gcj02_to_wgs84
+from hierembed.io.cell_keys import key_text
+from hierembed.io.column_names import CELL_KEY, plain_name
+from hierembed.io.coordinates import to_wgs84
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
 from hierembed.io.options import ReadOptions
-from hierembed.io.schemas import CELL_KEY, Schema, plain_name
+from hierembed.io.schemas import Schema
 from hierembed.io.sources import Input, RawBatch, Source
 from hierembed.io.time_formats import NO_TIME, Flags
 from hierembed.io.times import FIRST_YEAR, LAST_YEAR, Clock
-from hierembed.io.towers import NO_TOWER, TowerJoin, key_text
+from hierembed.io.towers import ANTENNA, NO_TOWER, OUT_OF_SERVICE, SERVICE_DATES, TowerJoin, antenna_angles
 from hierembed.io.values import decoded, flags, is_text, to_numbers, to_text
 
 Columns = dict[str, NDArray[Any]]
@@ -34,7 +36,9 @@ BAD_TIME = f"time blank, unreadable or outside {FIRST_YEAR}-{LAST_YEAR}"
 NO_COORDINATE, OUT_OF_RANGE, AT_ZERO = "coordinate blank or unreadable", "coordinate out of range", "at 0,0"
 HEADER, UNKNOWN_END = "repeat of the header", "end time blank, unreadable or before the start, left unknown"
 INACCURATE, UNKNOWN_CELL = "reported accuracy too poor", "cell not in the tower table"
+CELL_OUT_OF_SERVICE = "cell not in service at that time"
 _ADVICE = {
+    CELL_OUT_OF_SERVICE: "check the towers' dates, or ignore them with --column valid_from= --column valid_to=",
     RAGGED: "check the separator, and that values which hold one are in quotes",
     BAD_TIME: "write times as 2024-03-04 08:15:00 or as epoch numbers",
     OUT_OF_RANGE: "give longitude and latitude in degrees",
@@ -99,8 +103,9 @@ class Cleaner:
     ) -> None:
         self.input, self.schema, self.options, self.towers = Input.resolve(source), schema, options, towers
         self.ledger = Ledger(schema.table, self.input.name, files=len(self.input.files))
-        self._clock = Clock(options, self.ledger, lambda: self.input.batches(schema, options))
-        self._join = None if towers is None else TowerJoin(towers, self.ledger)
+        reread = lambda: self.input.batches(schema, options)  # noqa: E731
+        self._clock = Clock(options, self.ledger, reread)
+        self._join = None if towers is None else TowerJoin(towers, self.ledger, reread)
         self._examples: dict[str, str] = {}
         self._span_us: list[int] = []
         self._swapped: Counter[str] = Counter()
@@ -141,7 +146,10 @@ class Cleaner:
         text = self._identify(batch, sieve)
         columns = self._times(batch, sieve) if "user_id" in text else {}
         if "lon" in self.schema.roles:
-            columns |= self._locate(batch, sieve)
+            columns |= self._locate(batch, sieve, columns)
+        columns |= {role: self._clock.read_dates(batch, role) for role in SERVICE_DATES if role in batch.columns}
+        if "tower" not in columns:
+            columns |= {role: antenna_angles(batch.columns[role], role) for role in ANTENNA if role in batch.columns}
         if "split" in batch.columns:
             columns["split"] = _splits(batch.columns["split"], sieve.keep)
         columns |= {name: _coded(batch.columns[name], codes) for name, codes in self._kept.items()}
@@ -167,7 +175,7 @@ class Cleaner:
         if role == "user_id":
             _check_not_rounded(ids, batch.columns[role])
             return {role: self._without_decimals(ids, batch.where)}
-        return {role: key_text(batch.columns[role]) for role in CELL_KEY if role in batch.columns}
+        return {role: key_text(batch.columns[role], role) for role in CELL_KEY if role in batch.columns}
 
     def _without_decimals(self, ids: pa.Array, where: str) -> pa.Array:
         """A file that starts with only ids like `12.0` has been through a float. Other files call that person `12`."""
@@ -190,10 +198,13 @@ class Cleaner:
         self.ledger.repair(UNKNOWN_END, int((unknown & sieve.keep).sum()))
         return {role: started, "finished_at": np.where(unknown, NO_TIME, finished)}
 
-    def _locate(self, batch: RawBatch, sieve: _Sieve) -> Columns:
+    def _locate(self, batch: RawBatch, sieve: _Sieve, times: Columns) -> Columns:
         if self._join and "lon" not in batch.columns:
-            tower = self._join.rows(batch.columns, sieve.keep)
-            sieve.drop(UNKNOWN_CELL, tower == NO_TOWER, *self.ledger.join_key)
+            tower = self._join.rows(batch, sieve.keep, times["timestamp"], self.timezone)
+            key = [part for part in self.ledger.join_key if part in batch.columns]
+            sieve.drop(UNKNOWN_CELL, tower == NO_TOWER, *key)
+            sieve.drop(CELL_OUT_OF_SERVICE, tower == OUT_OF_SERVICE, *key, "timestamp")
+            tower = np.maximum(tower, 0)
             return {"lon": self._join.lon[tower], "lat": self._join.lat[tower], "tower": tower}
         lon, lat = to_numbers(batch.columns["lon"]), to_numbers(batch.columns["lat"])
         sieve.drop(NO_COORDINATE, ~(np.isfinite(lon) & np.isfinite(lat)), "lon", "lat")
@@ -205,9 +216,9 @@ class Cleaner:
         sieve.drop(AT_ZERO, (lon == 0) & (lat == 0), "lon", "lat")
         if "accuracy_m" in batch.columns:
             sieve.drop(INACCURATE, to_numbers(batch.columns["accuracy_m"]) > self.options.max_accuracy_m, "accuracy_m")
-        if self.options.datum == "gcj02":
-            lon, lat = gcj02_to_wgs84(np.where(sieve.keep, lon, 0), np.where(sieve.keep, lat, 0))
-            self.ledger.note("coordinates converted from GCJ-02 to WGS84")
+        if self.options.datum in ("gcj02", "bd09"):
+            lon, lat = to_wgs84(np.where(sieve.keep, lon, 0), np.where(sieve.keep, lat, 0), self.options.datum)
+            self.ledger.note(f"coordinates converted from {self.options.datum} to WGS84")
         return {"lon": lon, "lat": lat}
 
     def _widen_extent(self, columns: Columns) -> None:
@@ -242,6 +253,8 @@ class Cleaner:
         reason, rows = next(pair for pair in ledger.dropped.most_common() if pair[0] != EMPTY)
         example = f", such as {self._examples[reason]}" if reason in self._examples else ""
         advice = _ADVICE.get(reason, "check the columns, or name them with --column")
+        if reason == UNKNOWN_CELL and self._join and self._join.diagnosis:
+            advice = self._join.diagnosis
         counts = f"{ledger.rows_dropped:,} of {ledger.rows_in:,}"
         return InputError(f"{ledger.source}: most rows are unusable ({counts}). {rows:,}: {reason}{example}; {advice}")
 

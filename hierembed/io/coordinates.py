@@ -1,4 +1,4 @@
-"""Distances, the GCJ-02 datum and a local metric projection, valid anywhere on the globe. Angles are in degrees."""
+"""Distances, China's datums and a local metric projection, valid anywhere on the globe. Angles are in degrees."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -10,6 +10,7 @@ Floats = NDArray[np.float64]
 
 EARTH_RADIUS_M = 6_371_000.0
 _KRASOVSKY_RADIUS_M, _KRASOVSKY_ECCENTRICITY_SQUARED = 6_378_245.0, 0.006693421622965943
+_UNDO_STEPS = 3  # each makes the error of an inverse some fifty times smaller
 
 
 def distance_m(lon1: ArrayLike, lat1: ArrayLike, lon2: ArrayLike, lat2: ArrayLike) -> Floats:
@@ -70,6 +71,34 @@ class LocalProjection:
         return unit_vectors([self.lon + 90, self.lon, self.lon], [0, self.lat + 90, self.lat])
 
 
+def to_wgs84(lon: ArrayLike, lat: ArrayLike, datum: str | None) -> tuple[Floats, Floats]:
+    """Convert degrees from `gcj02` (most Chinese web maps) or `bd09` (Baidu's). Points outside China are unchanged."""
+    lon, lat = np.asarray(lon, float), np.asarray(lat, float)
+    if datum == "bd09":
+        target_lon, target_lat = lon, lat
+        for _ in range(_UNDO_STEPS):
+            moved_lon, moved_lat = _gcj02_to_bd09(lon, lat)
+            lon, lat = lon + target_lon - moved_lon, lat + target_lat - moved_lat
+    return gcj02_to_wgs84(lon, lat) if datum in ("gcj02", "bd09") else (lon, lat)
+
+
+def from_wgs84(lon: ArrayLike, lat: ArrayLike, datum: str | None) -> tuple[Floats, Floats]:
+    """The inverse of `to_wgs84`."""
+    lon, lat = np.asarray(lon, float), np.asarray(lat, float)
+    if datum in ("gcj02", "bd09"):
+        lon, lat = wgs84_to_gcj02(lon, lat)
+    return _gcj02_to_bd09(lon, lat) if datum == "bd09" else (lon, lat)
+
+
+def _gcj02_to_bd09(lon: Floats, lat: Floats) -> tuple[Floats, Floats]:
+    """Baidu's published further offset: a ripple in polar coordinates, and a fixed shift."""
+    rate = np.pi * 3000 / 180
+    radius = np.hypot(lon, lat) + 0.00002 * np.sin(lat * rate)
+    angle = np.arctan2(lat, lon) + 0.000003 * np.cos(lon * rate)
+    inside = _in_china_box(lon, lat)
+    return np.where(inside, radius * np.cos(angle) + 0.0065, lon), np.where(inside, radius * np.sin(angle) + 0.006, lat)
+
+
 def wgs84_to_gcj02(lon: ArrayLike, lat: ArrayLike) -> tuple[Floats, Floats]:
     """Apply the offset of Chinese web maps. Points outside China's bounding box are unchanged."""
     lon, lat = np.asarray(lon, float), np.asarray(lat, float)
@@ -83,7 +112,7 @@ def gcj02_to_wgs84(lon: ArrayLike, lat: ArrayLike) -> tuple[Floats, Floats]:
     lon, lat = np.asarray(lon, float), np.asarray(lat, float)
     inside = _in_china_box(lon, lat)
     true_lon, true_lat = lon, lat
-    for _ in range(3):
+    for _ in range(_UNDO_STEPS):
         east, north = _gcj02_offset(true_lon, true_lat)
         true_lon, true_lat = lon - east * inside, lat - north * inside
     return true_lon, true_lat

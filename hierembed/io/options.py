@@ -9,13 +9,13 @@ from hierembed.io.errors import InputError
 
 ROLES = (
     *("user_id", "timestamp", "started_at", "finished_at", "date", "lon", "lat", "accuracy_m", "split"),
-    *("radio", "mcc", "mnc", "lac", "cell_id"),
+    *("radio", "mcc", "mnc", "lac", "cell_id", "azimuth", "beam_width", "valid_from", "valid_to"),
 )
 PLACE_ID = "place_id"
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 LAYOUTS = ("geolife", "foursquare", "gowalla", "brightkite", "opencellid")
-DATUMS = ("wgs84", "gcj02")
+DATUMS = ("wgs84", "gcj02", "bd09")
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ class ReadOptions:
         for zone in (self.timezone, self.source_timezone):
             _check_zone(zone)
         for role in self.columns:
+            role = role.removeprefix("towers.").removeprefix("records.")
             _check_choice("column role", role, (*ROLES, *dict.fromkeys([PLACE_ID, *self.keep])))
         _check_choice("date order", self.date_order, DATE_ORDERS)
         _check_choice("layout", self.layout, LAYOUTS)

@@ -103,6 +103,7 @@ def _canonical_order(person: NDArray[np.int32], columns: Columns) -> NDArray[np.
     tied = np.flatnonzero(tied_to_previous | np.roll(tied_to_previous, -1))
     group, rows = np.cumsum(~tied_to_previous[tied]), order[tied]
     values = [column for name, column in columns.items() if name not in ("started_at", "timestamp")]
+    values = [np.nan_to_num(column, nan=-1) if column is columns.get("azimuth") else column for column in values]
     rows = rows[np.lexsort([rows, *(column[rows] for column in values), group])]
     repeats = tied_to_previous[tied] & np.all([column[rows] == np.roll(column[rows], 1) for column in values], axis=0)
     if are_visits:

@@ -17,7 +17,7 @@ from hierembed.io.ledger import Ledger
 from hierembed.io.options import ReadOptions
 from hierembed.io.people import DUPLICATE, PersonRows
 from hierembed.io.sources import Input, Source
-from hierembed.io.towers import one_row_per_key
+from hierembed.io.towers import SERVICE_DATES, without_repeats
 from hierembed.io.values import to_numbers, to_text
 
 MAX_ROWS = 200_000_000
@@ -56,7 +56,12 @@ def read_towers(source: Source, options: ReadOptions | None = None) -> tuple[pd.
     """One row per cell, sorted by key: those of `radio, mcc, mnc, lac, cell_id` present, as text, then `lon, lat`."""
     cleaner = Cleaner(source, schemas.TOWERS, options or ReadOptions())
     tables = [pa.table(rows.text | rows.columns) for rows in _within_limit(cleaner)]
-    return one_row_per_key(pa.concat_tables(tables).to_pandas(), cleaner.ledger), cleaner.ledger
+    towers = pa.concat_tables(tables).to_pandas()
+    towers = towers.assign(**{role: towers[role].to_numpy().view("M8[us]") for role in SERVICE_DATES if role in towers})
+    towers = without_repeats(towers, cleaner.ledger)
+    if "cell_id" not in schemas.TOWERS.choosing(cleaner.options.columns).chosen:
+        towers.attrs["ignored_columns"] = cleaner.ledger.ignored_columns
+    return towers, cleaner.ledger
 
 
 def read_table(

@@ -1,54 +1,12 @@
-"""The tables that can be read, the names their columns usually have, and how a header is matched to them."""
+"""The tables that can be read, and how a header is matched to them."""
 
-import functools
-import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+from hierembed.io.column_names import CELL_KEY, usual_names
+from hierembed.io.column_names import plain_name as plain_name
 from hierembed.io.errors import InputError
-
-CELL_KEY = ("radio", "mcc", "mnc", "lac", "cell_id")
-
-_TIME = "timestamp datetime time tracked_at ts utc_timestamp local_time event_time recorded_at utc_time unix_time epoch"
-_TIME += " time_utc timestamp_utc timestamp_ms checkin_time 日時 時刻 时间"
-_START = "started_at start_time start_datetime start_timestamp start arrival arrival_time arrived_at 開始日時"
-_USUAL_NAMES = {
-    "user_id": "user_id uid user person_id person subscriber_id subscriber ユーザーID ユーザID 用户ID",
-    "timestamp": _TIME,
-    "started_at": f"{_START} {_TIME}",
-    "finished_at": "finished_at end_time end_datetime end_timestamp ended_at end departure departure_time left_at"
-    " leaving_datetime 終了日時",
-    "date": "date 日付 日期",
-    "lon": "lon lng long longitude 経度 经度",
-    "lat": "lat latitude 緯度 纬度",
-    "accuracy_m": "accuracy_m horizontal_accuracy accuracy",
-    "split": "split",
-    "radio": "radio",
-    "mcc": "mcc",
-    "mnc": "mnc net",
-    "lac": "lac tac area lac_id",
-    "cell_id": "cell_id ci cid cell eci",
-    "place_id": "place_id venue_id poi_id location_id",
-    "category": "category venue_category poi_category place_category category_name",
-}
-_FALLBACK_NAMES = {
-    "user_id": "device_id imsi msisdn maid ad_id advertiser_id caid",
-    "timestamp": "date",
-    "started_at": "date",
-    "lon": "x",
-    "lat": "y",
-    "place_id": "place venue poi loc_id spot_id business_id",
-    "cell_id": "tower_id tower antenna_id site_id",
-}
-"""Names that count only where the role has no usual one."""
-
-
-@functools.lru_cache(maxsize=4096)
-def plain_name(name: str) -> str:
-    """A column name without case, width, spacing, punctuation or a unit in brackets."""
-    return re.sub(r"[(\[].*[)\]]|[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 @dataclass(frozen=True)
@@ -84,7 +42,11 @@ class Schema:
 
     def choosing(self, columns: Mapping[str, str]) -> Self:
         """The schema with the user's choice of columns. `timestamp` and `started_at` name the same role."""
-        chosen = {self.time_role if role in ("timestamp", "started_at") else role: n for role, n in columns.items()}
+        for_this_table = {role.removeprefix(f"{self.table}."): name for role, name in columns.items() if "." in role}
+        chosen = {
+            self.time_role if role in ("timestamp", "started_at") else role: name
+            for role, name in {**columns, **for_this_table}.items()
+        }
         return replace(self, chosen={role: name for role, name in chosen.items() if role in self.roles})
 
     def likeness(self, header: Sequence[str]) -> int:
@@ -106,7 +68,7 @@ class Schema:
         if not found:
             raise self._missing(self.optional[0], header, where)
         for role, name in self.chosen.items():
-            if name and role in self.optional and role not in found and role not in CELL_KEY:
+            if name and role in self.optional and role not in found and role not in (*CELL_KEY, "azimuth"):
                 raise self._missing(role, header, where)
         wanted = [role for role in self.optional if role not in CELL_KEY or "cell_id" in form]
         used = {role: found[role] for role in (*form, *wanted) if role in found}
@@ -122,16 +84,16 @@ class Schema:
             return []
         if choice in header:
             return [position for position, name in enumerate(header) if name == choice]
-        usual = self.names.get(role) or _USUAL_NAMES.get(role, "").split() or [role]
-        tiers = [usual, _FALLBACK_NAMES.get(role, "").split()]
+        tiers = [frozenset(map(plain_name, self.names[role]))] if role in self.names else usual_names(role, self.table)
         if choice:  # records and towers share one set of options, yet each may spell the key its own way
-            tiers = [[choice], *tiers] if role in CELL_KEY or self.table == "towers" else [[choice]]
+            tiers = [frozenset([plain_name(choice)]), *tiers * (role in CELL_KEY or self.table == "towers")]
         taken = {name for other, name in self.chosen.items() if other != role}
         plain = [None if name in taken else plain_name(name) for name in header]
-        for tier in tiers:
-            names = set(map(plain_name, tier))
+        for names in tiers:
             if positions := [position for position, name in enumerate(plain) if name in names]:
-                return positions
+                # Beside records by `caller_antenna`, the towers' `antenna_id` is meant and not their `tower_id`.
+                stems = {position: plain_name(header[position]).removesuffix("id") for position in positions}
+                return [position for position in positions if stems[position] in plain_name(choice or "")] or positions
         return []
 
     def _missing(self, role: str, header: Sequence[str], where: str) -> InputError:
@@ -145,6 +107,7 @@ class Schema:
     def _way_out(self, role: str) -> str:
         if role in self.names:
             return f"the table needs exactly one column named {' or '.join(self.names[role])}"
+        role = f"towers.{role}" if self.table == "towers" else role
         return f"name it with --column {role}=NAME (option `columns`)"
 
 
@@ -152,6 +115,8 @@ _POSITIONS = ("user_id", "timestamp", "lon", "lat")
 VISITS = Schema("visits", (("user_id", "started_at", "lon", "lat"),), ("finished_at", "split", "date"))
 FIXES = Schema("fixes", (_POSITIONS,), ("accuracy_m", "date"))
 TIMES = Schema("times", (("user_id", "timestamp"),), ("date",))
-RECORDS_BY_POSITION = Schema("records", (_POSITIONS,), ("date",))
-RECORDS = Schema("records", (("user_id", "timestamp", "cell_id"), _POSITIONS), (*CELL_KEY[:-1], "date"))
-TOWERS = Schema("towers", (("cell_id", "lon", "lat"),), CELL_KEY[:-1])
+RECORDS_BY_POSITION = Schema("records", (_POSITIONS,), ("date", "azimuth"))
+RECORDS = Schema("records", (("user_id", "timestamp", "cell_id"), _POSITIONS), (*CELL_KEY[:-1], "date", "azimuth"))
+TOWERS = Schema(
+    "towers", (("cell_id", "lon", "lat"),), (*CELL_KEY[:-1], "azimuth", "beam_width", "valid_from", "valid_to")
+)

@@ -18,7 +18,7 @@ from hierembed.io.values import decoded, is_text, tidied, to_numbers, to_text
 
 FIRST_YEAR, LAST_YEAR = 1971, 2099
 _FIRST_US, _END_US = np.array([str(FIRST_YEAR), str(LAST_YEAR + 1)], "datetime64[us]").view(np.int64)
-_TIME_ROLES = ("timestamp", "started_at", "finished_at")
+_TIME_ROLES = ("timestamp", "started_at", "finished_at", "valid_from", "valid_to")
 
 
 class Clock:
@@ -52,6 +52,11 @@ class Clock:
         rows = replace(batch, columns={name: column.filter(usable) for name, column in batch.columns.items()})
         micros[usable] = self._on_clock(usable_times, rows, values.filter(usable))
         return micros
+
+    def read_dates(self, batch: RawBatch, role: str) -> Integers:
+        """A column of dates as they are written, whatever the zone; NO_TIME for blanks and for 9999-12-31."""
+        micros = parse_times(decoded(batch.columns[role]), self._date_order).micros
+        return np.where((micros >= _FIRST_US) & (micros < _END_US), micros, NO_TIME)
 
     def _on_clock(self, times: Times, batch: RawBatch, values: pa.Array) -> Integers:
         if not times.absolute.any():

@@ -14,11 +14,11 @@ import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj.exceptions import CRSError
 
+from hierembed.io.column_names import plain_name
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
 from hierembed.io.options import ReadOptions
 from hierembed.io.readers import read_table
-from hierembed.io.schemas import plain_name
 from hierembed.land_use.options import LandUseOptions
 
 LabelSource: TypeAlias = str | Path | Sequence[str | Path] | pd.DataFrame

@@ -4,7 +4,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hierembed.io.coordinates import LocalProjection, distance_m, gcj02_to_wgs84, median_centre, wgs84_to_gcj02
+from hierembed.io.coordinates import (
+    LocalProjection,
+    distance_m,
+    from_wgs84,
+    gcj02_to_wgs84,
+    median_centre,
+    to_wgs84,
+    wgs84_to_gcj02,
+)
 
 SPHERE = pyproj.Geod(a=6_371_000, f=0)
 lons, lats = st.floats(-180, 180), st.floats(-89, 89)
@@ -36,3 +44,10 @@ def test_gcj02_moves_china_by_hundreds_of_metres_and_nowhere_else():
     moved = wgs84_to_gcj02(lon, lat)
     assert np.allclose(moved, [[116.41024450, 139.7], [39.91640428, 35.7]], atol=1e-7, rtol=0)
     assert distance_m(*gcj02_to_wgs84(*moved), lon, lat).max() < 0.001
+
+
+def test_bd09_lies_a_further_900_m_from_gcj02_and_converts_back():
+    lon, lat = np.array([116.404, 120.15, 2.35]), np.array([39.915, 30.27, 48.85])
+    baidu = from_wgs84(lon, lat, "bd09")
+    np.testing.assert_allclose(distance_m(*baidu, *from_wgs84(lon, lat, "gcj02")), [900, 900, 0], atol=80)
+    assert distance_m(*to_wgs84(*baidu, "bd09"), lon, lat).max() < 0.05

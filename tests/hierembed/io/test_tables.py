@@ -358,7 +358,7 @@ def test_any_other_table(saved):
 
 @pytest.mark.parametrize(
     "options",
-    [{"timezone": "Tokyo"}, {"timezone": "../x"}, {"encoding": "x"}, {"columns": {"who": "x"}}, {"datum": "bd09"}],
+    [{"timezone": "Tokyo"}, {"timezone": "../x"}, {"encoding": "x"}, {"columns": {"who": "x"}}, {"datum": "mars"}],
 )
 def test_bad_options(options):
     with pytest.raises(InputError, match="unknown"):

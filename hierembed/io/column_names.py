@@ -1,0 +1,75 @@
+"""The names that each column usually has. A role is what a column is for, such as `user_id` or `lat`."""
+
+import functools
+import re
+import unicodedata
+
+CELL_KEY = ("radio", "mcc", "mnc", "lac", "cell_id")
+
+_TIME = "timestamp datetime time tracked_at ts local_time event_time recorded_at unix_time epoch timestamp_ms"
+_TIME += " checkin_time 日時 時刻 时间"
+_START = "started_at start_time start_datetime start_timestamp start arrival arrival_time arrived_at 開始日時"
+_END = "finished_at end_time end_datetime end_timestamp ended_at end departure departure_time left_at leaving_datetime"
+
+
+def _also_in_utc(names: str) -> str:
+    """The names, and each of them as in `utc_time` and `time_gmt`."""
+    return " ".join(f"{name} utc_{name} {name}_utc gmt_{name} {name}_gmt" for name in names.split())
+
+
+_NAMES = {
+    "user_id": [
+        "user_id uid user person_id person subscriber_id subscriber ユーザーID ユーザID 用户ID",
+        "device_id imsi msisdn maid ad_id advertiser_id caid",
+    ],
+    "timestamp": [_also_in_utc(_TIME), "utc", _also_in_utc("date 日付 日期"), "day"],
+    "started_at": [_also_in_utc(f"{_START} {_TIME}"), "utc", _also_in_utc("date 日付 日期 start_date"), "day"],
+    "finished_at": [_also_in_utc(f"{_END} 終了日時")],
+    "date": [_also_in_utc("date 日付 日期"), "start_date"],
+    "end_date": ["end_date"],
+    "year": ["year"],
+    "month": ["month"],
+    "hour": ["hour hr time_of_day hhmm hhmmss 時"],
+    "minute": ["minute min 分"],
+    "second": ["second sec 秒"],
+    "lon": ["lon lng long longitude 経度 经度", "x", "easting"],
+    "lat": ["lat latitude 緯度 纬度", "y", "northing"],
+    "accuracy_m": ["accuracy_m horizontal_accuracy accuracy", "h_acc h_accuracy location_accuracy gps_accuracy"],
+    "valid": [
+        "valid is_valid validity fix_valid gps_valid",
+        "fix_quality fix_status gps_status",
+        "fix_type gps_fix fix",
+    ],
+    "split": ["split"],
+    "place_id": ["place_id venue_id poi_id location_id", "place venue poi loc_id spot_id business_id"],
+    "category": ["category venue_category poi_category place_category category_name"],
+    "radio": ["radio", "rat radio_type network_type technology"],
+    "mcc": ["mcc"],
+    "mnc": ["mnc net"],
+    "lac": ["lac area lac_id lac_tac", "tac"],
+    "cell_id": [
+        "cell_id ci cid cell eci",
+        "tower_id tower antenna_id antenna site_id",
+        "cgi ecgi nci lac_ci laci cell_key",
+    ],
+    "azimuth": ["azimuth azimuth_deg antenna_azimuth azimut 方位角"],
+    "beam_width": ["beam_width horizontal_beam_width h_beam_width beam_width_deg hbw"],
+    "valid_from": ["valid_from date_of_first_service first_service active_from in_service_from effective_from"],
+    "valid_to": ["valid_to valid_until date_of_last_service last_service active_to active_until effective_to"],
+}
+_WEAKER_TOWER_NAMES = {"azimuth": "bearing direction", "valid_from": "start_date", "valid_to": "end_date"}
+
+
+@functools.lru_cache(maxsize=4096)
+def plain_name(name: str) -> str:
+    """A column name without case, width, spacing, punctuation or a unit in brackets."""
+    return re.sub(r"[(\[].*[)\]]|[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+@functools.cache
+def usual_names(role: str, table: str) -> list[frozenset[str]]:
+    """A role's plain names, in groups. A later group counts only if the header has no name from an earlier one."""
+    groups = _NAMES.get(role, [role])
+    if table == "towers":  # a tower table's lac and tac are both area codes, so the user must choose between them
+        groups = [" ".join(groups)] if role == "lac" else [*groups, _WEAKER_TOWER_NAMES.get(role, "")]
+    return [frozenset(map(plain_name, group.split())) for group in groups]
