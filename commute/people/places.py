@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from commute.arrays import Array
-from commute.options import RecoverOptions
+from commute.options import HOME_HOURS, WORK_HOURS, RecoverOptions
 from commute.people.records import DAY_S, HOUR_S, Person, within
 from commute.people.status import Status, Unroutable
 from hierembed.parallel.compiled import compiled
@@ -27,6 +27,7 @@ class Places:
     leader: Array  # the tower that leads each tower's group
     side: Array  # HOME or WORK for a tower that the phone uses while resting there, else ELSEWHERE
     ends: tuple[int, int]  # the leaders of the home and work groups
+    sureness: float = 1.0  # below 1 where a third place rivals home or work
 
 
 @compiled
@@ -54,9 +55,9 @@ def find_places(person: Person, options: RecoverOptions) -> Places:
     Raises:
         Unroutable: if there are no two such places, or it is unclear which is which.
     """
-    _check_enough(person, options.min_daily_records)
-    night = _shares(person, options.home_hours, Status.NO_HOME)
-    day = _shares(person, options.work_hours, Status.NO_WORK)
+    check_enough(person, options.min_daily_records)
+    night = _shares(person, options.home_hours or HOME_HOURS, Status.NO_HOME)
+    day = _shares(person, options.work_hours or WORK_HOURS, Status.NO_WORK)
     try:
         return _places(person, night, day, options)
     except Unroutable as reason:
@@ -77,12 +78,13 @@ def _places(person: Person, night: Array, day: Array, options: RecoverOptions) -
     side = np.full(len(records), ELSEWHERE)
     side[(at_home > LEAST_TOWER_SHARE * at_home.sum()) | (leader == home)] = HOME
     side[(at_work > LEAST_TOWER_SHARE * at_work.sum()) | (leader == work)] = WORK
-    if _lives_at_work(person.time_s, side[person.seen]):
+    if living_at_work(person.time_s, side[person.seen]) > 0:
         raise Unroutable(Status.UNCLEAR_HOME_AND_WORK)
     return Places(records, leader, side, (home, work))
 
 
-def _check_enough(person: Person, daily: int) -> None:
+def check_enough(person: Person, daily: int) -> None:
+    """Raise `Unroutable` for a person with too few records in all, or fewer than `daily` on some day."""
     if len(person.time_s) < FEWEST_RECORDS:
         raise Unroutable(Status.TOO_FEW_RECORDS if len(person.time_s) else Status.NO_USABLE_RECORDS)
     if daily and np.bincount(person.time_s // DAY_S - person.time_s[0] // DAY_S).min() < daily:
@@ -115,8 +117,11 @@ def _why_one_place(person: Person, leader: Array, night: Array, day: Array, opti
 
 
 @compiled
-def _lives_at_work(time_s: Array, side: Array) -> bool:
-    """Whether whole days are spent at the daytime place rather than the other or, with no days off, most hours are."""
+def living_at_work(time_s: Array, side: Array) -> int:
+    """1 if the person seems to live at the place marked WORK, -1 if at the one marked HOME, and 0 if that is unclear.
+
+    People spend their days off at home. Where there are none, they spend most hours of the day there.
+    """
     days_off, hours = np.zeros(2), np.zeros(24)
     since_s, last_s, last = time_s[0], time_s[0], ELSEWHERE
     for record in range(len(time_s)):
@@ -130,8 +135,8 @@ def _lives_at_work(time_s: Array, side: Array) -> bool:
             since_s = time_s[record]
         last_s, last = time_s[record], side[record]
     if days_off[HOME] != days_off[WORK]:
-        return bool(days_off[WORK] > days_off[HOME])
+        return 1 if days_off[WORK] > days_off[HOME] else -1
     lead = 0.0
     for balance in hours:
         lead += np.sign(balance)
-    return lead > 4 and time_s[-1] - time_s[0] > 3 * DAY_S
+    return int(np.sign(lead)) if abs(lead) > 4 and time_s[-1] - time_s[0] > 3 * DAY_S else 0

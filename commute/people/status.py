@@ -18,6 +18,8 @@ class Status(IntEnum):
     HOME_OFF_MAP = 9
     WORK_OFF_MAP = 10
     NO_PATH = 11
+    OFF_MAP = 12  # both places and the way between them lie beyond the roads
+    NO_RECORDS_IN_PERIOD = 13
 
 
 class Unroutable(Exception):

@@ -12,8 +12,9 @@ from commute.methods.graph import Graph, Route
 from commute.methods.likelihood.method import Likelihood
 from commute.methods.paper import Paper
 from commute.options import RecoverOptions
-from commute.people.places import HOME, Places, find_places
+from commute.people.places import HOME, Places
 from commute.people.records import HOUR_S, Person, each_person
+from commute.people.rhythm import places_of
 from commute.people.status import Status, Unroutable
 from commute.people.trips import days_used, find_trips, group_trips
 from commute.recovery.tables import KINDS, Recovery
@@ -51,7 +52,7 @@ class Router:
             commuters = []
             for _, person in each_person(records, self.tower_xy):
                 with suppress(Unroutable):
-                    places = find_places(person, self.options)
+                    places = places_of(person, self.options)
                     commuters.append((person, places, self._trips(person, places)))
             self.fit = self._method.learn(commuters)
 
@@ -76,7 +77,7 @@ class Router:
     def _person(self, person: Person) -> tuple[Status, Array, int, dict[str, Route]]:
         ends_xy = np.full((2, 2), np.nan)
         try:
-            places = find_places(person, self.options)
+            places = places_of(person, self.options)
             ends_xy = person.xy[list(places.ends)]
             trips = self._trips(person, places)
             ends_xy, routes = self._method.routes(person, places, trips)
@@ -117,6 +118,9 @@ class Router:
         edges = pd.DataFrame({"route": np.repeat(np.arange(len(routes), dtype=np.int32), sizes)})
         for name, dtype in _EDGE_TYPES.items():
             edges[name] = np.concatenate([np.empty(0, dtype), *packed[f"each_{name}"]])
+        edges = edges.assign(use=np.float32(np.nan), leg=np.int8(0))
+        routes = routes.assign(mode="motor", departure_sd_min=np.nan, duration_sd_min=np.nan)
+        people = people.assign(mode_probability=np.nan, off_map="")
         to_work = routes[routes["kind"] == "to_work"].set_index("person")
-        people = people.join(to_work[["confidence", "length_m", "departure_h", "duration_min"]])
+        people = people.join(to_work[["confidence", "length_m", "departure_h", "duration_min", "mode"]])
         return Recovery(people, routes, edges, self.roads, self.towers, self.options, self.fit, ledgers)

@@ -1,7 +1,8 @@
 """What a recovery gives back: flat tables of people, their routes and the routes' edges."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self
 
 import geopandas as gpd
@@ -16,6 +17,15 @@ from hierembed.io.ledger import Ledger
 
 KINDS = ("to_work", "to_home", "second")
 BATCH_PEOPLE = 5000  # whose routes are joined, counted or drawn at a time
+BY_ROUTE = {  # the tables whose first column is `route`, and their other columns
+    "route_edges": {"edge": np.int32, "confidence": np.float32, "hour": np.float32, "use": np.float32, "leg": np.int8},
+    "rides": {"hop": np.int32, "hour": np.float32},
+    "alternatives": {"edge": np.int32, "use": np.float32, "hour": np.float32},
+}
+
+
+def _empty(table: str) -> pd.DataFrame:
+    return pd.DataFrame({name: np.empty(0, dtype) for name, dtype in {"route": np.int32, **BY_ROUTE[table]}.items()})
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,18 +33,29 @@ class Recovery:
     """The routes of some people, with what they were made from.
 
     Attributes:
-        people: one row per `user_id`, sorted, with `status`, `records`, `home_lon`, `home_lat`, `work_lon`,
-            `work_lat`, `days_used`, and the route to work's `confidence`, `length_m`, `departure_h`, `duration_min`.
-        routes: `person` (a row of `people`), `kind` (one of `KINDS`), `start_m` and `end_m` (as in
-            `Roads.route_lines`), `length_m`, `confidence`, `departure_h` (local hours), `duration_min` and `share` (of
-            the trips in that direction that follow it). Sorted by person, then kind.
-        route_edges: `route` (a row of `routes`), `edge` (of `Roads.edges`), `confidence` and `hour` (local, when the
-            edge is usually passed), in the order of travel.
-        towers: `lon`, `lat` of each distinct tower position; records refer to its rows.
-        fit: the parameters learned from the records, as JSON values; `Router` takes them back.
-        ledgers: for each input, what was read and what was dropped.
+        people: One row per `user_id`, sorted. It holds the `status`, the number of `records`, `home_lon`, `home_lat`,
+            `work_lon`, `work_lat`, `days_used`, the `mode` of travel with its `mode_probability`, and `off_map`
+            (`home`, `work` or `both` where the route is only the part that the roads cover). The route to work's
+            `confidence`, `length_m`, times and their errors are repeated from `routes`.
+        routes: One row per route, sorted by person, then kind. `person` is a row of `people`, and `kind` is one of
+            `KINDS`. `start_m` and `end_m` are as in `Roads.route_lines`. `departure_h` (local hours) and
+            `duration_min` are the usual ones, with standard errors `departure_sd_min` and `duration_sd_min`. `share`
+            is the share of the trips in that direction that follow the route. There are also `mode`, `length_m` and
+            `confidence`.
+        route_edges: The roads of each route in the order of travel: `route` (a row of `routes`), `edge` (of
+            `Roads.edges`), `hour` (when it is usually passed), `confidence` (the chance that the true route passes
+            within 50 m), `use` (the chance that it takes this very edge) and `leg` (1 after a rail ride, else 0).
+        roads: The network that the edges refer to.
+        towers: `lon`, `lat` and, for sector antennas, `azimuth` and `beam_width`. Stored records refer to its rows.
+        options: The options of the run.
+        fit: The parameters learned from the records, as JSON values. `fit["notes"]` says in words what was decided.
+        ledgers: For each input, what was read and what was dropped.
+        rides: One row for each stretch between two stations that a route rides: `route`, `hop` (a row of
+            `roads.transit.hops`) and `hour`.
+        alternatives: The edges that are not on a route but that its person may take instead: `route`, `edge`, `use`
+            and `hour`. Summing `use` over this table and `route_edges` gives the expected people on each edge.
 
-    Only `likelihood` gives confidences, shares, routes home and second routes; the other methods leave NaN.
+    Only `likelihood` gives modes, probabilities, errors, routes home and second routes; other methods leave them empty.
     """
 
     people: pd.DataFrame
@@ -45,6 +66,8 @@ class Recovery:
     options: RecoverOptions
     fit: dict[str, Any]
     ledgers: dict[str, Ledger]
+    rides: pd.DataFrame = field(default_factory=partial(_empty, "rides"))
+    alternatives: pd.DataFrame = field(default_factory=partial(_empty, "alternatives"))
 
     def __repr__(self) -> str:
         routed = (self.people["status"] == "ok").sum()
@@ -76,12 +99,15 @@ class Recovery:
     def of_people(self, rows: Ints) -> Self:
         """These rows of `people` alone, numbered afresh."""
         routes, by_person = entries_with(self.routes["person"].to_numpy(), rows)
-        edges, by_route = entries_with(self.route_edges["route"].to_numpy(), routes)
+        tables = {}
+        for name in BY_ROUTE:
+            entries, by_route = entries_with(getattr(self, name)["route"].to_numpy(), routes)
+            tables[name] = _renumbered(getattr(self, name).iloc[entries], "route", owners(by_route))
         return replace(
             self,
             people=self.people.iloc[rows].reset_index(drop=True),
             routes=_renumbered(self.routes.iloc[routes], "person", owners(by_person)),
-            route_edges=_renumbered(self.route_edges.iloc[edges], "route", owners(by_route)),
+            **tables,
         )
 
     def batches(self) -> Iterator[Self]:
@@ -95,13 +121,14 @@ def batch_rows(people: int) -> list[Ints]:
 
 def join(batches: Iterable[Recovery]) -> Recovery:
     """The inverse of `Recovery.batches`."""
-    people, routes, edges, first_person, first_route = [], [], [], 0, 0
+    tables: dict[str, list[pd.DataFrame]] = {name: [] for name in ("people", "routes", *BY_ROUTE)}
+    first_person, first_route = 0, 0
     for batch in batches:
-        people.append(batch.people)
-        routes.append(batch.routes.assign(person=batch.routes["person"] + first_person))
-        edges.append(batch.route_edges.assign(route=batch.route_edges["route"] + first_route))
+        tables["people"].append(batch.people)
+        tables["routes"].append(batch.routes.assign(person=batch.routes["person"] + first_person))
+        for name in BY_ROUTE:
+            tables[name].append(getattr(batch, name).assign(route=getattr(batch, name)["route"] + first_route))
         first_person, first_route = first_person + len(batch.people), first_route + len(batch.routes)
-    tables = {"people": people, "routes": routes, "route_edges": edges}
     return replace(batch, **{name: pd.concat(parts, ignore_index=True) for name, parts in tables.items()})
 
 

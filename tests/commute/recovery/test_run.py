@@ -171,14 +171,16 @@ def test_everybody_gets_a_status_and_nobody_stops_the_run(made, roads, method):
 
 def test_night_workers_are_not_turned_round(roads):
     made = simulate_commuters(roads, replace(OPTIONS, people=12, night_shift_share=1.0))
-    assert set(recover_routes(made.records, made.towers, roads).people["status"]) == {"unclear_home_and_work"}
-    recovery = recover_routes(made.records, made.towers, roads, home_hours=(10, 18), work_hours=(0, 5))
-    assert score_routes(made.truth, recovery.to_frame())["f1"].mean() > 0.6
+    by_paper = recover_routes(made.records, made.towers, roads, method="paper")
+    assert set(by_paper.people["status"]) == {"unclear_home_and_work"}
+    for hours in ({}, {"home_hours": (10, 18), "work_hours": (0, 5)}):
+        recovery = recover_routes(made.records, made.towers, roads, **hours)
+        assert score_routes(made.truth, recovery.to_frame())["f1"].mean() > 0.6
 
 
 def test_night_shifts_are_routed_on_request_and_nobody_else_changes(made, roads):
     nights = simulate_commuters(roads, replace(OPTIONS, people=12, night_shift_share=1.0))
-    recovery = recover_routes(nights.records, nights.towers, roads, night_shifts=True)
+    recovery = recover_routes(nights.records, nights.towers, roads, night_shifts=True, work_hours=(13, 17))
     assert score_routes(nights.truth, recovery.to_frame())["f1"].mean() > 0.6
     assert recovery.people["departure_h"].between(19, 24).all()
     days = made.records[:30_000], made.towers, roads
