@@ -126,7 +126,7 @@ def _towers_seen(records: pd.DataFrame) -> pd.DataFrame:
 
 
 def _curve(results: Results, scorer: _Scorer, size: int) -> pd.DataFrame:
-    """Weeks count from each person's first record. As in the paper, one day is also scored at each person's best."""
+    """Weeks count from each person's `_first_day`. As in the paper, one day is also scored at each person's best."""
     routed = results.people.query("status == 'ok'")["user_id"]
     if scorer.truth is not None:
         routed = routed[routed.isin(scorer.truth.index)]
@@ -136,7 +136,8 @@ def _curve(results: Results, scorer: _Scorer, size: int) -> pd.DataFrame:
     records = pd.concat(results.records(users), ignore_index=True).astype({"user_id": str})
     records["user_id"] = pd.Categorical(records["user_id"], users)
     day = records["time_s"] // DAY_S
-    day -= day.groupby(records["user_id"], observed=True).transform("min")
+    day -= day.groupby(records["user_id"], observed=True).transform(_first_day)
+    records, day = records[day >= 0], day[day >= 0]
     days = [day == one for one in np.unique(day[day < 7 * WEEKS[-1]])]
     weeks = {f"{n} week{'s' * (n > 1)}": day < 7 * n for n in WEEKS if day.max() >= 7 * n - 3}
     tables = list(_scores_from(scorer, records, [*days, *weeks.values()]))
@@ -148,6 +149,12 @@ def _curve(results: Results, scorer: _Scorer, size: int) -> pd.DataFrame:
     }
     curve = pd.DataFrame({period: table.astype(float).mean() for period, table in periods.items()}).T
     return curve.assign(people=len(users)).rename_axis("period").reset_index()
+
+
+def _first_day(days: "pd.Series[int]") -> int:
+    """The start of the four weeks with most days of records, so that one stray date does not set the start."""
+    distinct = np.unique(days)
+    return int(distinct[np.argmax(distinct.searchsorted(distinct + 7 * WEEKS[-1]) - np.arange(len(distinct)))])
 
 
 def _scores_from(scorer: _Scorer, records: pd.DataFrame, periods: "list[pd.Series[bool]]") -> Iterator[pd.DataFrame]:

@@ -9,8 +9,9 @@ import pandas as pd
 from commute.arrays import Array, owners
 from commute.methods.graph import Graph
 from commute.methods.paper import Paper
-from commute.people.places import HOME, find_places, group_towers
+from commute.people.places import HOME, group_towers
 from commute.people.records import DAY_S, each_person
+from commute.people.rhythm import places_of
 from commute.people.status import Unroutable
 from commute.people.trips import group_trips, trajectories
 from commute.recovery.tables import Recovery
@@ -35,7 +36,7 @@ def view_person(recovery: Recovery, records: pd.DataFrame) -> PersonView:
     segments = pd.DataFrame({"segment": [], "frequency": [], "hour": []})
     shortest: Array = np.empty(0, np.int32)
     with suppress(Unroutable):
-        places, paper = find_places(person, recovery.options), Paper(graph, tower_xy, fuse=True)
+        places, paper = places_of(person, recovery.options), Paper(graph, tower_xy, fuse=True)
         role[list(places.ends)] = "home", "work"
         trips = group_trips(person, places)
         trips = trips[trips[:, 2] == HOME]

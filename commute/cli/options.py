@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from commute.options import METHODS, RecoverOptions, RoadOptions
+from commute.options import HOME_HOURS, METHODS, WORK_HOURS, RecoverOptions, RoadOptions
 from hierembed.console import Callback, bundle_options
 from hierembed.io.options import DATUMS
 
@@ -33,9 +33,10 @@ class Pair(click.ParamType):  # type: ignore[type-arg]  # generic only in recent
         return int(clock[1]) + int(clock[2]) / 60 if clock else float(text)
 
 
-def _hours(name: str, default: tuple[float, float], place: str) -> Callback:
-    text = f"Local hours in which people are usually at {place}."
-    return click.option(name, type=Pair("-", "from-to"), default="{:g}-{:g}".format(*default), help=text)
+def _hours(name: str, usual: tuple[float, float], place: str) -> Callback:
+    text = f"Local hours in which everybody is taken to be at {place}."
+    shown = "each person's own; {:g}-{:g} for the paper's method".format(*usual)
+    return click.option(name, type=Pair("-", "from-to"), show_default=shown, help=text)
 
 
 def _metres(name: str, default: float, text: str) -> Callback:
@@ -52,9 +53,16 @@ def output_option(what: str, required: bool = True, metavar: str = "DIR") -> Cal
 
 
 _ROADS = (
-    click.option("--roads-crs", metavar="CRS", show_default="as declared", help="Such as EPSG:32651."),
+    click.option(
+        "--roads-crs",
+        metavar="CRS",
+        show_default="as declared",
+        help="Coordinate system of the roads, such as EPSG:32651.",
+    ),
     datum_option("--roads-datum", "roads"),
-    click.option("--roads-layer", metavar="NAME", show_default="the one with roads", help="Layer to read."),
+    click.option(
+        "--roads-layer", metavar="NAME", show_default="the one with roads", help="Layer of the road file to read."
+    ),
     click.option(
         "--split-crossings",
         is_flag=True,
@@ -67,30 +75,39 @@ _RECOVER = (
         "--method",
         type=click.Choice(METHODS),
         default=RecoverOptions.method,
-        help="All days' likelihood, the paper's transfer matrix, or the shortest path.",
+        help="Weigh all days' records in one model, follow Song et al. (2017), or take the shortest path.",
     ),
-    _hours("--home-hours", RecoverOptions.home_hours, "home"),
-    _hours("--work-hours", RecoverOptions.work_hours, "work"),
+    click.option("--from", "start", metavar="DATE", show_default="the first", help="First day to use, as 2024-03-04."),
+    click.option("--to", "end", metavar="DATE", show_default="the last", help="Last day to use."),
+    _hours("--home-hours", HOME_HOURS, "home"),
+    _hours("--work-hours", WORK_HOURS, "work"),
     click.option(
         "--night-shifts",
         is_flag=True,
         show_default="off",
-        help="Also route people who spend days off at their daytime place and many nights at another.",
+        help="With fixed hours or the paper's method, also route people who work at night.",
     ),
-    _metres("--cluster-radius-m", RecoverOptions.cluster_radius_m, "Towers this near a leader form one group."),
+    _metres(
+        "--cluster-radius-m", RecoverOptions.cluster_radius_m, "Towers this near a busier one are grouped with it."
+    ),
     _metres("--min-commute-m", RecoverOptions.min_commute_m, "A home and workplace nearer than this are one place."),
     _metres("--max-snap-m", RecoverOptions.max_snap_m, "A place farther than this from the roads is off the map."),
     click.option(
         "--min-daily-records",
         metavar="N",
         default=RecoverOptions.min_daily_records,
-        help="Drop people with fewer records on any day; the paper uses 24.",
+        help="Leave out people who have fewer records on any day. The paper uses 24.",
     ),
     click.option("--seed", metavar="N", default=RecoverOptions.seed, help="Seed of the random choices."),
 )
 _INPUTS = (
     click.argument("records", nargs=-1, required=True),
-    click.option("--towers", metavar="FILE", show_default="records have lat, lon", help="Cell keys with lon, lat."),
+    click.option(
+        "--towers",
+        metavar="FILE",
+        show_default="records have lat, lon",
+        help="Table of cells: the key that the records use, lon, lat and, for sectors, azimuth.",
+    ),
     click.option(
         "--roads",
         type=PATH,

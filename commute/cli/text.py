@@ -28,12 +28,16 @@ def roads(network: Roads, source: Path) -> str:
 
 def outcome(results: Results) -> str:
     """What was read, and what became of everybody."""
+    import numpy as np
+
     statuses = results.people["status"].value_counts()
-    routed = statuses.get("ok", 0)
+    routed, modes = statuses.get("ok", 0), results.people["mode"].value_counts()
     return "\n".join(
         [
             *(ledger.summary() for ledger in results.ledgers.values()),
+            *results.of_people(np.arange(0)).fit.get("notes", []),
             f"Routed {routed:,} of {statuses.sum():,} people by the {results.run['method']} method",
+            *(f"  {mode:8} {count:,}" for mode, count in modes.items() if count),
             *(f"  no route {count:,}: {status}" for status, count in statuses.items() if count and status != "ok"),
         ]
     )

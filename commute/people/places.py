@@ -55,7 +55,7 @@ def find_places(person: Person, options: RecoverOptions) -> Places:
     Raises:
         Unroutable: if there are no two such places, or it is unclear which is which.
     """
-    check_enough(person, options.min_daily_records)
+    check_enough(person, options)
     night = _shares(person, options.home_hours or HOME_HOURS, Status.NO_HOME)
     day = _shares(person, options.work_hours or WORK_HOURS, Status.NO_WORK)
     try:
@@ -83,8 +83,11 @@ def _places(person: Person, night: Array, day: Array, options: RecoverOptions) -
     return Places(records, leader, side, (home, work))
 
 
-def check_enough(person: Person, daily: int) -> None:
-    """Raise `Unroutable` for a person with too few records in all, or fewer than `daily` on some day."""
+def check_enough(person: Person, options: RecoverOptions) -> None:
+    """Raise `Unroutable` for a person with too few records in all, or on some day."""
+    daily = options.min_daily_records
+    if not len(person.time_s) and (options.start or options.end):
+        raise Unroutable(Status.NO_RECORDS_IN_PERIOD)
     if len(person.time_s) < FEWEST_RECORDS:
         raise Unroutable(Status.TOO_FEW_RECORDS if len(person.time_s) else Status.NO_USABLE_RECORDS)
     if daily and np.bincount(person.time_s // DAY_S - person.time_s[0] // DAY_S).min() < daily:

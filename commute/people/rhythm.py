@@ -42,7 +42,7 @@ def places_of(person: Person, options: RecoverOptions) -> Places:
     """
     if options.fixed_hours:
         return find_places(person, options)
-    check_enough(person, options.min_daily_records)
+    check_enough(person, options)
     records, leader = group_towers(person, options.cluster_radius_m)
     side, ends = _two_places(person.time_s, person.seen, person.xy, leader, max(float(options.min_commute_m), 1.0))
     if ends[WORK] < 0:

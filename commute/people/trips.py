@@ -9,6 +9,7 @@ from hierembed.parallel.compiled import compiled
 
 LONGEST_GAP_S = 18 * HOUR_S  # from the last record at one place to the first at the other
 SHORTEST_STAY_S = HOUR_S // 2  # a briefer visit to the other place's towers is a flip
+EPOCH_WEEKDAY = 3  # 1 January 1970 was a Thursday
 
 
 @compiled
@@ -63,3 +64,31 @@ def clock_hours(time_s: Array) -> Array:
 def days_used(person: Person, trips: Array) -> int:
     """The days with a trip to work."""
     return len(set((person.time_s[trips[trips[:, 2] == HOME, 1]] // DAY_S).tolist()))
+
+
+@compiled
+def commute_rate(time_s: Array, side: Array) -> float:
+    """The share of weekdays spent at work, among those with a record in the usual working hours.
+
+    It is NaN if there is no such weekday. A night shift belongs to the day on which it starts.
+    """
+    by_hour, east, north = np.zeros((2, 24)), 0.0, 0.0
+    for record in range(len(time_s)):
+        by_hour[int(side[record] == WORK), time_s[record] % DAY_S // HOUR_S] += 1
+    fullest = 0.0
+    for hour in range(24):
+        east, north = (
+            east + by_hour[1, hour] * np.sin(hour * np.pi / 12),
+            north + by_hour[1, hour] * np.cos(hour * np.pi / 12),
+        )
+        by_hour[0, hour] = by_hour[1, hour] / (by_hour[0, hour] + by_hour[1, hour] + 1)
+        fullest = max(fullest, by_hour[0, hour])
+    day_starts_s = int((np.arctan2(east, north) * 12 / np.pi - 4) % 24 - 8) * HOUR_S
+    known, worked, last_known, last_worked = 0, 0, np.iinfo(np.int64).min, np.iinfo(np.int64).min
+    for record in range(len(time_s)):
+        day = (time_s[record] - day_starts_s) // DAY_S
+        if (day + EPOCH_WEEKDAY) % 7 < 5 and by_hour[0, time_s[record] % DAY_S // HOUR_S] > 0.6 * fullest:
+            known, last_known = known + (day != last_known), day
+            if side[record] == WORK:
+                worked, last_worked = worked + (day != last_worked), day
+    return worked / known if known else np.nan

@@ -16,7 +16,7 @@ from commute.people.places import HOME, Places
 from commute.people.records import HOUR_S, Person, each_person
 from commute.people.rhythm import places_of
 from commute.people.status import Status, Unroutable
-from commute.people.trips import days_used, find_trips, group_trips
+from commute.people.trips import commute_rate, days_used, find_trips, group_trips
 from commute.recovery.tables import KINDS, Recovery
 from commute.roads.network import Roads
 from hierembed.io.ledger import Ledger
@@ -64,17 +64,19 @@ class Router:
         """`people` and `routes`, both by `user_id` and with a route's edges in its row, so that shards' tables join."""
         people, routes = [], []
         for user_id, person in each_person(records, self.tower_xy):
-            status, ends_xy, days, found = self._person(person)
-            people.append((user_id, status.name.lower(), len(person.time_s), days, *ends_xy.flat))
+            status, ends_xy, days, rate, found = self._person(person)
+            people.append((user_id, status.name.lower(), len(person.time_s), days, rate, *ends_xy.flat))
             routes += [(user_id, kind, *self._on_edges(found[kind])) for kind in KINDS if kind in found]
-        table = pd.DataFrame(people, columns=["user_id", "status", "records", "days_used", "hx", "hy", "wx", "wy"])
+        table = pd.DataFrame(
+            people, columns=["user_id", "status", "records", "days_used", "commute_rate", "hx", "hy", "wx", "wy"]
+        )
         for place, columns in (("home", ["hx", "hy"]), ("work", ["wx", "wy"])):
             lonlat = self.roads.to_lonlat(table[columns].to_numpy(float)).round(6)
             table = table.drop(columns=columns).assign(**{f"{place}_lon": lonlat[:, 0], f"{place}_lat": lonlat[:, 1]})
         columns = ["user_id", "kind", *_ROUTE_NUMBERS, *(f"each_{name}" for name in _EDGE_TYPES)]
         return {"people": table, "routes": pd.DataFrame(routes, columns=columns)}
 
-    def _person(self, person: Person) -> tuple[Status, Array, int, dict[str, Route]]:
+    def _person(self, person: Person) -> tuple[Status, Array, int, float, dict[str, Route]]:
         ends_xy = np.full((2, 2), np.nan)
         try:
             places = places_of(person, self.options)
@@ -82,8 +84,14 @@ class Router:
             trips = self._trips(person, places)
             ends_xy, routes = self._method.routes(person, places, trips)
         except Unroutable as reason:
-            return reason.status, ends_xy, 0, {}
-        return Status.OK, ends_xy, days_used(person, trips), routes
+            return reason.status, ends_xy, 0, np.nan, {}
+        return (
+            Status.OK,
+            ends_xy,
+            days_used(person, trips),
+            commute_rate(person.time_s, places.side[person.seen]),
+            routes,
+        )
 
     def _trips(self, person: Person, places: Places) -> Array:
         off_map = self.graph.nodes.query(person.xy[list(places.ends)])[0] > self.options.max_snap_m

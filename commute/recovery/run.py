@@ -1,17 +1,22 @@
 """From an operator's records to everybody's routes: fit once on a sample, then route each person alone."""
 
 import hashlib
+import logging
 import threading
 import uuid
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from commute.options import RecoverOptions
+from commute.people.records import DAY_S, HOUR_S
 from commute.people.sites import Sites, check_near_roads
+from commute.recovery.diagnosis import clock_warning, why_nobody
 from commute.recovery.inputs import Inputs, Settings, open_inputs
 from commute.recovery.router import Router
 from commute.recovery.tables import BATCH_PEOPLE, Recovery, join
@@ -57,18 +62,37 @@ def recover_routes(
 
 
 def recover_in_batches(inputs: Inputs, options: RecoverOptions, records_dir: Path | None = None) -> Iterator[Recovery]:
-    """Route everybody, and give them some at a time in order of id. `records_dir` gets the cleaned records."""
+    """Route everybody, and give them some at a time in order of id.
+
+    Args:
+        inputs: The opened records, towers and roads.
+        options: The method, radii, hours and period.
+        records_dir: Where the cleaned records go, in a run that writes a results folder.
+
+    Raises:
+        InputError: if a run that writes a folder routes nobody. Without a folder that is only logged, since the
+            statuses that come back show the cause.
+    """
     sample = inputs.shards.sample(SAMPLE_PEOPLE)
-    sites = Sites.find(inputs.shards, sample, inputs.towers)
+    sites = Sites.find(inputs.shards, sample, inputs.towers, options)
+    sample = sites.compact(sample)
+    by_hour = np.bincount(sample["time_s"] % DAY_S // HOUR_S, minlength=24)
     router = Router(inputs.roads, sites.to_frame(), options, {})
     check_near_roads(router.towers["lon"], router.towers["lat"], inputs.roads)
-    router.learn(sites.compact(sample))
+    router.learn(sample)
+    router.fit["notes"] = [*sites.notes(), *filter(None, [clock_warning(by_hour)])]
     del sample
     if records_dir is not None:
         records_dir.mkdir(parents=True, exist_ok=True)
         inputs.shards.map(partial(_keep_records, sites, records_dir.resolve(), uuid.uuid4()), threads=True)
+    statuses: Counter[str] = Counter()
     for tables in inputs.shards.map_in_batches(_ShardRouter(sites, router), BATCH_PEOPLE):
+        statuses.update(tables["people"]["status"].value_counts().to_dict())
         yield router.unpack(tables, inputs.ledgers)
+    if not statuses["ok"]:
+        if records_dir is not None:
+            raise InputError(why_nobody(statuses, by_hour, options))
+        logging.getLogger(__name__).warning(why_nobody(statuses, by_hour, options))
 
 
 class _ShardRouter:

@@ -34,7 +34,8 @@ class Recovery:
 
     Attributes:
         people: One row per `user_id`, sorted. It holds the `status`, the number of `records`, `home_lon`, `home_lat`,
-            `work_lon`, `work_lat`, `days_used`, the `mode` of travel with its `mode_probability`, and `off_map`
+            `work_lon`, `work_lat`, `days_used`, `commute_rate` (the share of weekdays spent at work),
+            the `mode` of travel with its `mode_probability`, and `off_map`
             (`home`, `work` or `both` where the route is only the part that the roads cover). The route to work's
             `confidence`, `length_m`, times and their errors are repeated from `routes`.
         routes: One row per route, sorted by person, then kind. `person` is a row of `people`, and `kind` is one of
