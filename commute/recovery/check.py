@@ -41,6 +41,8 @@ class InputCheck:
         """The text that `commute check` prints."""
         people = self.people
         per_day = (people["records"] / people["days"]).median()
+        bars = ["#" * round(BAR * count / self.by_hour.max()) for count in self.by_hour]
+        hours = zip(self.by_hour / self.by_hour.sum(), bars, strict=True)
         return "\n".join(
             [
                 *(ledger.summary() for ledger in self.ledgers.values()),
@@ -49,10 +51,7 @@ class InputCheck:
                 f"{PAPER_DAILY_RECORDS} on every day.",
                 f"{self.near_roads_share:.0%} of records are on a tower within {NEAR_M / 1e3:g} km of the roads.",
                 "Records by local hour:",
-                *(
-                    f"  {hour:02d}  {count / self.by_hour.sum():5.1%}  {'#' * round(BAR * count / self.by_hour.max())}".rstrip()
-                    for hour, count in enumerate(self.by_hour)
-                ),
+                *(f"  {hour:02d} {share:6.1%} {bar}".rstrip() for hour, (share, bar) in enumerate(hours)),
                 clock_warning(self.by_hour),
             ]
         ).rstrip()

@@ -41,5 +41,5 @@ def clock_warning(by_hour: Array) -> str:
 def why_nobody(statuses: Counter[str], by_hour: Array, options: RecoverOptions) -> str:
     """One line on a run in which nobody got a route."""
     status, count = statuses.most_common(1)[0]
-    line = f"nobody could be routed: {count:,} of {statuses.total():,} people have the status {status}, as {CAUSES[status]}."
+    line = f"nobody could be routed: {count:,} of {statuses.total():,} people are {status}, as {CAUSES[status]}."
     return f"{line} {clock_warning(by_hour)}".strip() if options.fixed_hours else line

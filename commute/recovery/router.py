@@ -126,7 +126,6 @@ class Router:
         edges = pd.DataFrame({"route": np.repeat(np.arange(len(routes), dtype=np.int32), sizes)})
         for name, dtype in _EDGE_TYPES.items():
             edges[name] = np.concatenate([np.empty(0, dtype), *packed[f"each_{name}"]])
-        edges = edges.assign(use=np.float32(np.nan), leg=np.int8(0))
         routes = routes.assign(mode="motor", departure_sd_min=np.nan, duration_sd_min=np.nan)
         people = people.assign(mode_probability=np.nan, off_map="")
         to_work = routes[routes["kind"] == "to_work"].set_index("person")

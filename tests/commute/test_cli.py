@@ -159,11 +159,10 @@ def test_check_counts_people_and_finds_swapped_towers(inputs, tmp_path):
     assert "swap" in refused("check", inputs[0], "--towers", tmp_path / "towers.csv", *inputs[3:])
 
 
-def test_a_run_with_nobody_routed_still_gives_statuses_and_plots(inputs, tmp_path):
-    assert "below_daily_minimum" in run("recover", *inputs, "-o", tmp_path, "--min-daily-records", 9999).stdout
-    assert gpd.read_file(tmp_path / "personal/routes.geojson").empty
-    assert "Routed 0 of" in run("evaluate", tmp_path).stdout
-    assert "no route (below daily minimum)" in commute.plot_person(tmp_path, "sim00000").get_suptitle()
+def test_a_run_that_routes_nobody_fails_and_names_the_cause(inputs, tmp_path):
+    assert "--min-daily-records" in refused("recover", *inputs, "-o", tmp_path / "out", "--min-daily-records", 9999)
+    assert "between --from and --to" in refused("recover", *inputs, "-o", tmp_path / "out", "--from", "2030-01-01")
+    assert not (tmp_path / "out").exists()
 
 
 def test_a_full_disk_or_a_second_job_is_one_line_and_loses_nothing(inputs, tmp_path, monkeypatch):

@@ -64,7 +64,7 @@ def test_each_method_gives_legal_routes_and_beats_the_one_before(made, roads, re
 def test_confidence_tracks_accuracy(made, roads):
     thinned = made.records[np.arange(len(made.records)) % (1 + 9 * (made.records["user_id"] > "sim00019")) == 0]
     recovery = recover_routes(thinned, made.towers, roads)
-    people = recovery.people.merge(score_routes(made.truth, recovery.to_frame())).dropna()
+    people = recovery.people.merge(score_routes(made.truth, recovery.to_frame())).dropna(subset="confidence")
     assert people["confidence"].corr(people["f1"]) > 0.3
     assert people["confidence"].mean() == pytest.approx(people["f1"].mean(), abs=0.1)
 
