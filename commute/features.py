@@ -1,10 +1,12 @@
 """Read map files: roads, zones and true routes in any format that GDAL or GeoParquet holds."""
 
+import io
 import os
 import re
 import warnings
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -14,11 +16,13 @@ import pyarrow as pa
 import pyogrio
 import shapely
 
-from hierembed.io.coordinates import gcj02_to_wgs84
+from hierembed.io.coordinates import to_wgs84
 from hierembed.io.errors import InputError
+from hierembed.io.values import to_text
 
 FeatureSource: TypeAlias = str | os.PathLike[str] | gpd.GeoDataFrame
 
+PARQUET = (".parquet", ".geoparquet")
 _WHOLE_NUMBERS = {"types_mapper": {pa.int64(): pd.Int64Dtype()}.get}  # else a column with a gap becomes floats
 
 
@@ -38,12 +42,16 @@ AREAS = Wanted("polygons", "Polygon|Surface", "zone|taz")
 def read_features(source: FeatureSource, what: str, wanted: Wanted, datum: str | None = None) -> gpd.GeoDataFrame:
     """The features in WGS84. `what` names a frame in messages."""
     try:
-        frame = _in_wgs84(source if isinstance(source, pd.DataFrame) else read_layer(existing(source), wanted))
+        frame = in_wgs84(source if isinstance(source, pd.DataFrame) else read_layer(existing(source), wanted))
     except InputError as error:
         raise InputError(f"{name_of(source, what)}: {error}") from error
-    if datum == "gcj02":
-        frame = frame.set_geometry(shapely.transform(frame.geometry.array, gcj02_to_wgs84, interleaved=False), crs=4326)
-    return frame
+    return from_datum(frame, datum)
+
+
+def from_datum(frame: gpd.GeoDataFrame, datum: str | None) -> gpd.GeoDataFrame:
+    """The features in WGS84, if their degrees are really on this datum."""
+    moved = shapely.transform(frame.geometry.to_numpy(), lambda lon, lat: to_wgs84(lon, lat, datum), interleaved=False)
+    return frame.set_geometry(moved, crs=4326) if datum else frame
 
 
 def name_of(source: object, what: str) -> str:
@@ -57,6 +65,32 @@ def existing(source: str | os.PathLike[str]) -> Path:
     return path
 
 
+def files_in(path: Path) -> dict[str, Path | zipfile.Path]:
+    """The files in a folder or zip file, by lower-case name. A zip's may be in a folder. Any other file has none."""
+    if path.is_dir():
+        return {file.name.lower(): file for file in path.iterdir()}
+    if not zipfile.is_zipfile(path):
+        return {}
+    try:
+        archive = zipfile.ZipFile(io.BytesIO(path.read_bytes()))
+    except zipfile.BadZipFile as error:
+        raise InputError(f"is a damaged zip file ({error}); download it again") from error
+    names = sorted((name for name in archive.namelist() if "__MACOSX" not in name), key=len, reverse=True)
+    return {name.rpartition("/")[2].lower(): zipfile.Path(archive, name) for name in names}
+
+
+def read_layers(path: Path) -> list[gpd.GeoDataFrame]:
+    """Every layer of a map file that holds any geometry."""
+    names: list[str | None] = [None]
+    if path.suffix.lower() not in PARQUET:
+        with _explaining():
+            names = [name for name, kind in pyogrio.list_layers(_gdal_path(path)) if kind]
+    layers = [layer for name in names if len(layer := read_layer(path, LINES, name))]
+    if not layers:
+        raise InputError("holds no geometry")
+    return layers
+
+
 def read_layer(
     path: Path, wanted: Wanted, layer: str | None = None, keep: Callable[[str], bool] = bool
 ) -> gpd.GeoDataFrame:
@@ -64,11 +98,17 @@ def read_layer(
     for shapes in path.iterdir() if path.is_dir() else [path]:
         if shapes.suffix.lower() == ".shp":
             _check_whole(shapes)
+    with _explaining():
+        if path.suffix.lower() in PARQUET:
+            return gpd.read_parquet(path, to_pandas_kwargs=_WHOLE_NUMBERS)
+        return _read_with_gdal(_gdal_path(path), wanted, layer, keep)
+
+
+@contextmanager
+def _explaining() -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):
-            if path.suffix.lower() in (".parquet", ".geoparquet"):
-                return gpd.read_parquet(path, to_pandas_kwargs=_WHOLE_NUMBERS)
-            return _read_with_gdal(_gdal_path(path), wanted, layer, keep)
+            yield
     except InputError:
         raise
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, ValueError) as error:
@@ -76,16 +116,18 @@ def read_layer(
         raise InputError(f"cannot be read ({cause}); use GeoJSON, GeoPackage, GeoParquet or a shapefile") from error
 
 
-def as_text(ids: "pd.Series[Any]") -> "pd.Series[str]":
-    """Ids as they were written, where whole numbers with a gap among them may have become floats. Gaps stay."""
-    if ids.dtype.kind == "f" and (ids.dropna() % 1 == 0).all():
-        if (ids.abs() > 2**53).any():
-            raise InputError(f"{ids.name!r} holds ids as floats, which lose digits above 2^53; give them as text")
-        ids = ids.astype("Int64")
-    return ids.astype(str).str.strip().where(ids.notna())
+def id_texts(ids: "pd.Series[Any]") -> "pd.Series[str]":
+    """A column of ids as the text that records' ids are read as. Gaps stay."""
+    if ids.dtype.kind == "f" and (ids.abs() > 2**53).any():
+        raise InputError(f"{ids.name!r} holds ids as floats, which lose digits above 2^53; give them as text")
+    values = pa.Table.from_pandas(ids.to_frame() if ids.dtype.kind in "iuf" else ids.astype(str).to_frame())[0]
+    return pd.Series(to_text(values.combine_chunks()), ids.index, str, ids.name)
 
 
-def _in_wgs84(frame: pd.DataFrame) -> gpd.GeoDataFrame:
+as_text = id_texts
+
+
+def in_wgs84(frame: pd.DataFrame) -> gpd.GeoDataFrame:
     if getattr(frame, "active_geometry_name", None) is None or frame.geometry.isna().all():
         raise InputError("holds no geometry")
     if frame.crs is None:

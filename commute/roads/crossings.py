@@ -25,7 +25,9 @@ def split_at_crossings(lines: Lines, level: Ints) -> Lines:
     after, added = start[np.concatenate([crossed, touched])], np.concatenate([crossings, touches])
     order = np.lexsort((np.hypot(*(added - xy[after]).T), after))
     at = after[order] + 1
-    return replace(lines, xy=np.insert(xy, at, added[order], axis=0), line=np.insert(line, at, line[at]), node_id=None)
+    xy, line = np.insert(xy, at, added[order], axis=0), np.insert(line, at, line[at])
+    node_id = None if lines.node_id is None else np.insert(lines.node_id, at, 0)
+    return replace(lines, xy=xy, line=line, node_id=node_id, joined_by_id=False)
 
 
 def _crossings(tree: shapely.STRtree, steps: NDArray[Any], level: Ints) -> tuple[Ints, Floats]:

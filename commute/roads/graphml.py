@@ -10,8 +10,8 @@ import pandas as pd
 import shapely
 
 from commute.arrays import Floats, Ints
+from commute.roads.columns import is_known
 from commute.roads.lines import Lines
-from commute.roads.tags import is_known
 from hierembed.io.errors import InputError
 
 SUFFIXES = (".graphml", ".graphml.gz")

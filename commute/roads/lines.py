@@ -10,7 +10,8 @@ import pandas as pd
 import shapely
 
 from commute.arrays import Floats, Ints
-from commute.roads.tags import is_known
+from commute.roads.columns import is_known
+from commute.roads.turns import Turn
 from hierembed.io.errors import InputError
 
 UNITS_PER_DEGREE = 10_000_000  # OpenStreetMap's grid, about 1 cm, which also absorbs the noise of reprojection
@@ -26,12 +27,15 @@ class Lines:
     feature: Ints  # (lines,) row of `tags`; a multi-part feature has several lines
     tags: pd.DataFrame  # indexed by whatever identifies a feature when no column does
     crs: Any
-    node_id: Ints | None = None  # (points,) where the file says which points are one; otherwise positions do
+    node_id: Ints | None = None  # (points,) the numbers by which `barriers` and `turns` refer to points
+    joined_by_id: bool = False  # whether `node_id` says which points are one; otherwise positions do
+    barriers: dict[int, int] = field(default_factory=dict)  # the modes that each node is closed to
+    turns: list[Turn] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
 
 
 def lines_of(frame: gpd.GeoDataFrame) -> Lines:
-    """The lines in a frame, with multi-part ones taken apart, and the columns that say something about driving."""
+    """The lines in a frame, with multi-part ones taken apart, and the columns that say something about the road."""
     if getattr(frame, "active_geometry_name", None) is None:
         raise InputError("has no geometry; roads must be lines")
     tags = pd.DataFrame(frame[[name for name in frame.columns if is_known(name)]])

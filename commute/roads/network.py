@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import geopandas as gpd
@@ -11,13 +12,20 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, dijkstra
 
-from commute.arrays import Flags, Floats, Ints, offsets_of, owners, spans, take_runs
+from commute.arrays import Array, Flags, Floats, Ints, offsets_of, owners, spans, take_runs
+from commute.roads import extent
+from commute.roads.access import BACKWARD, CLASS_MODES, EVERYONE, MODES, MOTOR, both_ways
+from commute.roads.modes import Parts, network_for
+from commute.roads.summary import describe
+from commute.roads.turns import Ban
+from commute.transit.network import Transit
 from hierembed.io.coordinates import LocalProjection
+from hierembed.io.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
 class Edges:
-    """The legal ways along segments, sorted by the junction they leave (compressed sparse rows).
+    """The directions in which some mode may use each segment, sorted by the junction they leave.
 
     The edges that leave junction `j` are `offsets[j]:offsets[j + 1]`. Loops and parallel edges occur.
     """
@@ -28,7 +36,7 @@ class Edges:
     segment: Ints  # (edges,) int32
     forward: Flags  # (edges,) whether the edge follows the order of its segment's points
     length_m: Floats  # (edges,)
-    time_s: Floats  # (edges,) at the segment's speed
+    time_s: Floats  # (edges,) at the segment's speed; in the whole network, infinite where cars may not go
     of_segment: Ints  # (segments, 2) int32: the forward edge, and the backward edge or -1
 
     def __len__(self) -> int:
@@ -48,11 +56,22 @@ class Edges:
         return np.array(path[::-1], np.int64)
 
 
+def _unset() -> Array:
+    return np.empty(0, np.uint8)
+
+
 @dataclass(frozen=True, eq=False)
 class Roads:
-    """Segments that meet only at their ends, in metres. Make one with `commute.read_roads`.
+    """A road network, as `commute.read_roads` returns it.
 
-    A one-way segment is always stored in its legal direction.
+    A *segment* is a stretch of street or path between two *junctions*, and an *edge* is one direction of a segment.
+    The whole network holds the ways of every mode, and stored routes refer to its edges. `for_mode` gives the network
+    on which one mode is routed. Positions are in metres, on a plane centred on the roads.
+
+    Attributes:
+        transit: the railways that go with these roads, or None.
+        report: what was read, from which columns, and what was left out and why. `summary` puts it into words.
+        mode: `motor`, `cycle` or `walk` for the network of one mode, and None for the whole network.
     """
 
     projection: LocalProjection
@@ -60,14 +79,32 @@ class Roads:
     ends: Ints  # (segments, 2) int32: the junctions at the first and last point
     point_offsets: Ints  # (segments + 1,) int64 into `point_xy`
     point_xy: Floats  # (points, 2): each segment's whole geometry, ends included
-    oneway: Flags  # (segments,)
-    speed_kmh: Floats  # (segments,) the posted limit, else the usual speed of the class
+    oneway: Flags  # (segments,) for this network's mode, or for cars; such a segment is stored as they go
+    speed_kmh: Floats  # (segments,) of the fastest mode: the posted limit, else the usual speed of the class
     road_class: Ints  # (segments,) int32 into `class_names`
     class_names: tuple[str, ...]  # OpenStreetMap's `highway` values or the file's own; "" where there is none
     source_offsets: Ints  # (segments + 1,) int64 into `source_index`
-    source_index: Ints  # into `source_names`, in order along each segment
+    source_index: Ints  # into `source_names` and `road_names`, in order along each segment
     source_names: NDArray[Any]  # the input's own ids, as text
-    report: dict[str, Any] = field(default_factory=dict)  # what was read, and what was left out and why
+    report: dict[str, Any] = field(default_factory=dict)
+    access: Array = field(default_factory=_unset)  # (segments,) uint8, as `commute.roads.access` describes
+    road_names: NDArray[Any] = field(default_factory=_unset)  # the name that goes with each of `source_names`, or ""
+    closed_to: Array = field(default_factory=_unset)  # (junctions,) uint8: the modes that a barrier stops there
+    bans: tuple[Ban, ...] = ()  # turn restrictions
+    transit: Transit | None = None
+    mode: str | None = None
+    parts: Parts | None = None  # in the network of one mode
+
+    def __post_init__(self) -> None:
+        """With no `access` given, the classes say who may use a segment, and `oneway` binds them all."""
+        if not len(self.access):
+            by_class = np.array([CLASS_MODES.get(name, EVERYONE) | MOTOR for name in self.class_names], np.uint8)
+            modes = by_class[self.road_class]
+            object.__setattr__(self, "access", np.where(self.oneway, modes, both_ways(modes)))
+        if not len(self.road_names):
+            object.__setattr__(self, "road_names", np.full(len(self.source_names), "", object))
+        if not len(self.closed_to):
+            object.__setattr__(self, "closed_to", np.zeros(len(self.junction_xy), np.uint8))
 
     def __len__(self) -> int:
         return len(self.ends)
@@ -76,6 +113,82 @@ class Roads:
         return (
             f"Roads({len(self):,} segments, {len(self.junction_xy):,} junctions, {self.length_m.sum() / 1e3:,.0f} km)"
         )
+
+    def summary(self) -> str:
+        """Describe in a few lines the network's size, the columns it was read from, and what was left out."""
+        return describe(self)
+
+    def open_to(self, mode: str) -> Flags:
+        """Say where a mode may go.
+
+        Args:
+            mode: `motor`, `cycle` or `walk`.
+
+        Returns:
+            Two flags for each segment: whether the mode may follow the order of its points, and go the other way.
+
+        Raises:
+            InputError: if the mode is unknown.
+        """
+        if mode not in MODES:
+            raise InputError(f"unknown mode {mode!r}; roads are used by {', '.join(MODES)}")
+        return np.asarray(self.access[:, None] & [MODES[mode], MODES[mode] << BACKWARD] > 0)
+
+    def allowed(self, mode: str) -> Flags:
+        """The flags of `open_to`, as one for each edge."""
+        return self.open_to(mode)[self.edges.segment, (~self.edges.forward).astype(np.intp)]
+
+    def for_mode(self, mode: str) -> "Roads":
+        """Give the network on which one mode is routed.
+
+        It holds only that mode's segments, with its speeds and one-way rules, merged again wherever only other modes'
+        ways join. Barriers and turn restrictions are built in by copying the junctions and segments that they touch,
+        so every path through it is legal.
+
+        Args:
+            mode: `motor`, `cycle` or `walk`.
+
+        Returns:
+            A network on the same plane, which may have no segments. Its `whole_edges` lead back to this one.
+
+        Raises:
+            InputError: if the mode is unknown.
+        """
+        if mode != self.mode and mode not in self._networks:
+            self._networks[mode] = network_for(self, mode)
+        return self._networks.get(mode, self)
+
+    @cached_property
+    def _networks(self) -> dict[str, "Roads"]:
+        return {}
+
+    @cached_property
+    def whole_edges(self) -> tuple[Ints, Ints]:
+        """`offsets` and `edges`: this network's edge `e` is the whole network's `edges[offsets[e]:offsets[e + 1]]`."""
+        if self.parts is None:
+            return np.arange(len(self.edges) + 1), np.arange(len(self.edges))
+        parts, offsets = take_runs(self.parts.offsets, self.edges.segment, self.edges.forward)
+        return offsets, self.parts.edges[parts, np.repeat(~self.edges.forward, np.diff(offsets)).astype(np.intp)]
+
+    @cached_property
+    def outline(self) -> shapely.Geometry:
+        """The area that the network covers, in metres. Gaps between roads count as covered up to 3 km across."""
+        return extent.outline(self)
+
+    @cached_property
+    def routable(self) -> Flags:
+        """For each segment, whether it lies in a town, joins two, or leads between one and the edge of the map."""
+        return extent.routable(self)
+
+    @cached_property
+    def entries(self) -> Ints:
+        """The junctions at which a traveller from beyond the `outline` may come onto the network."""
+        return extent.gateways(self, inward=True)
+
+    @cached_property
+    def exits(self) -> Ints:
+        """The junctions at which a traveller may leave the network over the `outline`."""
+        return extent.gateways(self, inward=False)
 
     @cached_property
     def point_along_m(self) -> Floats:
@@ -93,13 +206,14 @@ class Roads:
     @cached_property
     def edges(self) -> Edges:
         """The directed graph."""
-        segment = np.concatenate([np.arange(len(self)), np.flatnonzero(~self.oneway)]).astype(np.int32)
+        segment = np.concatenate([np.arange(len(self)), np.flatnonzero(self.access >> BACKWARD)]).astype(np.int32)
         backward = (np.arange(len(segment)) >= len(self)).astype(np.intp)
         order = np.argsort(self.ends[segment, backward], kind="stable")
         segment, backward = segment[order], backward[order]
         of_segment = np.full((len(self), 2), -1, np.int32)
         of_segment[segment, backward] = np.arange(len(segment))
         source, length_m = self.ends[segment, backward], self.length_m[segment]
+        usable = self.open_to(self.mode or "motor")[segment, backward]
         return Edges(
             offsets=offsets_of(np.bincount(source, minlength=len(self.junction_xy))),
             source=source,
@@ -107,7 +221,7 @@ class Roads:
             segment=segment,
             forward=backward == 0,
             length_m=length_m,
-            time_s=length_m / self.speed_kmh[segment] * 3.6,
+            time_s=np.where(usable, length_m / self.speed_kmh[segment] * 3.6, np.inf),
             of_segment=of_segment,
         )
 
@@ -116,15 +230,17 @@ class Roads:
         """(segments,) the part within which every segment can be driven to from every other.
 
         Parts are numbered by falling length, so 0 is the main network. A one-way segment with no way back, as at
-        the edge of an extract, is in none and has -1.
+        the edge of an extract, is in none and has -1. In the whole network this is about cars, so paths have -1 too.
         """
         edges, size = self.edges, len(self.junction_xy)
-        graph = csr_array((np.ones(len(edges)), (edges.source, edges.target)), shape=(size, size))
+        usable = np.isfinite(edges.time_s)
+        graph = csr_array((np.ones(usable.sum()), (edges.source[usable], edges.target[usable])), shape=(size, size))
         count, label = connected_components(graph, connection="strong")
         first, last = label[self.ends].T
-        length_m = np.bincount(first, self.length_m * (first == last), count)
+        inside = (first == last) & usable[edges.of_segment[:, 0]]
+        length_m = np.bincount(first, self.length_m * inside, count)
         rank = np.argsort(np.argsort(-length_m, kind="stable"))
-        return np.where(first == last, rank[first], -1).astype(np.int32)
+        return np.where(inside, rank[first], -1).astype(np.int32)
 
     def to_metres(self, lon: ArrayLike, lat: ArrayLike) -> Floats:
         """(n, 2) positions in the network's plane."""
@@ -180,16 +296,29 @@ class Roads:
         """For each segment, the ids of the input lines it was made from, joined by `;`."""
         entries, offsets = take_runs(self.source_offsets, segments)
         names = self.source_names[self.source_index[entries]].tolist()
-        return [";".join(names[a:b]) for a, b in zip(offsets[:-1].tolist(), offsets[1:].tolist(), strict=True)]
+        return [";".join(names[a:b]) for a, b in pairwise(offsets.tolist())]
+
+    def names(self, segments: Ints) -> list[str]:
+        """For each segment, the name of its road, or "". Where the name changes on the way, all are joined by ` / `."""
+        entries, offsets = take_runs(self.source_offsets, segments)
+        names = self.road_names[self.source_index[entries]].tolist()
+        return [" / ".join(dict.fromkeys(filter(None, names[a:b]))) for a, b in pairwise(offsets.tolist())]
 
     def to_frame(self) -> gpd.GeoDataFrame:
-        """One WGS84 row per segment, indexed by `segment_id`."""
+        """Give the network as a table.
+
+        Returns:
+            One WGS84 line per segment, indexed by `segment_id`. The columns are `source_ids`, `name`, `highway` (the
+            class), `oneway`, `speed_kmh`, `length_m`, and `motor`, `cycle` and `walk`, which say who may use it.
+        """
         columns = {
             "source_ids": self.source_ids(np.arange(len(self))),
+            "name": self.names(np.arange(len(self))),
             "highway": np.array(self.class_names, object)[self.road_class],
             "oneway": self.oneway,
             "speed_kmh": self.speed_kmh,
             "length_m": self.length_m,
+            **{mode: self.open_to(mode).any(axis=1) for mode in MODES},
         }
         frame = gpd.GeoDataFrame(columns, geometry=self.lonlat_lines(self.segment_lines()), crs=4326)
         return frame.rename_axis("segment_id")

@@ -1,67 +1,109 @@
-"""OpenStreetMap PBF and XML."""
+"""OpenStreetMap PBF and XML: roads with their barriers and turn restrictions, and railways."""
 
 from array import array
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import osmium
 import pandas as pd
 
-from commute.arrays import Floats, Ints
+from commute.arrays import Floats, Ints, offsets_of
+from commute.roads.access import EVERYONE, MODES, Tags, barrier_modes, turn_rule
+from commute.roads.columns import OSM_KEYS
 from commute.roads.lines import UNITS_PER_DEGREE, Lines
-from hierembed.io.errors import InputError
+from commute.roads.turns import Run, Turn
+from commute.transit.osm import Railways, explaining, osm_file, read_objects
 
-FORMATS = {
-    ".pbf": "pbf",
-    **{f".{kind}{packing}": f"osm{packing}" for kind in ("osm", "xml") for packing in ("", ".gz", ".bz2")},
-}
-KEYS = (
-    "highway", "oneway", "maxspeed", "junction", "access", "vehicle", "motor_vehicle", "motorcar", "area",
-    "bridge", "tunnel", "layer",
-)  # fmt: skip
 UNDEFINED = 2**31 - 1  # libosmium's coordinate for a node that the file lacks
 
+Members = dict[str, list[tuple[str, int]]]  # the type and id of a relation's members, by role
 
-def read_osm(path: Path, suffix: str) -> Lines:
-    """Every way with a `highway` tag. Nodes missing from a clipped extract get no position."""
-    file = osmium.io.File(str(path.absolute()), FORMATS[suffix])
-    try:
-        points, sizes, tags = _ways(file)
+
+def read_osm(path: Path) -> tuple[Lines, Railways]:
+    """Every way with a `highway` tag, and the railways. Nodes missing from a clipped extract get no position."""
+    ways, railways, barriers, restrictions = _Ways(), Railways(), {}, []
+    with explaining():
+        for item in read_objects(path, node_keys=("barrier",), way_keys=("highway",), relation_types=("restriction",)):
+            if isinstance(item, osmium.osm.Way) and "highway" in item.tags:
+                ways.add(item)
+            elif isinstance(item, osmium.osm.Node) and "barrier" in item.tags:
+                barriers[item.id] = EVERYONE & ~barrier_modes(dict(item.tags))
+            elif isinstance(item, osmium.osm.Relation) and (item.tags.get("type") or "").startswith("restriction"):
+                members: Members = defaultdict(list)
+                for member in item.members:
+                    members[member.role].append((member.type, member.ref))
+                restrictions.append((dict(item.tags), members))
+            railways.add(item)
+        points = np.array(ways.points, np.int64, copy=None).reshape(-1, 3)
         xy = np.where(points[:, 1:] == UNDEFINED, np.nan, points[:, 1:] / UNITS_PER_DEGREE)
         if (drawn := points[:, 0] < 0).any():
-            xy[drawn] = _drawn_nodes(file, points[drawn, 0])
-    except (RuntimeError, ValueError, osmium.InvalidLocationError) as error:
-        raise InputError(f"not a whole OpenStreetMap file ({error}); download or export it again") from error
-    ways = np.arange(len(sizes), dtype=np.int32)
-    return Lines(xy, np.repeat(ways, sizes), ways, tags, "EPSG:4326", node_id=points[:, 0].copy())
+            xy[drawn] = _drawn_nodes(path, points[drawn, 0])
+    rows, node_id = np.arange(len(ways.ids), dtype=np.int32), points[:, 0].copy()
+    turns = list(_turns(restrictions, ways, node_id))
+    barriers = {node: modes for node, modes in barriers.items() if modes}
+    return Lines(xy, np.repeat(rows, ways.sizes), rows, ways.tags(), 4326, node_id, True, barriers, turns), railways
 
 
-def _ways(file: osmium.io.File) -> tuple[Ints, list[int], pd.DataFrame]:
-    """(points, 3) node id, x and y; points per way; tags. Nodes are read first, as Overpass writes them last."""
-    locations = osmium.NodeLocationsForWays(osmium.index.create_map("flex_mem"))
-    locations.ignore_errors()
-    with osmium.io.Reader(file, osmium.osm.NODE) as nodes:
-        osmium.apply(nodes, locations)
-    ways = osmium.FileProcessor(file, osmium.osm.WAY).with_filter(osmium.filter.KeyFilter("highway"))
-    points, sizes, ids, rows = array("q"), [], [], []
-    distinct: dict[tuple[str | None, ...], int] = {}
-    for way in ways.with_filter(locations):
-        assert isinstance(way, osmium.osm.Way)
+class _Ways:
+    """Roads as they are read. Few combinations of tags occur, so each is kept once."""
+
+    def __init__(self) -> None:
+        self.points = array("q")  # node id, x and y of each
+        self.sizes: list[int] = []
+        self.ids: list[int] = []
+        self.rows: list[int] = []
+        self.distinct: dict[tuple[tuple[str, str], ...], int] = {}
+
+    def add(self, way: osmium.osm.Way) -> None:
         for node in way.nodes:
             location = node.location
-            points.extend((node.ref, location.x, location.y))
-        sizes.append(len(way.nodes))
-        ids.append(way.id)
-        rows.append(distinct.setdefault(tuple(map(way.tags.get, KEYS)), len(distinct)))
-    tags = pd.DataFrame(list(distinct), columns=list(KEYS), dtype="category").iloc[rows].set_axis(ids)
-    return np.array(points, np.int64, copy=None).reshape(-1, 3), sizes, tags
+            self.points.extend((node.ref, location.x, location.y))
+        self.sizes.append(len(way.nodes))
+        self.ids.append(way.id)
+        tags = tuple((key, value) for key, value in way.tags if key in OSM_KEYS)
+        self.rows.append(self.distinct.setdefault(tags, len(self.distinct)))
+
+    def tags(self) -> pd.DataFrame:
+        return pd.DataFrame(map(dict, self.distinct), dtype="category").iloc[self.rows].set_axis(self.ids)
 
 
-def _drawn_nodes(file: osmium.io.File, ids: Ints) -> Floats:
+def _drawn_nodes(path: Path, ids: Ints) -> Floats:
     """Positions of nodes added in an editor and not uploaded. Their ids are negative, which osmium's index skips."""
     found = {
         node.id: (node.lon, node.lat)
-        for node in osmium.FileProcessor(file, osmium.osm.NODE)
+        for node in osmium.FileProcessor(osm_file(path), osmium.osm.NODE)
         if node.id < 0 and isinstance(node, osmium.osm.Node)
     }
     return np.array([found.get(node, (np.nan, np.nan)) for node in ids.tolist()])
+
+
+def _turns(restrictions: Sequence[tuple[Tags, Members]], ways: _Ways, node_id: Ints) -> Iterator[Turn]:
+    """A restriction whose ways are missing, or do not meet as it says, is skipped."""
+    wanted = [ref for _, members in restrictions for role in members.values() for kind, ref in role if kind == "w"]
+    offsets, rows = offsets_of(ways.sizes), np.flatnonzero(np.isin(ways.ids, wanted))
+    nodes = {ways.ids[row]: tuple(node_id[offsets[row] : offsets[row + 1]].tolist()) for row in rows}
+    for tags, members in restrictions:
+        via = [(ref,) if kind == "n" else nodes.get(ref, ()) for kind, ref in members["via"]]
+        starts, ends = ([nodes.get(ref, ()) for kind, ref in members[role] if kind == "w"] for role in ("from", "to"))
+        for start, end in product(starts, ends):
+            if path := _manoeuvre(start, via, end):
+                rules = {mode: turn_rule(tags, mode) for mode in MODES.values()}
+                yield from (Turn(path, rule.startswith("only_"), mode) for mode, rule in rules.items() if rule)
+
+
+def _manoeuvre(start: Run, via: list[Run], end: Run) -> Run:
+    """The nodes from the last but one of `start`, through `via`, to the second of `end`; none unless they join so."""
+    if not via or not all(via) or min(len(start), len(end)) < 2:
+        return ()
+    for path, middle in product((start[-2:], start[1::-1]), (via, via[::-1])):
+        for nodes in (*middle, end):
+            if path[-1] not in (nodes[0], nodes[-1]):
+                break
+            onward = nodes[1:] if path[-1] == nodes[0] else nodes[-2::-1]
+            path += onward
+        else:
+            return path[: len(path) - len(onward) + 1]
+    return ()

@@ -14,53 +14,83 @@ from commute.features import LINES, existing, name_of, read_layer
 from commute.options import RoadOptions
 from commute.roads import graphml, osm, tags
 from commute.roads.build import build_roads
+from commute.roads.columns import is_known
 from commute.roads.crossings import split_at_crossings
 from commute.roads.lines import Lines, lines_of
 from commute.roads.network import Roads
-from hierembed.io.coordinates import gcj02_to_wgs84
+from commute.transit.network import Transit
+from commute.transit.osm import is_osm
+from commute.transit.read import TransitSource, read_transit
+from hierembed.io.coordinates import to_wgs84
 from hierembed.io.errors import InputError
 
 RoadSource: TypeAlias = str | os.PathLike[str] | gpd.GeoDataFrame | gpd.GeoSeries | Roads
 ROAD_LAYER = LINES._replace(names="road|edge|street|highway|^lines$", way_out="choose one with --roads-layer (layer=)")
 CRS_OPTION = "--roads-crs (crs=), such as EPSG:32651"
+RAIL_MARGIN_M = 30_000  # stations this far outside the roads are kept, for people who ride in from there
 
 
-def read_roads(source: RoadSource, options: RoadOptions | None = None, **changes: Any) -> Roads:
-    """Read the roads that a car may use, split at junctions and merged between them.
+def read_roads(
+    source: RoadSource, options: RoadOptions | None = None, *, transit: TransitSource | None = None, **changes: Any
+) -> Roads:
+    """Read streets and paths into a network that knows who may use each, and in which direction.
+
+    Lines join only where they share a point, so a bridge makes no junction.
 
     Args:
-        source: OSM PBF or XML, a shapefile, GeoPackage, GeoJSON, GeoParquet or OSMnx GraphML file, or a
-            GeoDataFrame of lines. A `Roads` is returned as it is.
-        options: what the file cannot say about itself.
-        changes: single options by name, as in `read_roads(path, datum="gcj02")`.
+        source: an OpenStreetMap file, OSMnx GraphML, Overture segments, a GMNS or AequilibraE network, any other map
+            file of lines, or a GeoDataFrame of lines. A `Roads` is not read again.
+        options: what the file cannot say about itself, such as a missing coordinate system.
+        transit: railways, as anything that `read_transit` takes. They replace those of an OpenStreetMap file, which
+            are otherwise used.
+        **changes: single options by name, as in `read_roads(path, datum="gcj02")`.
 
-    Lines join only where they share a point, so a bridge makes no junction. `Roads.report` counts what was left out.
+    Returns:
+        The network. Its `summary()` says which columns were used and what was left out.
 
     Raises:
-        InputError: if the file is missing or damaged, has no CRS, or holds no usable road.
+        InputError: if a file is missing or damaged, the roads have no coordinate system or none is open to cars, or
+            the railways lie somewhere else.
     """
-    if isinstance(source, Roads):
-        return source
     if isinstance(source, gpd.GeoSeries):
         source = gpd.GeoDataFrame(geometry=source)
     options = replace(options or RoadOptions(), **changes)
+    given = None if transit is None else read_transit(transit)
     try:
-        return _network(_in_wgs84(_lines(source, options), options), options)
+        roads = source if isinstance(source, Roads) else _read(source, options)
     except InputError as error:
         raise InputError(f"{name_of(source, 'roads')}: {error}") from error
+    if given is None or given.hops.empty:
+        return roads
+    if (near := _near(given, roads)) is None:
+        raise InputError(f"the transit has no station within {RAIL_MARGIN_M / 1e3:.0f} km of the roads; check both")
+    return replace(roads, transit=near)
+
+
+def _read(source: str | os.PathLike[str] | gpd.GeoDataFrame, options: RoadOptions) -> Roads:
+    if isinstance(source, pd.DataFrame) or not is_osm(path := existing(source)):
+        return _network(_in_wgs84(_lines(source, options), options), options)
+    lines, railways = osm.read_osm(path)
+    lines = _in_wgs84(lines, options)
+    roads = _network(lines, options)
+    return replace(roads, transit=_near(railways.transit().from_datum(options.datum), roads))
+
+
+def _near(transit: Transit, roads: Roads) -> Transit | None:
+    """The part of a rail network that is near the roads, since a feed may cover a whole country."""
+    xy = roads.to_metres(transit.stations["lon"], transit.stations["lat"])
+    low, high = roads.point_xy.min(axis=0) - RAIL_MARGIN_M, roads.point_xy.max(axis=0) + RAIL_MARGIN_M
+    near = transit.around(((xy >= low) & (xy <= high)).all(axis=1))
+    return None if near.hops.empty else near
 
 
 def _lines(source: str | os.PathLike[str] | gpd.GeoDataFrame, options: RoadOptions) -> Lines:
     if isinstance(source, pd.DataFrame):
         return lines_of(source)
     path = existing(source)
-    name = path.name.lower()
-    if name.endswith(graphml.SUFFIXES):
+    if path.name.lower().endswith(graphml.SUFFIXES):
         return graphml.read_graphml(path)
-    for suffix in osm.FORMATS:
-        if name.endswith(suffix):
-            return osm.read_osm(path, suffix)
-    return lines_of(read_layer(path, ROAD_LAYER, options.layer, tags.is_known))
+    return lines_of(read_layer(path, ROAD_LAYER, options.layer, is_known))
 
 
 def _in_wgs84(lines: Lines, options: RoadOptions) -> Lines:
@@ -75,8 +105,8 @@ def _in_wgs84(lines: Lines, options: RoadOptions) -> Lines:
         raise InputError(f"its coordinate system cannot be turned into WGS84; name one with {CRS_OPTION}") from error
     lonlat = np.column_stack(transformer.transform(*lines.xy.T))
     lonlat[~_possible(lonlat, given=np.isfinite(lines.xy[:, 0]).sum())] = np.nan
-    if options.datum == "gcj02":
-        lonlat = np.column_stack(gcj02_to_wgs84(*lonlat.T))
+    if options.datum:
+        lonlat = np.column_stack(to_wgs84(lonlat[:, 0], lonlat[:, 1], options.datum))
     return replace(lines, xy=lonlat, crs=4326)
 
 
@@ -94,14 +124,17 @@ def _possible(lonlat: Floats, given: int) -> Flags:
 
 
 def _network(lines: Lines, options: RoadOptions) -> Roads:
-    features = tags.interpret(lines.tags)
-    for_cars = features["for_cars"].to_numpy()
-    wanted = for_cars[lines.feature][lines.line]
+    features, columns = tags.interpret(lines.tags)
+    usable, is_road = features["access"].to_numpy() > 0, features["is_road"].to_numpy()
+    wanted = usable[lines.feature][lines.line]
+    drawn = np.bincount(lines.feature, minlength=len(features)) > 0
     left_out = lines.left_out
-    left_out["features closed to cars"] = int((~for_cars).sum())
+    left_out["lines that are not roads"] = int((drawn & ~is_road).sum())
+    left_out["roads closed to cars, cyclists and walkers"] = int((drawn & is_road & ~usable).sum())
     left_out["points missing or impossible"] = int(np.isnan(lines.xy[wanted, 0]).sum())
     lines.xy[~wanted] = np.nan
     if options.split_crossings:
         lines = split_at_crossings(lines, features["level"].to_numpy()[lines.feature])
-    report = {"features": len(features), "left_out": {reason: int(count) for reason, count in (+left_out).items()}}
+    counts = {reason: int(count) for reason, count in (+left_out).items()}
+    report = {"features": len(features), "columns": columns, "datum": options.datum, "left_out": counts}
     return build_roads(lines, features, report)

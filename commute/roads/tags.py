@@ -1,151 +1,195 @@
-"""What a road's attributes mean: its class, speed, legal directions and id, by OpenStreetMap's conventions."""
+"""What a road's attributes mean: its id, name, class and speed, and who may use it in which direction."""
 
 import re
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from commute.features import as_text
+from commute.arrays import Array, Flags, Floats
+from commute.features import id_texts
+from commute.roads.access import CYCLE, DIRECTIONS, MOTOR, WALK, WAY_KEYS, both_ways, items, way_access
+from commute.roads.classes import CLASS_SPEED_KMH, MODE_SPEED_KMH, NOT_ROADS, OTHER_SPEED_KMH, is_standard, road_class
+from commute.roads.columns import LOOSE_DIRECTIONS, MISSING, MODEL_CLASSES, NODE_PAIRS, OTHER_THINGS, Table, each, plain
 from hierembed.io.errors import InputError
 
-CLASS_SPEED_KMH = {
-    "motorway": 90, "trunk": 70, "primary": 55, "secondary": 45, "tertiary": 38,
-    "motorway_link": 50, "trunk_link": 45, "primary_link": 40, "secondary_link": 35, "tertiary_link": 30,
-    "unclassified": 30, "residential": 25, "living_street": 12, "service": 15, "track": 12,
-}  # fmt: skip
-OTHER_SPEED_KMH = 30
-NOT_FOR_CARS = {
-    "abandoned", "bridleway", "bus_guideway", "bus_stop", "construction", "corridor", "crossing", "cycleway",
-    "disused", "elevator", "escalator", "escape", "footway", "no", "path", "pedestrian", "planned", "platform",
-    "proposed", "raceway", "razed", "rest_area", "services", "steps", "via_ferrata",
-}  # fmt: skip
-DIRECTIONS = {
-    **dict.fromkeys(["yes", "true", "1", "y", "f", "ft", "forward"], 1),
-    **dict.fromkeys(["-1", "reverse", "t", "tf", "backward"], -1),
-    **dict.fromkeys(["no", "false", "0", "n", "b", "both", "reversible", "alternating"], 0),
-}  # F, T and B are Geofabrik's: from the first point, towards it, both
+__all__ = ["CLASS_SPEED_KMH", "OTHER_SPEED_KMH", "interpret"]
 
-# The columns that can play each role, best first. Shapefiles cut names to ten letters.
-COLUMNS = {
-    "id": ("osm_id", "osmid", "osm_way_id", "way_id", "@id", "id", "road_id", "link_id", "source_ids", "fid"),
-    "highway": ("highway", "fclass", "road_class", "type", "class"),
-    "oneway": ("oneway", "one_way"),
-    "maxspeed": ("maxspeed", "max_speed", "speed_kph", "speed_kmh"),
-    "motor_vehicle": ("motor_vehicle", "motor_vehi"),
-    **{name: (name,) for name in ("junction", "access", "vehicle", "motorcar", "area", "bridge", "tunnel", "layer")},
-    **{name: (name,) for name in ("railway", "waterway", "barrier", "other_tags")},
-}
+KM_PER_MILE = 1.609344
+PLAUSIBLE_KMH = (3, 200)
+UNKNOWN_SHARE = 0.05  # of features; a direction column with more values of unknown meaning is not used
+PAIRED_SHARE = 0.2  # of links; if more also appear with their nodes exchanged, the table has one link per direction
+USES = {
+    MOTOR: {"all", "auto", "car", "sov", "hov2", "hov3+", "drive", "c"},
+    CYCLE: {"all", "bike", "bicycle", "b"},
+    WALK: {"all", "walk", "ped", "pedestrian", "foot", "w"},
+}  # GMNS's words and AequilibraE's letters
 
 
-def is_known(column: object) -> bool:
-    """Whether a column is worth reading."""
-    return any(_plain(column) in names for names in COLUMNS.values())
+def interpret(tags: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str]]:
+    """Read the attributes of every feature.
+
+    Returns:
+        A row per feature with `id`, `name`, `highway`, `speed_kmh`, `access`, `level` and `is_road`; and the columns
+        that gave class, direction and speed, with "" for none.
+    """
+    table = Table(tags)
+    classes, class_column = _classes(table)
+    oneway, direction_column = _directions(table)
+    posted_kmh, speed_column = _speeds(table)
+    highway = each(classes, road_class)
+    is_road = _is_road(table, highway, class_column)
+    access = _access(table, classes, oneway) * is_road
+    speed_kmh = pd.Series(highway).map(CLASS_SPEED_KMH).fillna(OTHER_SPEED_KMH).to_numpy(float)
+    speed_kmh = np.select(
+        [access & both_ways(MOTOR) > 0, access & both_ways(CYCLE) > 0],
+        [np.where(np.isnan(posted_kmh), speed_kmh, posted_kmh), MODE_SPEED_KMH["cycle"]],
+        MODE_SPEED_KMH["walk"],
+    )
+    features = {"id": _ids(table), "name": _names(table), "highway": pd.Categorical(highway), "speed_kmh": speed_kmh}
+    features |= {"access": access, "level": _levels(table), "is_road": is_road}
+    return pd.DataFrame(features), {"class": class_column, "direction": direction_column, "speed": speed_column}
 
 
-def interpret(tags: pd.DataFrame) -> pd.DataFrame:
-    """Per feature: `id`, `highway`, `speed_kmh`, `direction` (1, -1, or 0 for both), `level` and `for_cars`."""
-    highway = _read(tags, "highway", _road_class)
-    usual_kmh = pd.Series(highway).map(CLASS_SPEED_KMH).fillna(OTHER_SPEED_KMH).to_numpy(float)
-    posted_kmh = _read(tags, "maxspeed", _speed_kmh, float)
-    return pd.DataFrame(
-        {
-            "id": _ids(tags),
-            "highway": pd.Categorical(highway),
-            "speed_kmh": np.where(np.isnan(posted_kmh), usual_kmh, posted_kmh),
-            "direction": _directions(tags, highway),
-            "level": _levels(tags),
-            "for_cars": _for_cars(tags, highway),
-        }
+def _classes(table: Table) -> tuple[pd.Categorical, str]:
+    """The column with the most known classes, since `type` or `link_type` may hold something else."""
+    options = [(table.texts(column), str(column.name)) for column in table.candidates("highway")]
+    if table.from_osm:
+        options = [(table.texts(table.filled("highway")), "highway")]
+    return max(
+        options,
+        key=lambda option: each(option[0], lambda text: is_standard(road_class(text)), bool).sum(),
+        default=(table.texts(None), ""),
     )
 
 
-def _plain(column: object) -> str:
-    return str(column).strip().lower()
+def _is_road(table: Table, highway: Array, class_column: str) -> Flags:
+    """In a table made from OpenStreetMap, a line with no `highway` is a ferry, a fence, a coast or the like."""
+    other = np.full(len(table), table.from_osm)
+    for key in OTHER_THINGS if plain(class_column) in ("highway", "") else ():
+        if key != "route" or class_column:  # elsewhere, `route` holds road numbers
+            other |= table.role(key) != ""
+    excluded = NOT_ROADS | ({"connector"} if plain(class_column) in MODEL_CLASSES else set())
+    other = (other & (highway == "")) | (table.role("route") == "ferry") | pd.Series(highway).isin(excluded).to_numpy()
+    return np.asarray(~other & (table.role("area") != "yes"))
 
 
-def _column(tags: pd.DataFrame, role: str) -> "pd.Series[Any] | None":
-    """The column for a role, or its values from the `other_tags` that GDAL makes of OpenStreetMap data."""
-    present = {_plain(name): name for name in tags.columns}
-    for name in COLUMNS[role]:
-        if name in present and tags[present[name]].notna().any():
-            return tags[present[name]]
-    if "other_tags" in present and role != "id":
-        return tags[present["other_tags"]].astype("string").str.extract(f'"{role}"=>"([^"]*)"', expand=False)
-    return None
+def _directions(table: Table) -> tuple[pd.Categorical, str]:
+    """Each feature's value as the `oneway` tag would have it, and where it comes from."""
+    for column in table.candidates("oneway"):
+        texts = table.texts(column)
+        unknown = each(texts, lambda text: any(item not in DIRECTIONS for item in items(text)), bool)
+        if unknown.mean() <= UNKNOWN_SHARE:
+            return texts, str(column.name)
+        example = texts[unknown][0]
+        if plain(column.name) not in LOOSE_DIRECTIONS or example.lstrip("-").isdigit():
+            raise InputError(
+                f"cannot tell what {column.name}={example!r} means; use 1 or yes (along the line), -1 (against it), "
+                "and 0 or no (both ways)"
+            )
+    return _link_directions(table)
 
 
-def _read(tags: pd.DataFrame, role: str, meaning: Callable[[str], Any], dtype: type = object) -> NDArray[Any]:
-    """`meaning` of each feature's value, as lower-case text ("" if absent), worked out once per distinct value."""
-    column = _column(tags, role)
-    if column is None:
-        return np.full(len(tags), meaning(""), dtype)
-    codes, values = pd.factorize(column.astype(str).where(column.notna()))
-    texts = [value.strip().lower().removesuffix(".0") for value in values]
-    return np.array([meaning(text) for text in [*texts, ""]], dtype).take(np.asarray(codes, np.intp))
+def _link_directions(table: Table) -> tuple[pd.Categorical, str]:
+    """Directions in a table of links between numbered nodes. GMNS's `dir_flag` is -1 for a line drawn backwards."""
+    directed, flag = table.role("directed"), table.role("dir_flag")
+    source = ", ".join(name for name in ("directed", "dir_flag") if table.filled(name) is not None)
+    if not source and not (source := _paired_nodes(table)):
+        return table.texts(None), ""
+    two_way = np.where(directed == "", flag == "0", directed.isin(["0", "false", "no", "f", "n"]))
+    return pd.Categorical(np.select([two_way, flag == "-1"], ["no", "-1"], "yes")), source
 
 
-def _items(text: str) -> list[str]:
-    """The values in `a;b`, or in the `['a', 'b']` that OSMnx writes for a merged edge."""
-    return re.findall(r"[^\[\]'\", ]+", text) if text.startswith("[") else [item.strip() for item in text.split(";")]
+def _paired_nodes(table: Table) -> str:
+    """The two node columns, if they show that each link is one direction of a road."""
+    for names in NODE_PAIRS:
+        start, end = map(table.filled, names)
+        if start is not None and end is not None:
+            paired = pd.MultiIndex.from_arrays([start, end]).isin(pd.MultiIndex.from_arrays([end, start]))
+            if paired.mean() > PAIRED_SHARE or "dir_flag" in table.columns:
+                return f"{start.name} to {end.name}"
+    return ""
 
 
-def _road_class(text: str) -> str:
-    """Of several classes, the one that limits a car most."""
-    speeds = {name: 0 if name in NOT_FOR_CARS else CLASS_SPEED_KMH.get(name, OTHER_SPEED_KMH) for name in _items(text)}
-    return min(sorted(speeds), key=speeds.__getitem__, default="")
+def _speeds(table: Table) -> tuple[Floats, str]:
+    """Each feature's speed from the best column that gives it one, and the columns used."""
+    speed_kmh, used = np.full(len(table), np.nan), []
+    for column in table.candidates("maxspeed"):
+        unit = " mph" * plain(column.name).endswith("mph")
+        found = each(table.texts(column), lambda text: _speed_kmh(text + unit), float)  # noqa: B023
+        if (new := np.isnan(speed_kmh) & ~np.isnan(found)).any():
+            speed_kmh[new] = found[new]
+            used.append(str(column.name))
+    return speed_kmh, ", ".join(used)
 
 
 def _speed_kmh(text: str) -> float:
     """The mean of the limits in the text; NaN for `none`, `walk`, `RU:urban` and the 0 that stands for unknown."""
-    found = re.findall(r"(?<![\w:.-])(\d+(?:\.\d+)?)\s*(mph)?", text)
-    speeds = [float(number) * (1.609344 if miles else 1) for number, miles in found]
-    plausible = [speed for speed in speeds if 3 <= speed <= 200]
-    return float(np.mean(plausible)) if plausible else np.nan
+    found = re.findall(r"(?<![\w:.-])(\d+(?:\.\d+)?)\s*(mph)?", re.sub(r"^(\d+),(\d+)\b", r"\1.\2", text))
+    speeds = [float(number) * (KM_PER_MILE if miles else 1) for number, miles in found]
+    plausible = [speed for speed in speeds if PLAUSIBLE_KMH[0] <= speed <= PLAUSIBLE_KMH[1]]
+    return sum(plausible) / len(plausible) if plausible else np.nan
 
 
-def _direction(text: str) -> float:
-    """NaN if nothing is said, and infinity for a value of unknown meaning. Values that disagree mean both ways."""
-    meanings = {DIRECTIONS.get(item, np.inf) for item in _items(text) if item}
-    return 0 if len(meanings) > 1 else next(iter(meanings), np.nan)
+def _access(table: Table, classes: pd.Categorical, oneway: pd.Categorical) -> Array:
+    """The rules are applied once to each distinct combination of tags."""
+    tags = pd.DataFrame({"class": classes, "oneway": oneway})
+    for key in WAY_KEYS:
+        if (column := next(table.candidates(key), None)) is not None:
+            tags[key] = table.texts(column)
+    if each(modes := table.role("modes"), lambda text: _listed_modes(text) & MOTOR, bool).any():
+        tags["modes"] = modes
+    group = tags.groupby(list(tags), observed=True).ngroup().to_numpy()
+    distinct = tags.iloc[np.unique(group, return_index=True)[1]].to_dict("records")
+    return np.asarray(np.array([_feature_access(row) for row in distinct], np.uint8)[group])
 
 
-def _directions(tags: pd.DataFrame, highway: NDArray[Any]) -> NDArray[np.int8]:
-    stated = _read(tags, "oneway", _direction, float)
-    unknown = np.isinf(stated)
-    if unknown.sum() > 0.05 * len(tags):
-        example = _read(tags, "oneway", str)[unknown][0]
-        raise InputError(f"cannot tell what oneway={example!r} means; use yes, no or -1 (against the drawn direction)")
-    implied = _read(tags, "junction", {"roundabout", "circular"}.__contains__, bool) | (highway == "motorway")
-    return np.where(np.isfinite(stated), stated, implied).astype(np.int8)
+def _feature_access(row: dict[Any, str]) -> int:
+    tags = {key: value for key, value in row.items() if value} | {"highway": road_class(row["class"])}
+    if tags["highway"] == "motorway" and "motorway" not in row["class"]:
+        tags.setdefault("oneway", "no")  # only OpenStreetMap's motorways are one-way without saying so
+    if "modes" in tags:  # a model lists what it studies, so a street for its cars is not thereby closed to walkers
+        listed = _listed_modes(tags["modes"])
+        tags["motorcar"] = "yes" if listed & MOTOR else "no"
+        for mode, key in ((CYCLE, "bicycle"), (WALK, "foot")):
+            if not listed & MOTOR:
+                tags[key] = "yes" if listed & mode else "no"
+    return way_access(tags)
 
 
-def _levels(tags: pd.DataFrame) -> NDArray[Any]:
+def _listed_modes(text: str) -> int:
+    """The modes in a list of words such as `auto;bike`, or in a string of letters such as `cbw`."""
+    words = set(re.findall(r"[\w+]+", text))
+    if len(words) == 1 and not words & {"bus", "truck", "rail", "tram", "subway", "transit"}.union(*USES.values()):
+        words = set(text)
+    return sum(mode for mode, names in USES.items() if words & names)
+
+
+def _levels(table: Table) -> Array:
     """0 on the ground; a bridge or tunnel with no `layer` is one above or below."""
-    bridge, tunnel = (
-        _read(tags, role, lambda text: text not in ("", "no", "0", "f", "false"), int) for role in ("bridge", "tunnel")
-    )
-    layer = _read(tags, "layer", lambda text: int(text) if re.fullmatch(r"-?\d", text) else 0, int)
-    return np.where(layer != 0, layer, bridge - tunnel).astype(np.int8)
+    bridge, tunnel = (~table.role(role).isin(["", "no", "0", "f", "false"]) for role in ("bridge", "tunnel"))
+    layer = each(table.role("layer"), lambda text: int(text) if re.fullmatch(r"-?\d", text) else 0, int)
+    return np.where(layer != 0, layer, bridge.astype(int) - tunnel).astype(np.int8)
 
 
-def _for_cars(tags: pd.DataFrame, highway: NDArray[Any]) -> NDArray[np.bool_]:
-    allowed = np.ones(len(tags), bool)
-    for role in ("access", "vehicle", "motor_vehicle", "motorcar"):  # the more specific tag wins
-        value = _read(tags, role, lambda text: -1 if text == "no" else int(text != ""), int)
-        allowed = np.where(value == 0, allowed, value > 0)
-    for role in ("railway", "waterway", "barrier"):
-        allowed &= (highway != "") | ~_read(tags, role, bool, bool)
-    is_area = _read(tags, "area", "yes".__eq__, bool)
-    return np.asarray(allowed & ~is_area & ~pd.Series(highway).isin(NOT_FOR_CARS).to_numpy())
-
-
-def _ids(tags: pd.DataFrame) -> "pd.Series[str]":
-    column = _column(tags, "id")
-    if column is None:
-        column = pd.Series(tags.index.to_flat_index())
-    ids = as_text(column).fillna("").reset_index(drop=True)
+def _ids(table: Table) -> "pd.Series[str]":
+    column = next(table.candidates("id"), pd.Series(table.index.to_flat_index()))
+    ids = id_texts(column).fillna("").reset_index(drop=True)
     merged = ids.str.startswith("[")
-    return ids.mask(merged, ids[merged].map(lambda text: ";".join(_items(text))))
+    return ids.mask(merged, ids[merged].map(lambda text: ";".join(items(text))))
+
+
+def _names(table: Table) -> "pd.Series[str]":
+    """A road with no name takes its number. OSMnx writes the names of a merged edge as a list.
+
+    Shapefiles made from OpenStreetMap often hold UTF-8 without saying so, and GDAL then reads them as Latin-1.
+    """
+    names = pd.Series("", range(len(table)), dtype=str)
+    for column in table.candidates("name"):
+        texts = column.astype(str).str.strip().fillna("").reset_index(drop=True)
+        names = names.mask((names == "") & ~texts.str.lower().isin(MISSING), texts)
+    garbled = names.str.fullmatch(r"([\x00-\x7f]|[\xc2-\xf4][\x80-\xbf]+)*") & ~names.str.isascii()
+    names[garbled] = names[garbled].str.encode("latin-1").str.decode("utf-8", "ignore")
+    merged = names.str.match(r"\[['\"]")
+    listed = names[merged].str.replace(r"['\"],? ['\"]", " / ", regex=True).str[2:-2]
+    return names.mask(merged, listed)

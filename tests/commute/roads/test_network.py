@@ -21,7 +21,8 @@ def drawn(*lines, **columns):
     return gpd.GeoDataFrame(columns, geometry=geometry, crs=32654)
 
 
-def headings(roads):
+def headings(roads, mode="motor"):
+    roads = roads.for_mode(mode)
     edges = roads.edges
     return sorted(np.sign(roads.junction_xy[edges.target, 0] - roads.junction_xy[edges.source, 0]).tolist())
 
@@ -65,7 +66,9 @@ def test_speeds(maxspeed, kmh):
 
 def test_access_tags_close_a_road_unless_a_more_specific_one_opens_it():
     lines = [[(0, 0), (1000, y)] for y in (0, 100, 200)]
-    roads = read_roads(drawn(*lines, id=list("abc"), access=["no", "no", "private"], motorcar=[None, "yes", None]))
+    roads = read_roads(
+        drawn(*lines, id=list("abc"), access=["no", "no", "private"], motorcar=[None, "yes", None])
+    ).for_mode("motor")
     assert sorted(roads.source_ids(np.arange(len(roads)))[0].split(";")) == ["b", "c"]
 
 
@@ -134,7 +137,9 @@ DRAWINGS = st.lists(
 def test_any_drawing_keeps_exactly_its_legal_moves_in_any_row_order(drawing):
     def network(rows):
         lines = [shapely.LineString(np.array(points) / 100 + 30) for points, _ in rows]
-        return read_roads(gpd.GeoDataFrame({"oneway": [rule for _, rule in rows]}, geometry=lines, crs=4326))
+        return read_roads(gpd.GeoDataFrame({"oneway": [rule for _, rule in rows]}, geometry=lines, crs=4326)).for_mode(
+            "motor"
+        )
 
     expected = set()
     for points, rule in drawing:

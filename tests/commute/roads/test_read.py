@@ -85,7 +85,7 @@ def write(path):
 
 
 def described(roads):
-    table = roads.to_frame()
+    table = roads.for_mode("motor").to_frame()
     table["wkt"] = shapely.to_wkt(table.geometry.to_numpy(), rounding_precision=6)
     return table[["source_ids", "highway", "oneway", "speed_kmh", "wkt"]].to_numpy().tolist()
 
@@ -105,7 +105,7 @@ def test_splits_at_junctions_merges_chains_and_keeps_attributes():
 def test_every_format_and_crs_gives_the_same_network(tmp_path, suffix):
     roads, expected = read_roads(write(tmp_path / f"道路 (1).{suffix}")), read_roads(frame())
     assert described(roads) == described(expected)
-    assert np.array_equal(roads.point_xy, expected.point_xy)
+    assert np.array_equal(roads.for_mode("motor").point_xy, expected.for_mode("motor").point_xy)
 
 
 @pytest.mark.parametrize("suffix", ["shp", "gpkg", "geojson", "parquet"])
@@ -173,7 +173,7 @@ def test_layers(tmp_path):
     path = tmp_path / "a.gpkg"
     frame().set_geometry(frame().representative_point()).to_file(path, layer="nodes")
     frame().to_file(path, layer="2023")
-    assert len(read_roads(path)) == 4
+    assert len(read_roads(path).for_mode("motor")) == 4
     frame().iloc[:1].to_file(path, layer="2024")
     with pytest.raises(InputError, match=r"2023, 2024.*--roads-layer"):
         read_roads(path)
@@ -203,7 +203,7 @@ def test_a_shapefile_must_be_whole_and_may_be_zipped_with_its_folder(tmp_path):
 
 
 def test_an_exclamation_mark_in_the_path(tmp_path):
-    assert len(read_roads(write(tmp_path / "roads.geojson").rename(tmp_path / "new!.geojson"))) == 4
+    assert len(read_roads(write(tmp_path / "roads.geojson").rename(tmp_path / "new!.geojson")).for_mode("motor")) == 4
 
 
 def test_a_missing_file_and_a_file_of_footpaths(tmp_path):

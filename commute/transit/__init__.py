@@ -1,0 +1,1 @@
+"""Rail networks, from GTFS feeds, map files and OpenStreetMap."""
