@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from hierembed.io.errors import InputError
-from hierembed.io.options import DATE_ORDERS, DATUMS, LAYOUTS, ROLES, ReadOptions, ShardOptions
+from hierembed.io.options import DATE_ORDERS, DATUMS, LAYOUTS, ROLES, USER_SOURCES, ReadOptions, ShardOptions
 
 Callback = Callable[..., Any]
 
@@ -93,6 +93,18 @@ _READING = (
     ),
     click.option("--layout", type=click.Choice(LAYOUTS), show_default="recognised", help="A public data set's layout."),
     click.option("--datum", type=click.Choice(DATUMS), show_default="wgs84", help="Datum of the table's coordinates."),
+    click.option(
+        "--crs",
+        metavar="CRS",
+        show_default="degrees",
+        help="Coordinate system of a table of projected x and y, such as EPSG:3857.",
+    ),
+    click.option(
+        "--user-from",
+        type=click.Choice(USER_SOURCES),
+        show_default="a column",
+        help="Each file, or each folder, holds one person, and its name is their id.",
+    ),
 )
 _SHARDING = (
     click.option("--jobs", "-j", type=int, metavar="N", show_default="all cores", help="Local cores to use."),

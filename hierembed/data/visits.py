@@ -64,7 +64,7 @@ def check_input(
         with split_by_person(source, "visits", reading, shard_options) as shards:
             if kind == "visits" or not _looks_like_gps(shards, reading):
                 return shards.complete_ledger()
-            if "accuracy_m" not in Input.resolve(source).roles(FIXES, reading):  # then fixes are the same rows
+            if not Input.resolve(source).roles(FIXES, reading) & {*FIXES.optional}:  # then fixes are the same rows
                 ledger = shards.complete_ledger()
                 columns = {role.replace("started_at", "timestamp"): name for role, name in ledger.columns.items()}
                 return replace(ledger, table="fixes", columns=columns)
@@ -82,7 +82,13 @@ def _looks_like_gps(shards: Shards, options: ReadOptions) -> bool:
     """Whether rows read as visits are really fixes: most come seconds after the last, or jitter around it."""
     columns = shards.ledger.columns
     named_as_visits = "started_at" in options.columns or not FIXES.choosing(options.columns).fits([*columns.values()])
-    if named_as_visits or "finished_at" in columns or "split" in columns or PLACE_ID in columns:
+    if (
+        options.layout == "humob"
+        or named_as_visits
+        or "finished_at" in columns
+        or "split" in columns
+        or PLACE_ID in columns
+    ):
         return False
     visits = shards.sample(1 + min(_PEOPLE_SAMPLED, _ROWS_SAMPLED * len(shards.people) // shards.ledger.rows_in))
     rows = np.flatnonzero(np.diff(visits["user_id"].array.codes) == 0)

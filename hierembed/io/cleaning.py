@@ -12,18 +12,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from hierembed.io.batches import RawBatch
 from hierembed.io.cell_keys import key_text
 from hierembed.io.column_names import CELL_KEY, plain_name
 from hierembed.io.coordinates import to_wgs84
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
 from hierembed.io.options import ReadOptions
+from hierembed.io.positions import NAME_THE_CRS, marked_invalid, read_degrees
 from hierembed.io.schemas import Schema
-from hierembed.io.sources import Input, RawBatch, Source
+from hierembed.io.sources import Input, Source
 from hierembed.io.time_formats import NO_TIME, Flags
 from hierembed.io.times import FIRST_YEAR, LAST_YEAR, Clock
 from hierembed.io.towers import ANTENNA, NO_TOWER, OUT_OF_SERVICE, SERVICE_DATES, TowerJoin, antenna_angles
-from hierembed.io.values import decoded, flags, is_text, to_numbers, to_text
+from hierembed.io.values import TOTALS, decoded, flags, is_text, to_numbers, to_text
 
 Columns = dict[str, NDArray[Any]]
 
@@ -37,11 +39,18 @@ NO_COORDINATE, OUT_OF_RANGE, AT_ZERO = "coordinate blank or unreadable", "coordi
 HEADER, UNKNOWN_END = "repeat of the header", "end time blank, unreadable or before the start, left unknown"
 INACCURATE, UNKNOWN_CELL = "reported accuracy too poor", "cell not in the tower table"
 CELL_OUT_OF_SERVICE = "cell not in service at that time"
+INVALID_FIX, NEGATIVE_ACCURACY = "fix marked invalid", "fix marked invalid by a negative accuracy"
+TO_PREDICT, NOT_ASKED, TOTAL = "cell to be predicted (999)", "cell known, so not to be predicted", "a total, not data"
+NO_AD_ID = "00000000-0000-0000-0000-000000000000"
+"""The advertising id of every phone whose owner has refused tracking."""
+_NOT_FAULTS = (EMPTY, TO_PREDICT, NOT_ASKED)
 _ADVICE = {
+    INVALID_FIX: "if that column means something else, switch it off with --column valid=",
+    NEGATIVE_ACCURACY: "if it only means unknown, switch the column off with --column accuracy_m=",
     CELL_OUT_OF_SERVICE: "check the towers' dates, or ignore them with --column valid_from= --column valid_to=",
     RAGGED: "check the separator, and that values which hold one are in quotes",
     BAD_TIME: "write times as 2024-03-04 08:15:00 or as epoch numbers",
-    OUT_OF_RANGE: "give longitude and latitude in degrees",
+    OUT_OF_RANGE: f"give longitude and latitude in degrees, or {NAME_THE_CRS}",
     NO_COORDINATE: "give longitude and latitude in decimal degrees",
     INACCURATE: "raise --max-accuracy-m",
     UNKNOWN_CELL: "check that the tower table belongs to these records",
@@ -102,7 +111,7 @@ class Cleaner:
         self, source: Source, schema: Schema, options: ReadOptions, towers: pd.DataFrame | None = None
     ) -> None:
         self.input, self.schema, self.options, self.towers = Input.resolve(source), schema, options, towers
-        self.ledger = Ledger(schema.table, self.input.name, files=len(self.input.files))
+        self.ledger = Ledger(schema.table, self.input.name, files=len(self.input.tables), notes=[*self.input.notes])
         reread = lambda: self.input.batches(schema, options)  # noqa: E731
         self._clock = Clock(options, self.ledger, reread)
         self._join = None if towers is None else TowerJoin(towers, self.ledger, reread)
@@ -142,8 +151,13 @@ class Cleaner:
         self.ledger.columns = batch.names
         self.ledger.ignored_columns = list(dict.fromkeys([*self.ledger.ignored_columns, *batch.ignored]))
         self._file_rows[batch.where] += len(batch)
+        for note in batch.notes:
+            self.ledger.note(note)
         sieve = _Sieve(batch, self.ledger, self._examples)
         text = self._identify(batch, sieve)
+        if "hidden" in batch.columns and "hidden" not in self._kept:
+            hidden = flags(batch.columns["hidden"])
+            sieve.drop(*((TO_PREDICT, hidden) if "lon" in self.schema.roles else (NOT_ASKED, ~hidden)))
         columns = self._times(batch, sieve) if "user_id" in text else {}
         if "lon" in self.schema.roles:
             columns |= self._locate(batch, sieve, columns)
@@ -167,15 +181,24 @@ class Cleaner:
         if ids.null_count:
             sieve.drop(EMPTY, np.all([flags(to_text(values).is_null()) for values in batch.columns.values()], axis=0))
             sieve.drop(reason, flags(ids.is_null()), role)
-        if (header := flags(pc.equal(ids, batch.names[role]))).any():  # as when files were joined end to end
-            other = next(other for other in ("lon", "cell_id", "timestamp") if other in batch.columns)
-            header = header & flags(pc.equal(to_text(batch.columns[other]), batch.names[other]))
-            sieve.drop(HEADER, header)
-            ids = pc.if_else(header, None, ids)
+        if (suspect := flags(pc.is_in(ids, pa.array([batch.names[role], NO_AD_ID, *TOTALS])))).any():
+            ids = pc.if_else(self._not_data(batch, sieve, role, ids, suspect), None, ids)
         if role == "user_id":
             _check_not_rounded(ids, batch.columns[role])
             return {role: self._without_decimals(ids, batch.where)}
         return {role: key_text(batch.columns[role], role) for role in CELL_KEY if role in batch.columns}
+
+    def _not_data(self, batch: RawBatch, sieve: _Sieve, role: str, ids: pa.Array, suspect: Flags) -> Flags:
+        """Drop the rows whose id names nobody: a repeated header, a spreadsheet's total, or a phone that opted out."""
+        other = next(other for other in ("lon", "cell_id", self.schema.time_role) if other in batch.columns)
+        values = to_text(batch.columns[other])
+        header = suspect & (flags(pc.equal(values, batch.names[other])) | flags(values.is_null()))
+        header &= flags(pc.equal(ids, batch.names[role]))
+        total, opted_out = flags(pc.is_in(ids, pa.array(TOTALS))), flags(pc.equal(ids, NO_AD_ID))
+        sieve.drop(HEADER, header)
+        sieve.drop(TOTAL, total)
+        sieve.drop(NO_USER, opted_out, role)
+        return header | total | opted_out
 
     def _without_decimals(self, ids: pa.Array, where: str) -> pa.Array:
         """A file that starts with only ids like `12.0` has been through a float. Other files call that person `12`."""
@@ -206,7 +229,7 @@ class Cleaner:
             sieve.drop(CELL_OUT_OF_SERVICE, tower == OUT_OF_SERVICE, *key, "timestamp")
             tower = np.maximum(tower, 0)
             return {"lon": self._join.lon[tower], "lat": self._join.lat[tower], "tower": tower}
-        lon, lat = to_numbers(batch.columns["lon"]), to_numbers(batch.columns["lat"])
+        lon, lat = read_degrees(batch, self.options, self.ledger)
         sieve.drop(NO_COORDINATE, ~(np.isfinite(lon) & np.isfinite(lat)), "lon", "lat")
         if (outside := (np.abs(lon) > 180) | (np.abs(lat) > 90)).any():
             self._swapped[batch.where] += int((outside & (np.abs(lat) <= 180) & (np.abs(lon) <= 90)).sum())
@@ -214,8 +237,12 @@ class Cleaner:
         if (lat < -62).any() and "lat" not in self.options.columns:  # the Americas' east, swapped, is in range
             self._swapped[batch.where] += int(((lat > -88) & (lat < -62) & (np.abs(np.abs(lon) - 30) < 25)).sum())
         sieve.drop(AT_ZERO, (lon == 0) & (lat == 0), "lon", "lat")
+        if "valid" in batch.columns:
+            sieve.drop(INVALID_FIX, marked_invalid(batch.columns["valid"]), "valid")
         if "accuracy_m" in batch.columns:
-            sieve.drop(INACCURATE, to_numbers(batch.columns["accuracy_m"]) > self.options.max_accuracy_m, "accuracy_m")
+            accuracy_m = to_numbers(batch.columns["accuracy_m"])
+            sieve.drop(NEGATIVE_ACCURACY, accuracy_m < 0, "accuracy_m")
+            sieve.drop(INACCURATE, accuracy_m > self.options.max_accuracy_m, "accuracy_m")
         if self.options.datum in ("gcj02", "bd09"):
             lon, lat = to_wgs84(np.where(sieve.keep, lon, 0), np.where(sieve.keep, lat, 0), self.options.datum)
             self.ledger.note(f"coordinates converted from {self.options.datum} to WGS84")
@@ -239,8 +266,11 @@ class Cleaner:
             if swapped > self._file_rows[where] / 2 and (swapped >= 10 or len(self._file_rows) == 1):
                 fix = "rename the columns, or say which is which with --column lat=NAME --column lon=NAME"
                 raise InputError(f"{where}: latitude and longitude look swapped (beyond 90 or in Antarctica); {fix}")
-        if ledger.rows_kept < ledger.rows_dropped - ledger.dropped[EMPTY]:
+        if ledger.rows_kept < ledger.rows_dropped - sum(ledger.dropped[reason] for reason in _NOT_FAULTS):
             raise self._mostly_dropped()
+        if not ledger.rows_kept:
+            lacking = "all its rows are" if ledger.dropped[TO_PREDICT] else "none of its rows is"
+            raise InputError(f"{ledger.source}: {lacking} marked 999, as a cell to be predicted; check the file")
         if empty_files := ledger.files and ledger.files - len(self._file_rows):
             ledger.note(f"{empty_files:,} of the files had no rows")
         ledger.timezone = self.timezone
@@ -250,7 +280,7 @@ class Cleaner:
 
     def _mostly_dropped(self) -> InputError:
         ledger = self.ledger
-        reason, rows = next(pair for pair in ledger.dropped.most_common() if pair[0] != EMPTY)
+        reason, rows = next(pair for pair in ledger.dropped.most_common() if pair[0] not in _NOT_FAULTS)
         example = f", such as {self._examples[reason]}" if reason in self._examples else ""
         advice = _ADVICE.get(reason, "check the columns, or name them with --column")
         if reason == UNKNOWN_CELL and self._join and self._join.diagnosis:

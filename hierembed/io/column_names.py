@@ -7,7 +7,7 @@ import unicodedata
 CELL_KEY = ("radio", "mcc", "mnc", "lac", "cell_id")
 
 _TIME = "timestamp datetime time tracked_at ts local_time event_time recorded_at unix_time epoch timestamp_ms"
-_TIME += " checkin_time 日時 時刻 时间"
+_TIME += " utc_timestamp utc_time time_utc timestamp_utc checkin_time 日時 時刻 时间"
 _START = "started_at start_time start_datetime start_timestamp start arrival arrival_time arrived_at 開始日時"
 _END = "finished_at end_time end_datetime end_timestamp ended_at end departure departure_time left_at leaving_datetime"
 
@@ -17,19 +17,26 @@ def _also_in_utc(names: str) -> str:
     return " ".join(f"{name} utc_{name} {name}_utc gmt_{name} {name}_gmt" for name in names.split())
 
 
+_DATE = _also_in_utc("date 日付 日期")
 _NAMES = {
     "user_id": [
         "user_id uid user person_id person subscriber_id subscriber ユーザーID ユーザID 用户ID",
         "device_id imsi msisdn maid ad_id advertiser_id caid",
     ],
-    "timestamp": [_also_in_utc(_TIME), "utc", _also_in_utc("date 日付 日期"), "day"],
-    "started_at": [_also_in_utc(f"{_START} {_TIME}"), "utc", _also_in_utc("date 日付 日期 start_date"), "day"],
-    "finished_at": [_also_in_utc(f"{_END} 終了日時")],
-    "date": [_also_in_utc("date 日付 日期"), "start_date"],
+    "timestamp": [_TIME, f"utc {_also_in_utc(_TIME)}", _DATE, "day"],
+    "started_at": [
+        f"{_START} {_TIME}",
+        f"utc {_also_in_utc(_START)} {_also_in_utc(_TIME)}",
+        _DATE,
+        "start_date",
+        "day",
+    ],
+    "finished_at": [f"{_END} 終了日時", _also_in_utc(_END)],
+    "date": [_DATE, "start_date", "day"],
     "end_date": ["end_date"],
     "year": ["year"],
     "month": ["month"],
-    "hour": ["hour hr time_of_day hhmm hhmmss 時"],
+    "hour": [_also_in_utc("hour hr hour_of_day time_of_day hhmm hhmmss 時")],
     "minute": ["minute min 分"],
     "second": ["second sec 秒"],
     "lon": ["lon lng long longitude 経度 经度", "x", "easting"],
@@ -43,7 +50,7 @@ _NAMES = {
     "split": ["split"],
     "place_id": ["place_id venue_id poi_id location_id", "place venue poi loc_id spot_id business_id"],
     "category": ["category venue_category poi_category place_category category_name"],
-    "radio": ["radio", "rat radio_type network_type technology"],
+    "radio": ["radio"],
     "mcc": ["mcc"],
     "mnc": ["mnc net"],
     "lac": ["lac area lac_id lac_tac", "tac"],
@@ -64,6 +71,17 @@ _WEAKER_TOWER_NAMES = {"azimuth": "bearing direction", "valid_from": "start_date
 def plain_name(name: str) -> str:
     """A column name without case, width, spacing, punctuation or a unit in brackets."""
     return re.sub(r"[(\[].*[)\]]|[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+@functools.lru_cache(maxsize=4096)
+def zone_in_name(name: str) -> str | None:
+    """The zone that a time column's name states: `UTC` for `utc_time` or `Time (GMT)`, `+09:00` for `Time (UTC+9)`."""
+    words = re.sub("(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name)).casefold()
+    found = re.search(r"(?:(?<![a-z])(?:utc|gmt)|utc(?![a-z]))(?: ?([+-])(\d\d?):?([0-5]\d)?)?", words)
+    if not found or "local" in words:
+        return None
+    sign, hours, minutes = found.groups("00")
+    return f"{sign}{hours:0>2}:{minutes}" if 0 < int(hours) < 24 or (int(minutes) and not int(hours)) else "UTC"
 
 
 @functools.cache

@@ -15,7 +15,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from hierembed.io.batches import FIRST_ROWS
 from hierembed.io.errors import InputError
+from hierembed.io.files import COMPRESSION, File
 from hierembed.io.layouts import Layout, find_layout
 from hierembed.io.options import ReadOptions
 from hierembed.io.schemas import Schema
@@ -25,12 +27,12 @@ MAX_ROW_BYTES = 4 * 2**20
 MAX_LINES_ABOVE_HEADER = 50
 _SAMPLE_BYTES = 256 * 2**10
 _SEPARATORS = ",;\t| "
-_COMPRESSION = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+_PACKED_SAMPLE_BYTES, _MOST_BLOCKS_SAMPLED = 2**20, 100
 
 
 @dataclass(frozen=True)
 class Dialect:
-    """How one text file is written. `width` is the number of fields in a row."""
+    """How one text file is written. `width` is the number of fields in a row, and `first_rows` are a sample."""
 
     header: Sequence[str]
     separator: str
@@ -39,34 +41,39 @@ class Dialect:
     encoding: str
     layout: Layout | None = None
     has_rows: bool = True
+    first_rows: Sequence[Sequence[str]] = ()
+
+    def first_values(self, position: int) -> list[str]:
+        return [row[position] for row in self.first_rows if len(row) == self.width]
 
 
-def find_dialect(path: Path, schema: Schema, options: ReadOptions) -> Dialect | None:
+def find_dialect(file: File, schema: Schema, options: ReadOptions) -> Dialect | None:
     """Look at the start of a file. None if it holds nothing."""
-    with _open(path) as stream:
+    with _open(file) as stream:
         start = stream.read(_SAMPLE_BYTES)
     if layout := find_layout(start, options.layout, schema.table):
-        encoding, has_rows = options.encoding or layout.encoding, len(start.splitlines()) > layout.skip_lines
-        return Dialect(
-            layout.header, layout.separator, layout.skip_lines, len(layout.header), encoding, layout, has_rows
-        )
-    encoding = options.encoding or "utf-8"
-    with _explaining(path, encoding):
+        sample = start.split(b"\n", layout.skip_lines + 3)[layout.skip_lines :][:3]
+        rows = [line.decode("latin-1").split(layout.separator) for line in sample if line.strip()]
+        has_rows = bool(rows) or start.count(b"\r") > layout.skip_lines
+        shape = (layout.header, layout.separator, layout.skip_lines, len(layout.header))
+        return Dialect(*shape, options.encoding or layout.encoding, layout, has_rows, rows)
+    is_excels_unicode_text = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    encoding = options.encoding or ("utf-16" if is_excels_unicode_text else "utf-8")
+    with _explaining(file.path, encoding):
         text = codecs.getincrementaldecoder(_codec(encoding))().decode(start)
     if "\0" in text[:4]:
-        raise _not_text(path, encoding)
+        raise _not_text(file.path, encoding)
     if not text.strip():
         return None
-    lines = list(itertools.islice(io.StringIO(text, newline=""), MAX_LINES_ABOVE_HEADER + 100))
+    lines = list(itertools.islice(io.StringIO(text, newline=""), MAX_LINES_ABOVE_HEADER + FIRST_ROWS))
     number, separator = _find_header(lines, schema)
     header = [name.strip() for name in _fields(lines[number], separator)]
-    widths = [len(_fields(line, separator)) for line in lines[number + 1 :] if line.strip()]
-    has_rows = bool(widths) or len(start) == _SAMPLE_BYTES
-    width = _row_width(header, widths, lines[number + 1 :], separator)
-    return Dialect(header[:width], separator, number + 1, width, encoding, has_rows=has_rows)
+    rows = [_fields(line, separator) for line in lines[number + 1 :] if line.strip()]
+    has_rows, width = bool(rows) or len(start) == _SAMPLE_BYTES, _row_width(header, rows)
+    return Dialect(header[:width], separator, number + 1, width, encoding, None, has_rows, rows)
 
 
-def read_text(path: Path, dialect: Dialect, positions: Sequence[int]) -> Iterator[tuple[dict[int, pa.Array], int]]:
+def read_text(file: File, dialect: Dialect, positions: Sequence[int]) -> Iterator[tuple[dict[int, pa.Array], int]]:
     """Batches of the columns at these positions, each with a count of rows skipped for their number of fields."""
     names = [str(position) for position in range(dialect.width)]
     wanted = [names[position] for position in dict.fromkeys([*positions, dialect.width - 1])]
@@ -91,19 +98,27 @@ def read_text(path: Path, dialect: Dialect, positions: Sequence[int]) -> Iterato
         quoted_strings_can_be_null=False,
         strings_can_be_null=True,
     )
-    with _open(path) as stream, _explaining(path, dialect.encoding):
+    with _open(file) as stream, _explaining(file.path, dialect.encoding):
         for batch in pyarrow.csv.open_csv(stream, reading, parsing, converting):
             if _swallowed_rows(batch[names[-1]], dialect):
-                raise _open_quote(path)
+                raise _open_quote(file.path)
             yield {position: batch[names[position]] for position in positions}, 0
     if skipped.rows:
         yield {position: pa.array([], pa.string()) for position in positions}, skipped.rows
 
 
-def estimated_lines(path: Path) -> int:
-    """The lines in the first few megabytes, scaled by the share of the file that they took up."""
-    with pa.OSFile(str(path)) as file, _unpacked(file, path) as stream:
-        return int(stream.read(MAX_ROW_BYTES).count(b"\n") * file.size() // file.tell())
+def estimated_lines(file: File) -> int:
+    """The lines at the start of a file, scaled by the share of the file that they took up.
+
+    A decompressor reads a little ahead, so enough of the packed file is read for that not to matter.
+    """
+    lines = 0
+    with file.open() as stored, _unpacked(stored, file) as stream:
+        for _ in range(_MOST_BLOCKS_SAMPLED):
+            lines += (block := stream.read(MAX_ROW_BYTES)).count(b"\n")
+            if not block or stored.tell() >= min(_PACKED_SAMPLE_BYTES, MAX_ROW_BYTES):
+                break
+        return int(lines * file.size // stored.tell())
 
 
 def _swallowed_rows(last_column: pa.Array, dialect: Dialect) -> bool:
@@ -133,12 +148,12 @@ class _SkippedRows:
         return "skip"
 
 
-def _open(path: Path) -> pa.NativeFile:
-    return _unpacked(pa.OSFile(str(path)), path)
+def _open(file: File) -> pa.NativeFile:
+    return _unpacked(file.open(), file)
 
 
-def _unpacked(file: pa.NativeFile, path: Path) -> pa.NativeFile:
-    return pa.input_stream(file, compression=_COMPRESSION.get(path.suffix.lower()))
+def _unpacked(stored: pa.NativeFile, file: File) -> pa.NativeFile:
+    return pa.input_stream(stored, compression=COMPRESSION.get(file.path.suffix.lower()))
 
 
 def _codec(encoding: str) -> str:
@@ -183,10 +198,10 @@ def _find_header(lines: Sequence[str], schema: Schema) -> tuple[int, str]:
     return best
 
 
-def _row_width(header: Sequence[str], widths: Sequence[int], rows: Sequence[str], separator: str) -> int:
+def _row_width(header: Sequence[str], rows: Sequence[Sequence[str]]) -> int:
     """The header's width, unless only the header, or only the rows, end with a separator."""
-    usual = Counter(widths).most_common(1)[0][0] if widths else len(header)
+    usual = Counter(map(len, rows)).most_common(1)[0][0] if rows else len(header)
     shorter, longer = sorted((usual, len(header)))
-    longer_lines = [header] if usual < len(header) else [_fields(row, separator) for row in rows]
+    longer_lines = [header] if usual < len(header) else rows
     surplus = (field.strip() for fields in longer_lines if len(fields) == longer for field in fields[shorter:])
     return len(header) if any(surplus) else usual

@@ -54,6 +54,7 @@ OPENCELLID = Layout(
     ),
     separator=",",
 )
+HUMOB = Layout("humob", b"", ("uid", "d", "t", "x", "y"), separator=",")
 _LAYOUTS = {layout.name: layout for layout in (GEOLIFE, FOURSQUARE, GOWALLA, OPENCELLID)} | {"brightkite": GOWALLA}
 
 
@@ -62,6 +63,8 @@ def find_layout(start: bytes, asked: str | None, table: str) -> Layout | None:
     start = start.removeprefix(b"\xef\xbb\xbf")
     if recognised := next((layout for layout in _LAYOUTS.values() if re.match(layout.signature, start)), None):
         return recognised
+    if asked == "humob":  # its files usually have a header
+        return HUMOB if start[:1].isdigit() and table == "humob" else None
     if asked is None or (asked == "opencellid") != (table == "towers") or start[:5].lower() == b"radio":
         return None
     return _LAYOUTS[asked]

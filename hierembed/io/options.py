@@ -8,13 +8,15 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from hierembed.io.errors import InputError
 
 ROLES = (
-    *("user_id", "timestamp", "started_at", "finished_at", "date", "lon", "lat", "accuracy_m", "split"),
+    *("user_id", "timestamp", "started_at", "finished_at", "date", "end_date", "hour", "minute", "second"),
+    *("year", "month", "lon", "lat", "geometry", "accuracy_m", "valid", "split"),
     *("radio", "mcc", "mnc", "lac", "cell_id", "azimuth", "beam_width", "valid_from", "valid_to"),
 )
 PLACE_ID = "place_id"
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
-LAYOUTS = ("geolife", "foursquare", "gowalla", "brightkite", "opencellid")
+LAYOUTS = ("geolife", "foursquare", "gowalla", "brightkite", "opencellid", "humob")
+USER_SOURCES = ("file", "folder")
 DATUMS = ("wgs84", "gcj02", "bd09")
 
 
@@ -28,11 +30,13 @@ class ReadOptions:
         encoding: Text encoding; UTF-8 when not given.
         date_order: `dmy`, `mdy` or `ymd`, for dates such as 03/04/2024.
         layout: A public data set's layout, if it is not recognised unaided.
-        datum: `gcj02` converts Chinese map coordinates to WGS84; `wgs84` when not given.
+        datum: `gcj02` or `bd09` (Baidu) for coordinates from Chinese web maps; `wgs84` when not given.
         source_timezone: The zone that times with no zone were written in, if not `timezone` (often `UTC`).
         max_accuracy_m: GPS fixes that report a larger error than this are dropped.
         keep: Further columns of a table of visits to return, such as `place_id` or `category`. Each comes back under
             the name given here, as a categorical of text. `columns` can map these names to the file's own.
+        crs: The coordinate system of projected coordinates, such as `EPSG:3857`. `x` runs east and `y` north.
+        user_from: `file` or `folder`, where each file or folder holds one person and its name is their id.
     """
 
     timezone: str | None = None
@@ -44,6 +48,8 @@ class ReadOptions:
     source_timezone: str | None = None
     max_accuracy_m: float = 200.0
     keep: Sequence[str] = ()
+    crs: str | None = None
+    user_from: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "keep", (self.keep,) if isinstance(self.keep, str) else (*dict.fromkeys(self.keep),))
@@ -51,13 +57,15 @@ class ReadOptions:
             raise InputError(f"keep names further columns, but {built_in[0]!r} already has a meaning; leave it out")
         for zone in (self.timezone, self.source_timezone):
             _check_zone(zone)
-        for role in self.columns:
-            role = role.removeprefix("towers.").removeprefix("records.")
+        for role in (role.removeprefix("towers.").removeprefix("records.") for role in self.columns):
             _check_choice("column role", role, (*ROLES, *dict.fromkeys([PLACE_ID, *self.keep])))
         _check_choice("date order", self.date_order, DATE_ORDERS)
         _check_choice("layout", self.layout, LAYOUTS)
         _check_choice("datum", self.datum, DATUMS)
+        _check_choice("user_from", self.user_from, USER_SOURCES)
         _check_encoding(self.encoding)
+        if self.layout == "humob" and (self.timezone or self.source_timezone or self.datum not in (None, "wgs84")):
+            raise InputError("layout humob has made-up dates and positions; leave out the time zone and the datum")
         if not self.max_accuracy_m > 0:
             raise InputError(f"max_accuracy_m must be above 0, not {self.max_accuracy_m}")
 

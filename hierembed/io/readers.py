@@ -11,18 +11,21 @@ import pandas as pd
 import pyarrow as pa
 
 from hierembed.io import schemas
-from hierembed.io.cleaning import EMPTY, RAGGED, Cleaner, Rows
+from hierembed.io.cleaning import EMPTY, RAGGED, TOTAL, Cleaner, Rows
 from hierembed.io.errors import InputError
+from hierembed.io.files import COMPRESSION
 from hierembed.io.ledger import Ledger
 from hierembed.io.options import ReadOptions
 from hierembed.io.people import DUPLICATE, PersonRows
+from hierembed.io.positions import read_degrees
 from hierembed.io.sources import Input, Source
 from hierembed.io.towers import SERVICE_DATES, without_repeats
-from hierembed.io.values import to_numbers, to_text
+from hierembed.io.values import TOTALS, to_numbers, to_text
 
 MAX_ROWS = 200_000_000
 """The most rows that a reader holds in memory. Work done through `hierembed.io.shards` has no such limit."""
 _ESTIMATE_MARGIN = 1.25
+_AXES = ("lon", "lat")
 _FEWER = "use fewer people or days"
 
 
@@ -79,23 +82,32 @@ def read_table(
         names: For each column wanted, the names that it may have in the source.
         optional: Those that the source may lack, in which case the result lacks them too.
     """
-    resolved = Input.resolve(source)
+    resolved, options = Input.resolve(source), options or ReadOptions()
     check_size(resolved)
     schema = schemas.Schema("rows", (tuple(role for role in names if role not in optional),), tuple(optional), names)
-    ledger, tables = Ledger("rows", resolved.name, files=len(resolved.files)), []
-    for batch in resolved.batches(schema, options or ReadOptions()):
+    ledger, tables = Ledger("rows", resolved.name, files=len(resolved.tables), notes=[*resolved.notes]), []
+    for batch in resolved.batches(schema, options):
         ledger.rows_in += len(batch) + batch.ragged_rows
         ledger.drop(RAGGED, batch.ragged_rows)
-        ledger.columns = batch.names
+        ledger.columns, ledger.ignored_columns = batch.names, list(batch.ignored)
+        for note in batch.notes:
+            ledger.note(note)
         check_rows(ledger)
-        convert = {role: to_numbers if role in ("lon", "lat") else to_text for role in names if role in batch.columns}
-        tables.append(pa.table({role: function(batch.columns[role]) for role, function in convert.items()}))
+        columns = {role: to_text(batch.columns[role]) for role in names if role in batch.columns and role not in _AXES}
+        if batch.columns.keys() >= {*_AXES}:
+            columns |= zip(_AXES, read_degrees(batch, options, ledger), strict=True)
+        else:
+            columns |= {axis: to_numbers(batch.columns[axis]) for axis in _AXES if axis in batch.columns}
+        tables.append(pa.table({role: columns[role] for role in names if role in columns}))
     if ledger.rows_kept <= ledger.rows_dropped:
         raise InputError(f"{resolved.name}: no rows, or most have the wrong number of fields; check the export")
     frame = pa.concat_tables(tables, promote_options="default").to_pandas()
     if resolved.files:
         frame = frame.dropna(how="all", ignore_index=True)
         ledger.drop(EMPTY, ledger.rows_kept - len(frame))
+        if len(frame) and frame.iloc[-1].isin(TOTALS).any():
+            frame = frame.iloc[:-1]
+            ledger.drop(TOTAL, 1)
     return frame, ledger
 
 
@@ -134,6 +146,19 @@ def check_size(resolved: Input, other_way: str = "") -> None:
     if (rows := resolved.estimated_rows()) > _ESTIMATE_MARGIN * MAX_ROWS:
         cause = f"about {rows:,} rows, above the limit in memory of {MAX_ROWS:,}"
         raise InputError(f"{resolved.name}: {cause}; {_FEWER}{other_way}")
+
+
+def check_not_repetition(resolved: Input) -> None:
+    """Refuse packed text that is over the limit in memory yet takes under a byte a row, as no real data does.
+
+    Work on disk has no limit on rows, but would spend minutes and many gigabytes on finding out that these repeat.
+    """
+    if not resolved.files or not all(path.suffix.lower() in (*COMPRESSION, ".zip") for path in resolved.files):
+        return
+    rows, size = resolved.estimated_rows(), sum(path.stat().st_size for path in resolved.files)
+    if rows > max(_ESTIMATE_MARGIN * MAX_ROWS, size):
+        cause = f"its {size:,} bytes unpack to about {rows:,} rows, so nearly all must be repeats"
+        raise InputError(f"{resolved.name}: {cause}; check the export")
 
 
 def check_rows(ledger: Ledger) -> None:

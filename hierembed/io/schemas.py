@@ -8,6 +8,9 @@ from hierembed.io.column_names import CELL_KEY, usual_names
 from hierembed.io.column_names import plain_name as plain_name
 from hierembed.io.errors import InputError
 
+_TIME_PARTS = ("date", "end_date", "year", "month", "hour", "minute", "second")
+_HEADERS_REMEMBERED = 1_000
+
 
 @dataclass(frozen=True)
 class Schema:
@@ -27,6 +30,7 @@ class Schema:
     names: Mapping[str, Sequence[str]] = field(default_factory=dict)
     chosen: Mapping[str, str] = field(default_factory=dict)
     kept: tuple[str, ...] = ()
+    _found_in: dict[tuple[str, ...], dict[str, list[int]]] = field(default_factory=dict, init=False, compare=False)
 
     @property
     def roles(self) -> tuple[str, ...]:
@@ -40,27 +44,40 @@ class Schema:
         """The schema with further columns, which the table must have."""
         return replace(self, forms=tuple((*form, *names) for form in self.forms), kept=tuple(names))
 
+    def without(self, *roles: str) -> Self:
+        """The schema for a table that gets these roles from elsewhere."""
+        forms = tuple(tuple(role for role in form if role not in roles) for form in self.forms)
+        return replace(self, forms=forms, optional=tuple(role for role in self.optional if role not in roles))
+
     def choosing(self, columns: Mapping[str, str]) -> Self:
-        """The schema with the user's choice of columns. `timestamp` and `started_at` name the same role."""
+        """The schema with the user's choice of columns.
+
+        `timestamp` and `started_at` name the same role. A role such as `towers.cell_id` applies to one table only.
+        """
         for_this_table = {role.removeprefix(f"{self.table}."): name for role, name in columns.items() if "." in role}
         chosen = {
             self.time_role if role in ("timestamp", "started_at") else role: name
             for role, name in {**columns, **for_this_table}.items()
         }
-        return replace(self, chosen={role: name for role, name in chosen.items() if role in self.roles})
+        roles = [*self.roles, *_TIME_PARTS, *["geometry"] * ("lon" in self.roles)]
+        return replace(self, chosen={role: name for role, name in chosen.items() if role in roles})
 
     def likeness(self, header: Sequence[str]) -> int:
         """How many roles a line would fill if it were the header."""
-        return sum(bool(self._candidates(role, header)) for role in self.roles)
+        return len(self._found(header))
 
     def fits(self, header: Sequence[str]) -> bool:
         """Whether a header is usable. Where every role is optional, it must still have one."""
-        complete = any(all(self._candidates(role, header) for role in form) for form in self.forms)
-        return complete and self.likeness(header) > 0
+        found = self._found(header)
+        return bool(found) and any(found.keys() >= set(form) for form in self.forms)
+
+    def fits_by_cell(self, header: Sequence[str]) -> bool:
+        """Whether these are records that a tower table will locate."""
+        return self.table == "records" and "cell_id" in self._found(header)
 
     def match(self, header: Sequence[str], where: str) -> dict[str, int]:
         """Role -> position in the header. A missing role, or two candidates for one, is an error."""
-        found = {role: positions for role in self.roles if (positions := self._candidates(role, header))}
+        found = self._found(header)
         form = next((form for form in self.forms if found.keys() >= set(form)), None)
         if form is None:
             nearest = min(self.forms, key=lambda form: len(set(form) - found.keys()))
@@ -71,12 +88,28 @@ class Schema:
             if name and role in self.optional and role not in found and role not in (*CELL_KEY, "azimuth"):
                 raise self._missing(role, header, where)
         wanted = [role for role in self.optional if role not in CELL_KEY or "cell_id" in form]
-        used = {role: found[role] for role in (*form, *wanted) if role in found}
-        for role, positions in used.items():
-            if len(positions) > 1:
-                rivals = " and ".join(repr(header[position]) for position in positions)
-                raise InputError(f"{where}: {rivals} could each be {role}; {self._way_out(role)}")
-        return {role: positions[0] for role, positions in used.items()}
+        return {role: self._only(role, found[role], header, where) for role in (*form, *wanted) if role in found}
+
+    def find(self, role: str, header: Sequence[str], where: str) -> int | None:
+        """The position of one role's column, if there is one. Two candidates, or a named one missing, is an error."""
+        positions = self._candidates(role, header)
+        if not positions and self.chosen.get(role) and role not in self.roles:
+            raise self._missing(role, header, where)
+        return self._only(role, positions, header, where) if positions else None
+
+    def _only(self, role: str, positions: Sequence[int], header: Sequence[str], where: str) -> int:
+        if len(positions) > 1:
+            rivals = " and ".join(repr(header[position]) for position in positions)
+            raise InputError(f"{where}: {rivals} could each be {role}; {self._way_out(role)}")
+        return positions[0]
+
+    def _found(self, header: Sequence[str]) -> dict[str, list[int]]:
+        """Each role's candidates. Remembered, since a source may have many thousands of files with one header."""
+        if (key := tuple(header)) not in self._found_in:
+            if len(self._found_in) > _HEADERS_REMEMBERED:
+                self._found_in.clear()
+            self._found_in[key] = {role: found for role in self.roles if (found := self._candidates(role, header))}
+        return self._found_in[key]
 
     def _candidates(self, role: str, header: Sequence[str]) -> list[int]:
         choice = self.chosen.get(role, role if role in self.kept and role in header else None)
@@ -87,7 +120,7 @@ class Schema:
         tiers = [frozenset(map(plain_name, self.names[role]))] if role in self.names else usual_names(role, self.table)
         if choice:  # records and towers share one set of options, yet each may spell the key its own way
             tiers = [frozenset([plain_name(choice)]), *tiers * (role in CELL_KEY or self.table == "towers")]
-        taken = {name for other, name in self.chosen.items() if other != role}
+        taken = {name for other, name in self.chosen.items() if other != role and other != "date"}
         plain = [None if name in taken else plain_name(name) for name in header]
         for names in tiers:
             if positions := [position for position, name in enumerate(plain) if name in names]:
@@ -102,6 +135,8 @@ class Schema:
         way_out = self._way_out(role)
         if self.table == "records" and role in ("lon", "lat") and "cell_id" not in self.roles:
             way_out += ", or give a tower table (--towers) for records by cell"
+        if role == "user_id" and role not in self.names:
+            way_out += ", or give --user-from file (option `user_from`) if each file is one person"
         return InputError(f"{where}: no {wanted} among {shown}; {way_out}")
 
     def _way_out(self, role: str) -> str:
@@ -112,11 +147,11 @@ class Schema:
 
 
 _POSITIONS = ("user_id", "timestamp", "lon", "lat")
-VISITS = Schema("visits", (("user_id", "started_at", "lon", "lat"),), ("finished_at", "split", "date"))
-FIXES = Schema("fixes", (_POSITIONS,), ("accuracy_m", "date"))
-TIMES = Schema("times", (("user_id", "timestamp"),), ("date",))
-RECORDS_BY_POSITION = Schema("records", (_POSITIONS,), ("date", "azimuth"))
-RECORDS = Schema("records", (("user_id", "timestamp", "cell_id"), _POSITIONS), (*CELL_KEY[:-1], "date", "azimuth"))
+VISITS = Schema("visits", (("user_id", "started_at", "lon", "lat"),), ("finished_at", "split"))
+FIXES = Schema("fixes", (_POSITIONS,), ("accuracy_m", "valid"))
+TIMES = Schema("times", (("user_id", "timestamp"),))
+RECORDS_BY_POSITION = Schema("records", (_POSITIONS,), ("azimuth",))
+RECORDS = Schema("records", (("user_id", "timestamp", "cell_id"), _POSITIONS), (*CELL_KEY[:-1], "azimuth"))
 TOWERS = Schema(
     "towers", (("cell_id", "lon", "lat"),), (*CELL_KEY[:-1], "azimuth", "beam_width", "valid_from", "valid_to")
 )

@@ -123,6 +123,7 @@ def split_by_person(
 ) -> Iterator[Shards]:
     """Read `visits`, `fixes` or `records` (with `towers`, as `read_records` does) in bounded memory."""
     options, cleaner = shard_options or ShardOptions(), readers.open_table(source, table, read_options, towers)
+    readers.check_not_repetition(cleaner.input)
     with ExitStack() as stack:
         client = stack.enter_context(workers.connect(options.scheduler)) if options.scheduler else None
         work = WorkFolder(cleaner, options, stack)

@@ -1,24 +1,26 @@
-"""From paths, folders, globs and data frames to batches of raw columns, named by role."""
+"""From paths, folders, patterns and data frames to batches of raw columns, named by role."""
 
-import glob
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 from urllib.parse import unquote
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
+from hierembed.io import humob
+from hierembed.io.batches import FIRST_ROWS, Plan, RawBatch
 from hierembed.io.delimited import estimated_lines, find_dialect, read_text
 from hierembed.io.errors import InputError
-from hierembed.io.layouts import GEOLIFE, UTC_OFFSET, Layout, geolife_user
+from hierembed.io.files import MAP_LAYERS, PARQUET, WORKBOOKS, File, describe_skipped, find_files, reporting, unpack
+from hierembed.io.layouts import GEOLIFE, geolife_user
 from hierembed.io.options import ReadOptions
 from hierembed.io.schemas import Schema
+from hierembed.io.workbooks import read_sheets
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = PathLike | Sequence[PathLike] | pd.DataFrame
@@ -26,44 +28,29 @@ Source: TypeAlias = PathLike | Sequence[PathLike] | pd.DataFrame
 MAX_FILES = 1_000_000
 BATCH_ROWS = 250_000
 _FILES_SAMPLED = 16
-_TEXT = tuple(kind + packing for kind in (".csv", ".tsv", ".txt", ".plt") for packing in ("", ".bz2", ".zst"))
-_PARQUET = (".parquet", ".pq", ".parq")
-_FEATURES = (".geojson", ".gpkg", ".shp", ".fgb")
-_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".zip", ".7z", ".xz", ".tar", ".tar.gz", ".json", ".jsonl", ".gpx", ".kml")
-
-
-@dataclass(frozen=True)
-class RawBatch:
-    """Rows as the source has them.
-
-    Attributes:
-        columns: Role -> values, of any type.
-        names: Role -> the source's name for that column.
-        ragged_rows: Further rows, skipped for having the wrong number of fields.
-        ignored: The names of the columns that no role uses.
-    """
-
-    where: str
-    columns: dict[str, pa.Array]
-    names: dict[str, str]
-    ragged_rows: int = 0
-    layout: Layout | None = None
-    ignored: tuple[str, ...] = ()
-
-    def __len__(self) -> int:
-        return len(next(iter(self.columns.values())))
+_OTHER_FORMATS = (".7z", ".rar", ".xz", ".tar", ".tar.gz", ".tgz", ".json", ".jsonl", ".kml", ".kmz")
 
 
 @dataclass(frozen=True)
 class Input:
-    """A source, resolved to a data frame or to files."""
+    """A source, resolved to a data frame or to files.
+
+    Attributes:
+        name: What to call the source in messages.
+        files: The files on disk.
+        tables: The same, with each zip archive replaced by the tables in it.
+        notes: What the ledger should say about files that were passed over.
+    """
 
     name: str
     files: list[Path] = field(default_factory=list)
     frame: pd.DataFrame | None = None
+    tables: list[File] = field(default_factory=list)
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def resolve(cls, source: Source) -> "Input":
+        """Find a source's files, without reading them. Raises InputError if there are none, or too many."""
         if isinstance(source, pd.DataFrame):
             return cls("a data frame", frame=source)
         entries = source if isinstance(source, Sequence) and not isinstance(source, str) else [source]
@@ -71,124 +58,91 @@ class Input:
             kind = type(source).__name__
             raise InputError(f"cannot read this {kind}; give a pandas DataFrame, a path or a list of paths")
         name = os.fspath(entries[0]) + (" and others" if len(entries) > 1 else "")
-        files = list(dict.fromkeys(file for entry in entries for file in _expand(Path(entry).expanduser())))
-        if len(files) > MAX_FILES:
-            raise InputError(f"{name}: {len(files):,} files, above the limit of {MAX_FILES:,}; merge them first")
-        return cls(name, files)
+        paths = [Path(entry).expanduser() for entry in entries]
+        skipped: list[Path] = []
+        files = dict.fromkeys(file for path in paths for file in find_files(path, skipped))
+        tables = [table for path in files for table in unpack(path, skipped)]
+        if not tables:
+            raise InputError(
+                f"{name}: holds no CSV, TSV, Parquet, Excel, GPX or map files; unpack it and name the file"
+            )
+        if len(tables) > MAX_FILES:
+            raise InputError(f"{name}: {len(tables):,} files, above the limit of {MAX_FILES:,}; merge them first")
+        read = {table.path for table in tables}
+        skipped = [path for path in dict.fromkeys(skipped) if path not in read]
+        return cls(name, list(files), None, tables, (describe_skipped(skipped, str(paths[0])),) if skipped else ())
 
     def batches(self, schema: Schema, options: ReadOptions) -> Iterator[RawBatch]:
         """Every row, in order. A file with no rows gives no batch."""
-        schema = schema.choosing(options.columns)
+        if options.layout == "humob" and "user_id" in schema.roles:
+            batches = self._batches(humob.schema_for(schema).choosing(options.columns), options)
+            return (humob.on_the_map(batch, schema.time_role) for batch in batches)
+        return self._batches(schema.choosing(options.columns), options)
+
+    def _batches(self, schema: Schema, options: ReadOptions) -> Iterator[RawBatch]:
         if self.frame is not None:
-            yield from _frame_batches(self.frame, self.name, schema)
-        for path in self.files:
-            with _reporting(path):
-                yield from _file_batches(path, schema, options)
+            yield from _frame_batches(self.frame, self.name, {}, schema, options)
+        tracks: dict[str, Path] = {}
+        for file in self.tables:
+            user_from = options.user_from or ("file" if file.is_a(".gpx") else None)
+            with reporting(file.path):
+                if user_from is None or "user_id" not in schema.roles:
+                    yield from _file_batches(file, schema, options)
+                    continue
+                user = _user_of(file.path, user_from)
+                if not options.user_from and (other := tracks.setdefault(user, file.path)) != file.path:
+                    fix = "say what names the person with --user-from folder or --user-from file"
+                    raise InputError(f"{other} and {file.path} have the same name; {fix}")
+                for batch in _file_batches(file, schema.without("user_id"), options):
+                    yield replace(
+                        batch,
+                        columns={"user_id": pa.repeat(user, len(batch))} | batch.columns,
+                        names={"user_id": f"{user_from} name"} | batch.names,
+                        notes=(*batch.notes, f"each {user_from} is taken to be one person (--user-from)"),
+                    )
 
     def roles(self, schema: Schema, options: ReadOptions) -> set[str]:
         """The roles that any of the files has a column for."""
-        parts = [replace(self, files=[path]) for path in self.files] or [self]
+        parts = [replace(self, tables=[file]) for file in self.tables] or [self]
         return {role for part in parts for batch in islice(part.batches(schema, options), 1) for role in batch.columns}
 
     def estimated_rows(self) -> int:
         """The rows in a few of the files, each judged by its start, scaled up to the size of them all."""
         if self.frame is not None:
             return len(self.frame)
-        sampled = self.files[:: 1 + len(self.files) // _FILES_SAMPLED]
-        all_bytes, sampled_bytes = (sum(path.stat().st_size for path in paths) for paths in (self.files, sampled))
+        sampled = self.tables[:: 1 + len(self.tables) // _FILES_SAMPLED]
+        all_bytes, sampled_bytes = (sum(file.size for file in files) for files in (self.tables, sampled))
         return sum(map(_estimated_rows, sampled)) * all_bytes // max(sampled_bytes, 1)
 
 
-@contextmanager
-def _reporting(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (pa.ArrowException, OSError) as error:
-        cause = os.strerror(code) if (code := getattr(error, "errno", None)) else str(error).splitlines()[0]
-        advice = "" if code else "; it may be damaged or cut short"
-        raise InputError(f"{path}: cannot be read ({cause}){advice}") from error
-
-
-def _estimated_rows(path: Path) -> int:
+def _estimated_rows(file: File) -> int:
     """0 for the formats that cannot be judged by their start."""
-    name = path.name.lower()
-    if name.endswith((*_FEATURES, *_OTHER_FORMATS)) or path.stat().st_size == 0:
+    if file.is_a(*MAP_LAYERS, *WORKBOOKS, *_OTHER_FORMATS, ".gpx") or file.size == 0:
         return 0
-    with _reporting(path):
-        return pyarrow.parquet.read_metadata(path).num_rows if name.endswith(_PARQUET) else estimated_lines(path)
+    with reporting(file.path):
+        if not file.is_a(*PARQUET):
+            return estimated_lines(file)
+        with file.open_seekable() as stream:
+            return int(pyarrow.parquet.read_metadata(stream).num_rows)
 
 
-def _expand(path: Path) -> list[Path]:
-    if path.is_file():
-        return [path]
-    if path.is_dir():
-        return _tables_in(path)
-    if path.exists():
-        raise InputError(f"{path}: pipes and devices cannot be read; save the data as a file")
-    matches = sorted(map(Path, glob.iglob(str(path), recursive=True)))  # noqa: PTH207 (the pattern may be absolute)
-    if not matches:
-        raise InputError(f"{path}: no such file or folder; check the path")
-    return [file for match in matches for file in (_tables_in(match, needed=False) if match.is_dir() else [match])]
+def _user_of(path: Path, user_from: str) -> str:
+    if user_from == "folder":
+        folder = Path(os.path.normpath(path.absolute())).parent
+        return folder.stem if folder.suffix.lower() == ".zip" else folder.name
+    return Path(path.stem).stem if path.suffix.lower() in (".gz", ".bz2", ".zst") else path.stem
 
 
-def _tables_in(folder: Path, *, needed: bool = True) -> list[Path]:
-    """The tables under a folder, without hidden files, markers such as `_SUCCESS`, or GeoLife's label files."""
-    files = sorted(
-        path
-        for path in folder.rglob("*")
-        if path.name.lower().endswith((*_TEXT, *_PARQUET, ".gz"))
-        and not path.name.lower().startswith(("readme", "license", "licence"))
-        and not any(part.startswith((".", "_")) for part in path.relative_to(folder).parts)
-        and path.is_file()
-    )
-    if needed and not files:
-        raise InputError(f"{folder}: holds no CSV, TSV, Parquet or gzip files; check the path")
-    return [path for path in files if path.suffix.lower() == ".plt"] or files
-
-
-def _file_batches(path: Path, schema: Schema, options: ReadOptions) -> Iterator[RawBatch]:
-    name = path.name.lower()
-    if name.endswith(_OTHER_FORMATS):
-        raise InputError(f"{path}: this format is not read; save or unpack it as CSV or Parquet")
-    if path.stat().st_size == 0:
+def _file_batches(file: File, schema: Schema, options: ReadOptions) -> Iterator[RawBatch]:
+    if file.is_a(*_OTHER_FORMATS):
+        raise InputError(f"{file.path}: this format is not read; save or unpack it as CSV or Parquet")
+    if file.size == 0:
         return iter(())
-    if name.endswith(_FEATURES):
-        return _frame_batches(_read_features(path, options), str(path), schema)
-    return _parquet_batches(path, schema) if name.endswith(_PARQUET) else _text_batches(path, schema, options)
-
-
-@dataclass(frozen=True)
-class _Plan:
-    """Where each role's values come from: a column of the file, or a constant that its path gives."""
-
-    where: str
-    positions: dict[str, int]
-    constants: dict[str, str]
-    names: dict[str, str]
-    ignored: tuple[str, ...]
-
-    @classmethod
-    def make(cls, where: str, header: Sequence[str], from_path: Mapping[str, str], schema: Schema) -> "_Plan":
-        names = list(header)
-        if not schema.fits(header):
-            names += [name for name in from_path if name not in header]
-        matched = schema.match(names, where)
-        if UTC_OFFSET in header:
-            matched[UTC_OFFSET] = header.index(UTC_OFFSET)
-        positions = {role: position for role, position in matched.items() if position < len(header)}
-        constants = {role: from_path[names[position]] for role, position in matched.items() if role not in positions}
-        ignored = tuple(name for position, name in enumerate(header) if name and position not in positions.values())
-        return cls(where, positions, constants, {role: names[position] for role, position in matched.items()}, ignored)
-
-    @property
-    def wanted(self) -> list[int]:
-        return sorted(set(self.positions.values()))
-
-    def batch(self, arrays: Mapping[int, pa.Array]) -> RawBatch:
-        rows = len(next(iter(arrays.values())))
-        columns = {role: arrays[position] for role, position in self.positions.items()}
-        columns |= {role: pa.repeat(value, rows) for role, value in self.constants.items()}
-        return RawBatch(self.where, columns, self.names, ignored=self.ignored)
+    if file.is_a(*MAP_LAYERS, ".gpx"):
+        return _frame_batches(_read_features(file, options), str(file.path), {}, schema, options)
+    if file.is_a(*WORKBOOKS):
+        return _workbook_batches(file, schema, options)
+    return (_parquet_batches if file.is_a(*PARQUET) else _text_batches)(file, schema, options)
 
 
 def _partitions(path: Path) -> dict[str, str]:
@@ -197,49 +151,74 @@ def _partitions(path: Path) -> dict[str, str]:
     return {name: unquote(value) for name, value in pairs}
 
 
-def _text_batches(path: Path, schema: Schema, options: ReadOptions) -> Iterator[RawBatch]:
-    dialect = find_dialect(path, schema, options)
+def _text_batches(file: File, schema: Schema, options: ReadOptions) -> Iterator[RawBatch]:
+    dialect = find_dialect(file, schema, options)
     if dialect is None:
         return
-    from_path = {"user_id": geolife_user(path)} if dialect.layout is GEOLIFE else _partitions(path)
-    plan = _Plan.make(str(path), dialect.header, from_path, schema)
+    is_geolife = dialect.layout is GEOLIFE and "user_id" in schema.roles
+    from_path = {"user_id": geolife_user(file.path)} if is_geolife else _partitions(file.path)
+    plan = Plan.make(str(file.path), dialect.header, dialect.first_values, from_path, schema)
     if dialect.has_rows:
-        for arrays, ragged_rows in read_text(path, dialect, plan.wanted):
+        for arrays, ragged_rows in read_text(file, dialect, plan.wanted):
             yield replace(plan.batch(arrays), ragged_rows=ragged_rows, layout=dialect.layout)
 
 
-def _parquet_batches(path: Path, schema: Schema) -> Iterator[RawBatch]:
-    with pyarrow.parquet.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
-        header = file.schema_arrow.names
-        if b"geo" in (file.schema_arrow.metadata or {}) and not schema.fits(header):
+def _parquet_batches(file: File, schema: Schema, options: ReadOptions) -> Iterator[RawBatch]:
+    with file.open_seekable() as stream:
+        parquet = pyarrow.parquet.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
+        header, where, from_path = parquet.schema_arrow.names, str(file.path), _partitions(file.path)
+        if b"geo" in (parquet.schema_arrow.metadata or {}) and not schema.fits(header):
             import geopandas
 
-            yield from _frame_batches(geopandas.read_parquet(path), str(path), schema)
+            yield from _frame_batches(geopandas.read_parquet(stream), where, from_path, schema, options)
             return
-        plan = _Plan.make(str(path), header, _partitions(path), schema)
-        for batch in file.iter_batches(BATCH_ROWS, columns=[header[position] for position in plan.wanted]):
+
+        def first_values(position: int) -> list[str]:
+            batches = islice(parquet.iter_batches(FIRST_ROWS, columns=[header[position]], use_threads=False), 1)
+            return [text for batch in batches for text in _as_text(batch.column(0).to_pandas())]
+
+        plan = Plan.make(where, header, first_values, from_path, schema)
+        for batch in parquet.iter_batches(BATCH_ROWS, columns=[header[position] for position in plan.wanted]):
             yield plan.batch({position: batch.column(header[position]) for position in plan.wanted})
 
 
-def _read_features(path: Path, options: ReadOptions) -> pd.DataFrame:
+def _workbook_batches(file: File, schema: Schema, options: ReadOptions) -> Iterator[RawBatch]:
+    """Every sheet that holds the table. If none does, the likeliest one gives the error."""
+    sheets = read_sheets(file, schema)
+    likeness = {name: schema.likeness(list(sheet)) for name, sheet in sheets.items()}
+    read = [name for name in sheets if likeness[name] == max(likeness.values()) or schema.fits(list(sheets[name]))]
+    skipped = ", ".join(repr(name) for name in sheets if name not in read)
+    notes = (f"sheets without the needed columns were skipped: {skipped}",) if skipped else ()
+    for name in read:
+        for batch in _frame_batches(sheets[name], str(file.path), _partitions(file.path), schema, options):
+            yield replace(batch, notes=notes)
+
+
+def _read_features(file: File, options: ReadOptions) -> pd.DataFrame:
     import pyogrio
 
+    track = {"layer": "track_points", "columns": ["time", "fix"]} if file.is_a(".gpx") else {}
     try:
-        return pyogrio.read_dataframe(path, encoding=options.encoding, datetime_as_string=True)
+        return pyogrio.read_dataframe(file.gdal_path, encoding=options.encoding, datetime_as_string=True, **track)
     except (RuntimeError, UnicodeError) as error:
-        raise InputError(f"{path}: cannot be read as a map layer ({error})") from error
+        cause = str(error).partition(";")[0]
+        raise InputError(f"{file.path}: cannot be read as a map layer ({cause})") from error
 
 
-def _frame_batches(frame: pd.DataFrame, where: str, schema: Schema) -> Iterator[RawBatch]:
-    header, columns = _frame_columns(frame, where, schema)
-    plan = _Plan.make(where, header, {}, schema)
+def _frame_batches(
+    frame: pd.DataFrame, where: str, from_path: Mapping[str, str], schema: Schema, options: ReadOptions
+) -> Iterator[RawBatch]:
+    header, columns = _frame_columns(frame, where, schema, options)
+    plan = Plan.make(where, header, lambda position: _as_text(columns[position].head(FIRST_ROWS)), from_path, schema)
     arrays = {position: _to_arrow(columns[position]) for position in plan.wanted}
     for start in range(0, len(frame), BATCH_ROWS):
         parts = {position: array.slice(start, BATCH_ROWS) for position, array in arrays.items()}
         yield plan.batch({position: part.combine_chunks() for position, part in parts.items()})
 
 
-def _frame_columns(frame: pd.DataFrame, where: str, schema: Schema) -> tuple[list[str], list[pd.Series]]:
+def _frame_columns(
+    frame: pd.DataFrame, where: str, schema: Schema, options: ReadOptions
+) -> tuple[list[str], list[pd.Series]]:
     """A frame's columns; if they are not enough, also its named index and the position of its points."""
     header, columns = [str(name) for name in frame.columns], [column for _, column in frame.items()]
     if not schema.fits(header):
@@ -247,11 +226,16 @@ def _frame_columns(frame: pd.DataFrame, where: str, schema: Schema) -> tuple[lis
         header += map(str, levels)
         columns += [frame.index.get_level_values(name).to_series() for name in levels]
     if not schema.fits(header) and "lon" in schema.roles and getattr(frame, "active_geometry_name", None):
-        points = frame.geometry if frame.crs is None else frame.geometry.to_crs(4326)
+        points = frame.geometry if frame.crs is None or options.crs else frame.geometry.to_crs(4326)
         if not points.dropna().geom_type.eq("Point").all():
             raise InputError(f"{where}: the geometry is not all points; give points, or lon and lat columns")
-        header, columns = [*header, "lon", "lat"], [*columns, points.x, points.y]
+        at = header.index(frame.active_geometry_name)
+        header[at : at + 1], columns[at : at + 1] = ["lon", "lat"], [points.x, points.y]
     return header, columns
+
+
+def _as_text(values: "pd.Series[Any]") -> list[str]:
+    return [str(value).removeprefix("0 days ").removesuffix(".0") for value in values.dropna().tolist()]
 
 
 def _to_arrow(column: pd.Series) -> pa.ChunkedArray:

@@ -22,6 +22,7 @@ SECOND_US, MINUTE_US, DAY_US = 10**6, 60 * 10**6, 86_400 * 10**6
 _EPOCH_SECONDS = (315_532_800, 4_102_444_800)  # 1980 to 2100: no two units, nor compact dates, overlap
 _EPOCH_UNITS = {"seconds": 1, "milliseconds": 10**3, "microseconds": 10**6, "nanoseconds": 10**9}
 _SPREADSHEET_DAYS, _SPREADSHEET_DAY_OF_1970 = (36_526, 54_789), 25_569  # 2000 to 2050
+_NUMBERS_SAMPLED = 1_000
 _MONTHS = pa.array(["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"])
 
 _CLOCK = (
@@ -39,7 +40,13 @@ _PATTERNS = (
     ("month names", rf"{_WEEKDAY}{_MONTH} (?P<day>\d\d?),? (?P<year>\d{{4}}){_TIME}"),
     (
         "YYYYMMDD hhmmss",
-        r"^(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)[T _-](?P<hour>\d\d):?(?P<minute>\d\d):?(?P<second>\d\d)?"
+        r"^(?P<year>\d{4})[-/.]?(?P<month>\d\d)[-/.]?(?P<day>\d\d)[T _-]"
+        rf"(?P<hour>\d\d):?(?P<minute>\d\d):?(?P<second>\d\d)?(?:\.(?P<fraction>\d+))?{_ZONE}$",
+    ),
+    ("YYYYMMDD hhmmss", rf"^(?P<year>\d{{4}})(?P<month>\d\d)(?P<day>\d\d)[T _-]{_CLOCK}{_ZONE}$"),
+    (
+        "YYYYMMDDhhmmss",
+        r"^(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)"
         rf"(?:\.(?P<fraction>\d+))?{_ZONE}$",
     ),
 )
@@ -109,6 +116,9 @@ def _from_timestamps(values: pa.Array, reading: str) -> Times:
 
 def _from_whole_numbers(numbers: Integers) -> Times:
     times = Times.blank(len(numbers))
+    if _are_dates_with_hours(numbers):
+        is_ten_digits = (numbers >= 10**9) & (numbers < 10**10)
+        return Times(_from_digits(np.where(is_ten_digits, numbers, 0) * 10**7), times.absolute, ["YYYYMMDDhh"])
     for unit, per_second in _EPOCH_UNITS.items():
         rows = (numbers >= _EPOCH_SECONDS[0] * per_second) & (numbers < _EPOCH_SECONDS[1] * per_second)
         if rows.any():
@@ -116,12 +126,19 @@ def _from_whole_numbers(numbers: Integers) -> Times:
             np.copyto(times.micros, micros, where=rows)
             times.absolute |= rows
             times.readings.append(f"epoch {unit}")
-    for digits, reading in ((12, "YYYYMMDDhhmm"), (14, "YYYYMMDDhhmmss"), (17, "YYYYMMDDhhmmssfff")):
+    for digits, reading in ((8, "YYYYMMDD"), (12, "YYYYMMDDhhmm"), (14, "YYYYMMDDhhmmss"), (17, "YYYYMMDDhhmmssfff")):
         rows = (numbers >= 1971 * 10 ** (digits - 4)) & (numbers < 2100 * 10 ** (digits - 4))
         if rows.any():
             times.micros[rows] = _from_digits(numbers[rows] * 10 ** (17 - digits))
             times.readings.append(reading)
     return times
+
+
+def _are_dates_with_hours(numbers: Integers) -> bool:
+    """2024030408 is also an epoch second in 2034, but only one such second in a hundred looks like a date and hour."""
+    sample = numbers[:: 1 + len(numbers) // _NUMBERS_SAMPLED]
+    in_this_century = sample[(sample >= 2000 * 10**6) & (sample < 2100 * 10**6)]
+    return bool((_from_digits(in_this_century * 10**7) != NO_TIME).sum() > 0.9 * np.count_nonzero(sample))
 
 
 def _from_digits(numbers: Integers) -> Integers:

@@ -8,13 +8,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hierembed.io.batches import RawBatch
+from hierembed.io.column_names import zone_in_name
 from hierembed.io.errors import InputError
 from hierembed.io.layouts import UTC_OFFSET
 from hierembed.io.ledger import Ledger
 from hierembed.io.options import ReadOptions
-from hierembed.io.sources import RawBatch
+from hierembed.io.split_times import TimeJoiner
 from hierembed.io.time_formats import DAY_US, MINUTE_US, NO_TIME, UNORDERED, Integers, Times, parse_times, part
-from hierembed.io.values import decoded, is_text, tidied, to_numbers, to_text
+from hierembed.io.values import decoded, is_text, tidied, to_numbers
 
 FIRST_YEAR, LAST_YEAR = 1971, 2099
 _FIRST_US, _END_US = np.array([str(FIRST_YEAR), str(LAST_YEAR + 1)], "datetime64[us]").view(np.int64)
@@ -32,11 +34,12 @@ class Clock:
         self.timezone = options.timezone
         self._options, self._ledger, self._reread = options, ledger, reread
         self._order = options.date_order
+        self._joiner = TimeJoiner(reread)
         self._has_read = False
 
     def read(self, batch: RawBatch, role: str) -> Integers:
         """One column's times; NO_TIME where a value is blank, unreadable or outside the years accepted."""
-        values = _with_date(batch, role)
+        values = self._joiner.joined(batch, role)
         self._adopt_zone(values)
         times = parse_times(values, self._date_order)
         usable = (times.micros >= _FIRST_US) & (times.micros < _END_US)
@@ -45,12 +48,15 @@ class Clock:
         if not self._has_read and not (times.micros[usable] % DAY_US).any():
             self._ledger.note("the first rows have dates but no time of day, and are taken as midnight")
         self._has_read = True
+        written_in = self._written_in(batch, role)
+        if written_in == "UTC" and UTC_OFFSET in batch.columns:
+            times.absolute[:] = True
         if usable.all():
-            return self._on_clock(times, batch, values)
+            return self._on_clock(times, batch, values, written_in)
         usable_times = Times(times.micros[usable], times.absolute[usable], times.readings)
         micros = np.full(len(values), NO_TIME)
         rows = replace(batch, columns={name: column.filter(usable) for name, column in batch.columns.items()})
-        micros[usable] = self._on_clock(usable_times, rows, values.filter(usable))
+        micros[usable] = self._on_clock(usable_times, rows, values.filter(usable), written_in)
         return micros
 
     def read_dates(self, batch: RawBatch, role: str) -> Integers:
@@ -58,11 +64,22 @@ class Clock:
         micros = parse_times(decoded(batch.columns[role]), self._date_order).micros
         return np.where((micros >= _FIRST_US) & (micros < _END_US), micros, NO_TIME)
 
-    def _on_clock(self, times: Times, batch: RawBatch, values: pa.Array) -> Integers:
+    def _written_in(self, batch: RawBatch, role: str) -> str | None:
+        """The zone of times that carry none, if an option, the layout or the column's name gives it."""
+        named = zone_in_name(batch.names[role]) or zone_in_name(batch.names.get("date", ""))
+        if named != "UTC" and not self.timezone:  # `Time (UTC+9)` is a local time already
+            named = None
+        return self._options.source_timezone or (batch.layout.source_timezone if batch.layout else named)
+
+    def _on_clock(self, times: Times, batch: RawBatch, values: pa.Array, written_in: str | None) -> Integers:
         if not times.absolute.any():
-            return self._from_wall_clock(times, batch)
+            return self._from_wall_clock(times, written_in)
         micros = self._from_instants(times, batch, values[int(times.absolute.argmax())])
-        return micros if times.absolute.all() else np.where(times.absolute, micros, self._from_wall_clock(times, batch))
+        return (
+            micros
+            if times.absolute.all()
+            else np.where(times.absolute, micros, self._from_wall_clock(times, written_in))
+        )
 
     def _adopt_zone(self, values: pa.Array) -> None:
         """Typed times in a named local zone, such as this package's stays, bring their zone with them."""
@@ -79,8 +96,7 @@ class Clock:
         self._report(times, "in UTC, made local by each row's offset")
         return times.micros + np.nan_to_num(to_numbers(batch.columns[UTC_OFFSET])).astype(np.int64) * MINUTE_US
 
-    def _from_wall_clock(self, times: Times, batch: RawBatch) -> Integers:
-        written_in = self._options.source_timezone or (batch.layout.source_timezone if batch.layout else None)
+    def _from_wall_clock(self, times: Times, written_in: str | None) -> Integers:
         if written_in and not self.timezone:
             raise _needs_zone(f"the times are in {written_in}")
         self._report(
@@ -117,7 +133,7 @@ class Clock:
 
     def _look_ahead(self) -> str | None:
         for batch in self._reread():
-            for values in (_with_date(batch, role) for role in _TIME_ROLES if role in batch.columns):
+            for values in (self._joiner.joined(batch, role) for role in _TIME_ROLES if role in batch.columns):
                 if is_text(values):
                     parts = pc.extract_regex(pc.ascii_upper(tidied(values)), UNORDERED).drop_null()
                     if orders := _proven_orders(parts):
@@ -135,18 +151,6 @@ def _proven_orders(parts: pa.StructArray) -> set[str]:
     first, middle = part(parts, "first"), part(parts, "middle")
     pairs = {"dmy": (first, middle), "mdy": (middle, first)}
     return {order for order, (day, month) in pairs.items() if ((day > 12) & (day <= 31) & (month <= 12)).any()}
-
-
-def _with_date(batch: RawBatch, role: str) -> pa.Array:
-    """A time column, joined to the date column if it holds only times of day."""
-    values = decoded(batch.columns[role])
-    if "date" not in batch.columns or not (is_text(values) or pa.types.is_time(values.type)):
-        return values
-    if not pc.any(pc.match_substring_regex(to_text(values.drop_null()[:100]), r"^\d\d?:\d\d")).as_py():
-        return values
-    dates = decoded(batch.columns["date"])
-    dates = dates.cast(pa.date32()) if pa.types.is_timestamp(dates.type) else dates
-    return pc.binary_join_element_wise(to_text(dates), to_text(values), " ")
 
 
 def _needs_zone(cause: str) -> InputError:

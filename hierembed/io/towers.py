@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from hierembed.io.batches import RawBatch
 from hierembed.io.cell_keys import (
     Keys,
     Spelling,
@@ -24,7 +25,6 @@ from hierembed.io.column_names import CELL_KEY, plain_name
 from hierembed.io.coordinates import Floats, distance_m
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
-from hierembed.io.sources import RawBatch
 from hierembed.io.time_formats import DAY_US, NO_TIME, Flags, Integers
 from hierembed.io.values import flags, to_numbers
 

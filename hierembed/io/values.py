@@ -20,6 +20,25 @@ NULL_MARKERS = (
 """What databases, spreadsheets and programming languages write where a value is missing."""
 UNQUOTED_NULL_MARKERS = ("", "NA", "None")
 """What R and Python write. These could be someone's id, so they count only in text files, and only outside quotes."""
+TOTALS = tuple(
+    spell(word) + end
+    for word in (
+        "total",
+        "totals",
+        "grand total",
+        "subtotal",
+        "summe",
+        "gesamt",
+        "合計",
+        "総計",
+        "小計",
+        "合计",
+        "总计",
+    )
+    for spell in (str.lower, str.upper, str.title, str.capitalize)
+    for end in ("", ":")
+)
+"""What a spreadsheet puts in the first cell of a row of sums."""
 _PROBE_ROWS = 16
 
 
@@ -95,7 +114,8 @@ def to_numbers(values: pa.Array) -> Floats:
         text = pc.replace_substring(tidied(values), ",", ".")
         numbers = try_cast(text, pa.float64())
     if numbers is None:
-        text = pc.replace_substring_regex(text, r"^([\d.]+) ?°? ?[SW]$", r"-\1")
-        text = pc.utf8_rtrim(text, "° NEm")
+        text = pc.replace_substring_regex(text, r"(?i)^([NESW]) ?([\d.]+) ?°?$", r"\2\1")
+        text = pc.replace_substring_regex(text, r"(?i)^([\d.]+) ?°? ?[SW]$", r"-\1")
+        text = pc.utf8_rtrim(text, "° NEnem")
         numbers = pc.if_else(pc.match_substring_regex(text, NUMBER), text, None).cast(pa.float64())
     return np.asarray(numbers.to_numpy(zero_copy_only=False))

@@ -1,6 +1,7 @@
 """Reading land-use labels, from map files, tables or frames, into one shape."""
 
 import os
+import re
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -12,10 +13,12 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
+from pyproj import CRS
 from pyproj.exceptions import CRSError
 
 from hierembed.io.column_names import plain_name
 from hierembed.io.errors import InputError
+from hierembed.io.files import File, describe_skipped, files_under, members_of
 from hierembed.io.ledger import Ledger
 from hierembed.io.options import ReadOptions
 from hierembed.io.readers import read_table
@@ -24,8 +27,10 @@ from hierembed.land_use.options import LandUseOptions
 LabelSource: TypeAlias = str | Path | Sequence[str | Path] | pd.DataFrame
 
 MAP_SUFFIXES = (".shp", ".geojson", ".gpkg", ".fgb", ".zip", ".kml", ".json")
-_LABELS = ("label", "L03b_u_002", "土地利用種", "land_use", "class", "category")
-_MLIT_CODES = ("L03b_u_001", "メッシュ")
+_SIDE_FILES = (".dbf", ".shx", ".prj", ".cpg", ".xml", ".qix", ".sbn", ".sbx")
+_TOKYO_DATUM = "EPSG:4301"
+_LABELS = ("label", "L03b_u_002", "L03b_002", "土地利用種", "land_use", "class", "category")
+_MLIT_CODES = ("L03b_u_001", "L03b_001", "メッシュ")
 _LOCATORS = {
     "code": ("mesh_code", "mesh", "メッシュコード", *_MLIT_CODES),
     "lon": ("lon", "lng", "long", "longitude", "経度"),
@@ -36,49 +41,89 @@ _MLIT_AS_READ = {name.encode("cp932").decode("latin-1"): name for name in ("メ�
 
 
 def read_labels(source: LabelSource, options: LandUseOptions) -> tuple[pd.DataFrame, Ledger]:
-    """A text `label` a row, with a WGS84 `geometry`, a mesh `code`, or `lon, lat`. A folder gives all its files."""
-    sources = [source] if isinstance(source, pd.DataFrame) else _files(source)
-    name = "a frame of labels" if isinstance(source, pd.DataFrame) else str(sources[0])
-    ledger = Ledger("labels", name, files=len(sources))
-    tables = [_read_one(one, options, ledger) for one in sources]
+    """Read land-use labels from map files, tables or a frame.
+
+    Args:
+        source: A file, a folder or zip archive of them, a list of those, or a frame.
+        options: The label column, layer, encoding and coordinate system, where the files do not say.
+
+    Returns:
+        A table and the ledger of what was read. Each row has a text `label` and one of these: a WGS84 `geometry`;
+        `lon, lat`; or a mesh `code` with its `crs`, which is empty unless the code is on the old Tokyo datum.
+
+    Raises:
+        InputError: A file cannot be read, has no labels, or has nothing that locates them.
+    """
+    if isinstance(source, pd.DataFrame):
+        ledger = Ledger("labels", "a frame of labels", files=1)
+        if isinstance(source, gpd.GeoDataFrame):
+            return _from_features(source, ledger.source, options, ledger), ledger
+        return _from_table(source, options, ledger), ledger
+    skipped: list[Path] = []
+    files = [file for path in _paths(source, skipped) for file in _unpacked(path, options)]
+    ledger = Ledger("labels", str(files[0].path), files=len(files))
+    if skipped:
+        ledger.note(describe_skipped(skipped, str(source)))
+    tables = [_read_one(file, options, ledger) for file in files]
     if len({tuple(table.columns) for table in tables}) > 1:
-        raise InputError(f"{name}: the label files are of different kinds; give only map files, mesh tables or points")
+        fix = "give only map files, mesh tables or points"
+        raise InputError(f"{ledger.source}: the label files are of different kinds; {fix}")
     return pd.concat(tables, ignore_index=True), ledger
 
 
-def _files(source: str | Path | Sequence[str | Path]) -> list[Path]:
+def _paths(source: str | Path | Sequence[str | Path], skipped: list[Path]) -> list[Path]:
     if not isinstance(source, str | os.PathLike):
         if not source:
             raise InputError("no label files were given")
-        return [file for one in source for file in _files(one)]
+        return [file for one in source for file in _paths(one, skipped)]
     path = Path(source)
     if not path.exists():  # also keeps addresses away from GDAL, which would fetch them
         raise InputError(f"{source}: no such file or folder")
-    # MLIT's downloads hold the same cells in several formats, so only the first format found is read.
-    by_format = (sorted(path.rglob(f"[!.]*{suffix}")) for suffix in MAP_SUFFIXES)
-    return next(filter(None, by_format), [path])
+    everything = files_under(path) if path.is_dir() else []
+    if not (chosen := _in_first_format(everything)):
+        return [path]
+    stems = {file.stem for file in chosen}
+    skipped += [file for file in everything if file.stem not in stems and file.suffix.lower() not in _SIDE_FILES]
+    return chosen
 
 
-def _read_one(source: Path | pd.DataFrame, options: LandUseOptions, ledger: Ledger) -> pd.DataFrame:
-    if isinstance(source, gpd.GeoDataFrame):
-        return _from_features(source, ledger.source, options, ledger)
-    if isinstance(source, Path) and (source.suffix.lower() in MAP_SUFFIXES or _is_geoparquet(source)):
-        return _from_features(_read_features(source, options), str(source), options, ledger)
-    return _from_table(source, options, ledger)
+def _in_first_format(paths: Sequence[Path]) -> list[Path]:
+    """MLIT's downloads hold the same cells in several formats, so only the first format found is read."""
+    by_format = ([path for path in paths if path.suffix.lower() == suffix] for suffix in MAP_SUFFIXES)
+    return next(filter(None, by_format), [])
+
+
+def _unpacked(path: Path, options: LandUseOptions) -> list[File]:
+    """The file itself, or the map file in a zip archive, at any depth."""
+    members = {file.path: file for file in members_of(path)} if path.suffix.lower() == ".zip" else {}
+    layers = _in_first_format(list(members))
+    if len(layers) > 1:
+        names = ", ".join(layer.stem for layer in layers)
+        if not (layers := [layer for layer in layers if layer.stem == options.layer]):
+            raise InputError(f"{path}: has the layers {names}; choose one with --layer, or unpack it to read them all")
+    return [members[layer] for layer in layers] or [File(path, 0)]
+
+
+def _read_one(file: File, options: LandUseOptions, ledger: Ledger) -> pd.DataFrame:
+    if (file.is_a(*MAP_SUFFIXES) and not file.is_a(".zip")) or _is_geoparquet(file.path):
+        return _from_features(_read_features(file, options), str(file.path), options, ledger)
+    return _from_table(file.path, options, ledger)
 
 
 def _from_table(source: Path | pd.DataFrame, options: LandUseOptions, ledger: Ledger) -> pd.DataFrame:
     """A table with both a mesh code and a point is read by its codes."""
     names = {"label": _label_names(options), **_LOCATORS}
+    reading = ReadOptions(encoding=options.encoding, crs=options.crs)
     try:
-        table, read = read_table(source, names, ReadOptions(encoding=options.encoding), optional=tuple(_LOCATORS))
+        table, read = read_table(source, names, reading, optional=tuple(_LOCATORS))
     except InputError as error:
         raise InputError(f"{error}{', or --label-column' * (_LABELS[-1] in str(error))}") from None
     ledger.rows_in += read.rows_in
     ledger.dropped += read.dropped
     ledger.columns |= read.columns
+    ledger.notes += read.notes
     if "code" in table:
-        return table[["label", "code"]]
+        return table[["label", "code"]].assign(crs=_crs_of_codes(read.source, None, options))
     if "lon" not in table or "lat" not in table:
         raise InputError(f"{read.source}: nothing locates the labels; add a mesh_code column, or lon and lat")
     return table[["label", "lon", "lat"]]
@@ -96,10 +141,28 @@ def _from_features(features: pd.DataFrame, name: str, options: LandUseOptions, l
         )
     table = pd.DataFrame({"label": _text(features[label])})
     if code := _find_column(features.columns, _MLIT_CODES):
-        return table.assign(code=_text(features[code]))
+        declared = features.attrs.get("crs") or getattr(features, "crs", None)
+        return table.assign(code=_text(features[code]), crs=_crs_of_codes(name, declared, options))
     if not isinstance(features, gpd.GeoDataFrame):
         raise InputError(f"{name}: has no geometry to locate the labels")
     return table.assign(geometry=_in_degrees(features.geometry, name, options).to_numpy())
+
+
+def _crs_of_codes(name: str, declared: object, options: LandUseOptions) -> str:
+    """The Tokyo datum if the option, the file or MLIT's `-tky` in its name says so, and otherwise nothing."""
+    if not options.crs and re.search(r"l03.*[-_]tky(?![a-z])", "/".join(Path(name).parts[-2:]).lower()):
+        return _TOKYO_DATUM  # a copy in another system still holds the Tokyo datum's codes
+    if not (stated := options.crs or declared):
+        return ""
+    geodetic = _checked_crs(stated).geodetic_crs
+    return _TOKYO_DATUM if geodetic and "tokyo" in geodetic.name.lower() else ""
+
+
+def _checked_crs(crs: object) -> CRS:
+    try:
+        return CRS.from_user_input(crs)
+    except CRSError:
+        raise InputError(f"{crs!r} is no coordinate system; write it like EPSG:6668") from None
 
 
 def _label_names(options: LandUseOptions) -> Sequence[str]:
@@ -125,36 +188,36 @@ def _is_geoparquet(path: Path) -> bool:
         return False  # the table reader says what is wrong with it
 
 
-def _read_features(path: Path, options: LandUseOptions) -> pd.DataFrame:
+def _read_features(file: File, options: LandUseOptions) -> pd.DataFrame:
     """MLIT's files are read without their polygons, which say no more than the codes and take most of the time."""
-    if path.suffix.lower() == ".parquet":
-        return gpd.read_parquet(path)
+    if file.is_a(".parquet"):
+        return gpd.read_parquet(file.path)
     try:
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            how = {"layer": options.layer or _only_layer(path), "encoding": options.encoding}
-            is_mlit = bool(_find_column(pyogrio.read_info(path, **how)["fields"], _MLIT_CODES))
-            return pyogrio.read_dataframe(path, **how, read_geometry=not is_mlit, on_invalid="fix")
+            how = {"layer": options.layer or _only_layer(file), "encoding": options.encoding}
+            about = pyogrio.read_info(file.gdal_path, **how)
+            is_mlit = bool(_find_column(about["fields"], _MLIT_CODES))
+            features = pyogrio.read_dataframe(file.gdal_path, **how, read_geometry=not is_mlit, on_invalid="fix")
     except UnicodeDecodeError:
-        raise InputError(f"{path}: cannot decode its text; name the encoding, as in --encoding cp932") from None
+        raise InputError(f"{file.path}: cannot decode its text; name the encoding, as in --encoding cp932") from None
     except (DataSourceError, DataLayerError, LookupError) as error:
-        raise InputError(f"{path}: cannot be read as a map file ({str(error).partition(';')[0]})") from None
+        raise InputError(f"{file.path}: cannot be read as a map file ({str(error).partition(';')[0]})") from None
+    features.attrs["crs"] = about["crs"]
+    return features
 
 
-def _only_layer(path: Path) -> str | None:
-    if path.suffix.lower() in (".shp", ".geojson", ".json"):
+def _only_layer(file: File) -> str | None:
+    if file.is_a(".shp", ".geojson", ".json"):
         return None
-    names = [str(name) for name, geometry in pyogrio.list_layers(path) if geometry]
+    names = [str(name) for name, geometry in pyogrio.list_layers(file.gdal_path) if geometry]
     if len(names) > 1:
-        raise InputError(f"{path}: has the layers {', '.join(names)}; choose one with --layer")
+        raise InputError(f"{file.path}: has the layers {', '.join(names)}; choose one with --layer")
     return next(iter(names), None)
 
 
 def _in_degrees(geometry: gpd.GeoSeries, name: str, options: LandUseOptions) -> gpd.GeoSeries:
     """With no declared system, coordinates that fit the globe are taken as degrees."""
-    try:
-        geometry = geometry.set_crs(options.crs, allow_override=True) if options.crs else geometry
-    except CRSError:
-        raise InputError(f"{options.crs!r} is no coordinate system; write it like EPSG:6668") from None
+    geometry = geometry.set_crs(_checked_crs(options.crs), allow_override=True) if options.crs else geometry
     in_degrees = geometry if geometry.crs is None else geometry.to_crs(4326)
     if (np.abs(in_degrees.bounds.to_numpy()) > 360).any(axis=1).mean() > 0.5:
         raise InputError(

@@ -9,10 +9,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
+from hierembed.io.positions import transformer_from
 from hierembed.places import mesh
-from hierembed.places.land_classes import LAND_USE_M, MLIT_CLASSES
+from hierembed.places.land_classes import LAND_USE_M, MLIT_CLASSES, MLIT_NATIONAL_CLASSES
 
 _POLYGONS = (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)
+_UNSURVEYED = ("0", "0000", "9999")
 
 
 def label_places(places: mesh.Cells, table: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
@@ -24,7 +26,12 @@ def label_places(places: mesh.Cells, table: pd.DataFrame, ledger: Ledger) -> pd.
     table = _keep(table, table.label.fillna("") != "", "no label", ledger)
     table = table.assign(label=_one_spelling(table.label, ledger))
     if "code" in table:
-        found = _from_mesh_codes(places, table, ledger)
+        found = (
+            pd.concat(_on_datum(crs, places, rows, ledger) for crs, rows in table.groupby("crs"))
+            if len(table)
+            else table
+        )
+        found = found[~found.index.duplicated()]
     elif "geometry" in table:
         found = _from_geometry(places, table, ledger)
     else:
@@ -87,6 +94,17 @@ def _from_points(places: mesh.Cells, lon: ArrayLike, lat: ArrayLike, labels: pd.
     return _by_majority(places, mesh.cells_at(points.lon, points.lat), mesh.PLACE_M, points.label)
 
 
+def _on_datum(crs: str, places: mesh.Cells, table: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
+    """The same code is a cell 460 m away on the old Tokyo datum, so each place is looked up by its position there."""
+    if not crs:
+        return _from_mesh_codes(places, table, ledger)
+    ledger.note(f"mesh codes read on the Tokyo datum ({crs})")
+    convert = transformer_from(crs).transform
+    found = _from_mesh_codes(mesh.cells_at(*convert(*mesh.centres(places), direction="INVERSE")), table, ledger)
+    anchors = mesh.cells_at(*convert(*mesh.centres(found[["row", "column"]].to_numpy())))
+    return found.assign(area=mesh.keys_of(anchors), row=anchors[:, 0], column=anchors[:, 1])
+
+
 def _from_mesh_codes(places: mesh.Cells, table: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
     """A place takes the label of the smallest listed cell around it."""
     table = _keep(table, table.code.fillna("") != "", "no mesh code", ledger)
@@ -117,19 +135,33 @@ def _is_100m_mesh(table: pd.DataFrame) -> bool:
 
 
 def _mlit_classes(table: pd.DataFrame) -> pd.Series | None:
-    """The paper's class of each row, if the labels are MLIT's codes. Spreadsheets drop their leading zeros."""
-    classes = table.label.map(
-        {text: use.value for code, use in MLIT_CLASSES.items() for text in (code, code.lstrip("0"))}
-    )
-    return classes if classes.notna().sum() > (~table.label.isin(["0", "0000"])).sum() / 2 else None
+    """The class of each row, if most labels are MLIT's codes. Spreadsheets drop their leading zeros.
+
+    A code that is not known stays a class of its own. Were it dropped, a minority would win the cell.
+    """
+    names = {code: use.value for code, use in MLIT_CLASSES.items()} | MLIT_NATIONAL_CLASSES
+    classes = table.label.map({text: name for code, name in names.items() for text in (code, code.lstrip("0"))})
+    surveyed = ~table.label.isin(_UNSURVEYED)
+    return classes.where(classes.notna(), table.label).where(surveyed) if classes.count() > surveyed.sum() / 2 else None
+
+
+def _which_mlit_mesh(labels: pd.Series, ledger: Ledger) -> str:
+    """A note on whether the codes are the urban mesh's or the national one's. A mix of the two is an error."""
+    codes = set(pd.Series(labels.unique()).str.zfill(4))
+    if not codes & MLIT_NATIONAL_CLASSES.keys():
+        return "MLIT's 17 classes merged into the paper's 15"
+    if any(code[:2] in ("07", "10") for code in codes & MLIT_CLASSES.keys()):
+        cause = "mixes MLIT's national L03-b with its urban L03-b-u, whose building classes differ"
+        raise InputError(f"{ledger.source}: {cause}; give the files of one of them")
+    return "MLIT's national L03-b: its 12 classes merged into 11, with one class for all buildings"
 
 
 def _from_100m_mesh(places: mesh.Cells, table: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
     """A code is the 1 km code, a row digit and a column digit. The majority labels each 500 m cell, as in the paper."""
     ledger.note("10-digit codes read as 100 m cells; each 500 m cell takes its commonest label")
     if (classes := _mlit_classes(table)) is not None:
-        ledger.note("MLIT's 17 classes merged into the paper's 15")
-        table = _keep(table.assign(label=classes), classes.notna(), "none of MLIT's 17 classes", ledger)
+        ledger.note(_which_mlit_mesh(table.label, ledger))
+        table = _keep(table.assign(label=classes), classes.notna(), "outside MLIT's survey", ledger)
     table = _keep(table, table.code.str.fullmatch("[0-9]{10}"), "no 100 m code", ledger)
     kilometre, within = np.divmod(table.code.astype("int64[pyarrow]").to_numpy(np.int64), 100)
     cells = 2 * _parse_codes(pd.Series(kilometre), ledger)[:, :2] + np.column_stack(np.divmod(within, 10)) // 5

@@ -1,4 +1,4 @@
-"""The paper's 15 land-use classes, and how MLIT's 17 map onto them."""
+"""The paper's 15 land-use classes, and how the classes of MLIT's two 100 m meshes map onto them."""
 
 from enum import StrEnum
 
@@ -46,3 +46,7 @@ MLIT_CLASSES = {
     "1500": LandUse.SEA,
     "1600": LandUse.GOLF,
 }
+
+# MLIT's national L03-b has the same columns and 12 classes. These two stand for the seven codes 0701 to 0704 and
+# 1001 to 1003, which only the urban mesh tells apart.
+MLIT_NATIONAL_CLASSES = {"0700": "Buildings", "1000": "Other land"}

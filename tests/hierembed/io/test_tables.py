@@ -103,7 +103,10 @@ def test_one_person_across_files_by_folder_glob_and_list(saved, tmp_path):
     saved(HEADER, "day=3/c.csv")
     for stray in ("_SUCCESS", ".hidden.csv", "README.txt", "notes.md"):
         saved("not a table", stray)
-    assert assert_clean(tmp_path).notes == ["1 of the files had no rows"]
+    assert assert_clean(tmp_path).notes == [
+        "skipped notes.md; to read such a file, give its own path or a pattern",
+        "1 of the files had no rows",
+    ]
     assert_clean(str(tmp_path / "day=*" / "*.csv"))
     assert assert_clean([*paths, paths[0]]).rows_in == 3
 
@@ -156,7 +159,7 @@ def test_an_option_maps_any_name_and_settles_rivals(saved):
         read_fixes(rivals, ReadOptions(columns={"user_id": "typo"}))
 
 
-@pytest.mark.parametrize("encoding", ["cp932", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["cp932", "utf-16-le"])
 def test_other_encodings_need_the_option(saved, encoding):
     path = saved(("place," + HEADER + each_line(ROWS, lambda line: "福岡," + line)).encode(encoding))
     with pytest.raises(InputError, match="--encoding"):
@@ -241,7 +244,10 @@ def test_missing_damaged_and_foreign_files(saved, tmp_path):
         tmp_path / "absent.csv": "no such file",
         saved(gzip.compress(CLEAN.encode())[:-20], "cut.csv.gz"): "cut short",
         saved(EXPECTED.to_parquet()[:-20], "cut.parquet"): "cut short",
-        saved("PK", "book.xlsx"): "as CSV or Parquet",
+        saved("PK", "book.xlsx"): "cannot be read as a workbook",
+        saved("PK", "cut.zip"): "cut short",
+        saved("<gpx><trk>", "cut.gpx"): "cut.gpx",
+        saved("7z", "all.7z"): "as CSV or Parquet",
         saved("", "empty/notes.md").parent: "holds no CSV",
     }
     for path, message in cases.items():

@@ -35,17 +35,49 @@ MLIT_LABELS = {0: "Farmland", 1: "Low-rise bldgs", 2: "Sea areas"}
 
 
 @pytest.mark.parametrize("names", [("L03b_u_001", "L03b_u_002"), ("メッシュ", "土地利用種")])
-@pytest.mark.parametrize("form", ["shapefile", "folder", "zip"])
+@pytest.mark.parametrize("form", ["shapefile", "folder", "zip", "folder in a zip"])
 def test_mlit_shapefiles_as_published(tmp_path, names, form):
     folder = tmp_path / "土地 利用"
     folder.mkdir()
     frame = gpd.GeoDataFrame(mlit_rows(), columns=names, geometry=[BOXES[0]] * 100, crs=6668)
     frame.to_file(folder / "L03-b-u.shp", encoding="cp932")
     (folder / "L03-b-u.cpg").unlink()
-    archive = shutil.make_archive(tmp_path / "download", "zip", folder)
-    labels, ledger = labelled({"shapefile": folder / "L03-b-u.shp", "folder": folder, "zip": archive}[form])
+    archive = shutil.make_archive(
+        tmp_path / "download", "zip", *([folder] if form == "zip" else [tmp_path, folder.name])
+    )
+    labels, ledger = labelled({"shapefile": folder / "L03-b-u.shp", "folder": folder}.get(form, archive))
     assert labels == MLIT_LABELS
-    assert ledger.dropped == {"none of MLIT's 17 classes": 25}
+    assert ledger.dropped == {"outside MLIT's survey": 25}
+
+
+def test_the_national_mesh_keeps_its_buildings_and_no_minority_wins():
+    classes = np.full((10, 10), "0700")
+    classes[:5, 5:], classes[5:, :5], classes[5:, 5:], classes[::5, ::5] = "1000", "0300", "0500", "0901"
+    rows = [(f"53393599{row}{column}", code) for (row, column), code in np.ndenumerate(classes)]
+    national = pd.DataFrame(rows, columns=["L03b_001", "L03b_002"])
+    assert labelled(national)[0] == {0: "Buildings", 1: "Other land", 2: "0300", 3: "Forest"}
+    with pytest.raises(InputError, match="mixes MLIT's national"):
+        labelled(national.replace("0500", "0701"))
+
+
+@pytest.mark.parametrize(
+    ("name", "declared", "given"),
+    [("a.shp", 4301, None), ("L03-b-u_5339-tky.csv", None, None), ("a.csv", None, "EPSG:4301")],
+)
+def test_codes_on_the_tokyo_datum_lie_360_m_north_and_290_m_west(tmp_path, name, declared, given):
+    frame = pd.DataFrame(mlit_rows(), columns=["メッシュ", "土地利用種"])
+    if declared:
+        gpd.GeoDataFrame(frame, geometry=[BOXES[0]] * 100, crs=declared).to_file(tmp_path / name, encoding="cp932")
+    else:
+        frame.to_csv(tmp_path / name, index=False)
+    table, ledger = read_labels(tmp_path / name, LandUseOptions(crs=given))
+    assert label_places(PLACES + np.array([3, -2]), table, ledger).label.to_dict() == MLIT_LABELS
+    assert 0 not in label_places(PLACES, table, ledger).index
+
+
+def test_null_markers_and_a_total_are_no_classes(tmp_path):
+    (tmp_path / "a.csv").write_text("mesh,label\n533935991,park\n533935992,#N/A\n533935993,NULL\nTotal,3\n")
+    assert labelled(tmp_path / "a.csv")[0] == {0: "park"}
 
 
 def test_mlit_table_whose_leading_zeros_a_spreadsheet_dropped(tmp_path):

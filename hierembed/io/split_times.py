@@ -1,0 +1,117 @@
+"""Times that are spread over several columns, such as a date beside an hour, joined into one text."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hierembed.io.batches import RawBatch
+from hierembed.io.coordinates import Floats
+from hierembed.io.errors import InputError
+from hierembed.io.values import decoded, flags, is_text, tidied, to_numbers, to_text
+
+_LAST_HHMM, _LAST_HHMMSS = 2400, 240_000
+_TOLERATED_SHARE = 0.05
+_HAS_CLOCK = r"\d[:時]\d"
+
+
+class TimeJoiner:
+    """Joins each time of day to its date.
+
+    Args:
+        reread: Gives the source's batches afresh. The number 15 could be an hour, 00:15 or 00:00:15, and only the
+            largest number in the whole column tells which.
+    """
+
+    def __init__(self, reread: Callable[[], Iterator[RawBatch]]) -> None:
+        self._reread = reread
+        self._largest: dict[str, float] = {}
+
+    def joined(self, batch: RawBatch, role: str) -> pa.Array:
+        """A time column as it is or, if it holds only times of day, joined to the batch's dates."""
+        values = decoded(batch.columns[role])
+        date_role = "end_date" if role == "finished_at" and "end_date" in batch.columns else "date"
+        if date_role not in batch.columns:
+            return _dates(batch, values) if "year" in batch.columns else values
+        if (clock := self._time_of_day(batch, role, values)) is None:
+            return values
+        dates = _dates(batch, decoded(batch.columns[date_role]))
+        return pc.if_else(pc.match_substring_regex(dates, _HAS_CLOCK), dates, _join(dates, " ", clock))
+
+    def _time_of_day(self, batch: RawBatch, role: str, values: pa.Array) -> pa.Array | None:
+        if pa.types.is_duration(values.type):
+            return _clock_text(to_numbers(values.cast(pa.duration("us"), safe=False).cast(pa.int64())) / 1e6)
+        if pa.types.is_timestamp(values.type) or pa.types.is_date(values.type):
+            return None
+        text = to_text(values)
+        if flags(pc.match_substring_regex(text.drop_null()[:100], r"^\d\d?[:時]\d\d?")).any():
+            return text
+        numbers = to_numbers(values)
+        if not (numbers <= _LAST_HHMMSS).any():
+            return None
+        return _clock_text(self._seconds(batch, role, numbers))
+
+    def _seconds(self, batch: RawBatch, role: str, numbers: Floats) -> Floats:
+        """Seconds since midnight from hours, hhmm or hhmmss, or from a spreadsheet's fraction of a day."""
+        if role not in self._largest:
+            self._largest[role] = self._largest_number(role)
+        largest = self._largest[role]
+        if 0 < largest < 1:
+            return np.rint(numbers * 86_400)
+        if largest <= 24:
+            parts = {"minute": 60, "second": 1} if role != "finished_at" else {}
+            rest = sum(to_numbers(batch.columns[part]) * size for part, size in parts.items() if part in batch.columns)
+            return np.asarray(numbers * 3600 + rest)
+        hhmmss = numbers * 100 if largest <= _LAST_HHMM else numbers
+        hours, minutes, seconds = hhmmss // 10_000, hhmmss // 100 % 100, hhmmss % 100
+        impossible = ((minutes >= 60) | (seconds >= 60)) & (hhmmss <= _LAST_HHMMSS)
+        if largest < 100 or impossible.sum() > 1 + _TOLERATED_SHARE * len(numbers):
+            cause = f"{batch.names[role]!r} holds numbers up to {largest:g}, which are not hours, hhmm or hhmmss"
+            raise InputError(f"{cause}; write times of day like 08:15")
+        return np.where(impossible, np.nan, hours * 3600 + minutes * 60 + seconds)
+
+    def _largest_number(self, role: str) -> float:
+        """Leading zeros count, so that `000015` is as large as any hhmmss."""
+        largest = 0.0
+        for batch in self._reread():
+            if role not in batch.columns or "date" not in batch.columns:
+                continue
+            values = decoded(batch.columns[role])
+            if is_text(values) or pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
+                numbers = to_numbers(values)
+                largest = max(largest, numbers[(numbers <= _LAST_HHMMSS) & (numbers != 9999)].max(initial=0))
+            for pattern, size in ((r"^0\d{3}$", _LAST_HHMM), (r"^0\d{5}\b", _LAST_HHMMSS)) if is_text(values) else ():
+                largest = max(largest, size * flags(pc.match_substring_regex(values, pattern)).any())
+            if largest > _LAST_HHMM:
+                break
+        return float(largest)
+
+
+def _dates(batch: RawBatch, values: pa.Array) -> pa.Array:
+    """Dates as text with separators, and without the midnight that a spreadsheet adds to them."""
+    if pa.types.is_timestamp(values.type):
+        return to_text(values.cast(pa.date32()))
+    coded = values.dictionary_encode(null_encoding="encode")
+    text = pc.replace_substring_regex(tidied(to_text(coded.dictionary)), r"[T ]00?:00[:.0]*$", "")
+    text = pc.replace_substring_regex(text, r"^((?:19|20)\d\d)(0[1-9]|1[0-2])(\d\d)$", r"\1-\2-\3")
+    text = pc.replace_substring_regex(text, r"^(\d\d?)(\d\d)(\d{4})$", r"\1/\2/\3") if _usual_length(text) > 6 else text
+    text = pc.replace_substring_regex(text, r"^(\d\d?)(\d\d)(\d\d)$", r"\1/\2/\3").take(coded.indices)
+    if "year" in batch.columns and "month" in batch.columns and _usual_length(text) <= 2:
+        return _join(to_text(batch.columns["year"]), "-", to_text(batch.columns["month"]), "-", text)
+    return text
+
+
+def _usual_length(text: pa.Array) -> int:
+    return int(pc.approximate_median(pc.binary_length(text)).as_py() or 0)
+
+
+def _clock_text(seconds: Floats) -> pa.Array:
+    usable = (seconds >= 0) & (seconds < 86_400)
+    micros = np.rint(np.where(usable, seconds, 0) * 1e6).astype(np.int64)
+    text = pa.array(micros, pa.time64("us"), mask=~usable).cast(pa.string())
+    return pc.if_else(seconds == 86_400, "24:00:00", text)
+
+
+def _join(*pieces: pa.Array | str) -> pa.Array:
+    return pc.binary_join_element_wise(*pieces, "")
