@@ -188,7 +188,9 @@ class _Table:
         named, lettered = {}, {}
         for role, (axis, letters, names) in _HEMISPHERES.items():
             unused = [at for at in range(len(self.header)) if at not in matched.values()]
-            for at in sorted(unused, key=lambda at: (at - matched[axis]) % len(self.header), reverse=True):  # the next wins
+            for at in sorted(
+                unused, key=lambda at: (at - matched[axis]) % len(self.header), reverse=True
+            ):  # the next wins
                 if plain_name(self.header[at]) in names.split():
                     named[role] = at
                 elif self._all(at, letters):

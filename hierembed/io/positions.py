@@ -35,7 +35,7 @@ def read_degrees(batch: RawBatch, options: ReadOptions, ledger: Ledger) -> tuple
         return lon, lat
     transformer = transformer_from(options.crs)
     in_range = ((np.abs(lon) <= 180) & (np.abs(lat) <= 180)).sum() > np.isfinite(lon + lat).sum() / 2
-    if transformer.source_crs.is_projected and in_range and not named_as_plane:
+    if in_range and not named_as_plane and transformer.source_crs and transformer.source_crs.is_projected:
         ledger.note(f"{batch.names['lon']!r} and {batch.names['lat']!r} are in degrees, so {options.crs} was not used")
         return lon, lat
     ledger.note(f"coordinates converted from {options.crs}, with {batch.names['lon']!r} running east")

@@ -82,7 +82,7 @@ class TimeJoiner:
                 numbers = to_numbers(values)
                 largest = max(largest, numbers[(numbers <= _LAST_HHMMSS) & (numbers != 9999)].max(initial=0))
             for pattern, size in ((r"^0\d{3}$", _LAST_HHMM), (r"^0\d{5}\b", _LAST_HHMMSS)) if is_text(values) else ():
-                largest = max(largest, size * flags(pc.match_substring_regex(values, pattern)).any())
+                largest = max(largest, size if flags(pc.match_substring_regex(values, pattern)).any() else 0)
             if largest > _LAST_HHMM:
                 break
         return float(largest)

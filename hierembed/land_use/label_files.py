@@ -133,7 +133,8 @@ def _from_features(features: pd.DataFrame, name: str, options: LandUseOptions, l
     if features.empty:
         raise InputError(f"{name}: holds no features")
     ledger.rows_in += len(features)
-    ledger.columns["label"] = label = _find_column(features.columns, _label_names(options))
+    label = _find_column(features.columns, _label_names(options))
+    ledger.columns["label"] = _MLIT_AS_READ.get(label, label)
     if not label:
         shown = ", ".join(map(repr, features.columns[:12]))
         raise InputError(

@@ -1,6 +1,7 @@
 """Public data sets' layouts, filled with made-up rows."""
 
 import gzip
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -34,9 +35,17 @@ def test_foursquare(tmp_path, options):
         '1\tv2\tc2\t"Bar\t40.8\t-73.9\t-300\tMon Dec 03 18:00:00 +0000 2012',
     ]
     (tmp_path / "checkins.txt").write_bytes("\r\n".join(rows).encode("latin-1"))
-    visits, _ = read_visits(tmp_path / "checkins.txt", options)
-    assert list(visits["started_at"].dt.hour) == [14, 13]
-    assert list(visits["lon"]) == [-74.0, -73.9]
+    header = "userId,venueId,venueCategoryId,venueCategory,latitude,longitude,timezoneOffset,utcTimestamp"
+    pd.DataFrame([row.split("\t") for row in rows], columns=header.split(",")).to_csv(
+        tmp_path / "copy.csv", index=False
+    )
+    for name in ["checkins.txt"] if options.layout else ["checkins.txt", "copy.csv"]:
+        visits, _ = read_visits(tmp_path / name, replace(options, keep=["place_id", "category"]))
+        assert list(visits["started_at"].dt.hour) == [14, 13]
+        assert visits[["lon", "place_id", "category"]].to_numpy().tolist() == [
+            [-74, "v1", "Café"],
+            [-73.9, "v2", '"Bar'],
+        ]
 
 
 def test_gowalla_and_brightkite(tmp_path):
