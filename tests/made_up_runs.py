@@ -11,6 +11,7 @@ from hierembed.cli.places import COMMANDS
 from hierembed.console import CommandGroup
 from hierembed.places import mesh
 from hierembed.places.atlas import HOURS_PER_WEEK, Atlas
+from hierembed.places.scheme import Places
 from hierembed.places.schemes import Mesh
 from hierembed.places.vocabulary import Vocabulary
 
@@ -25,8 +26,17 @@ def atlas_of(cells, people, vectors_of=None, hours=0, simulated=False, scheme=No
     place, ones = vocabulary.find(places)[rows], np.ones(len(cells), np.int32)
     by_hour = sparse.csr_array((ones, (place, ones * hours)), (len(vocabulary), HOURS_PER_WEEK))
     noise = np.random.default_rng(0).normal(size=(len(vocabulary), 8))
-    vectors = vectors_of(vocabulary.cells) if vectors_of else noise
+    vectors = vectors_of(cells_of(vocabulary)) if vectors_of else noise
     return Atlas(vocabulary, vectors.astype(np.float32), by_hour, sparse.csr_array((ones, (place, people))), simulated)
+
+
+def cells_of(vocabulary):
+    return mesh.cells_at(vocabulary.places.lon, vocabulary.places.lat)
+
+
+def places_in(cells):
+    """The mesh's places for these cells, in their order."""
+    return Places(mesh.ids_of(cells).astype(object), *mesh.centres(cells))
 
 
 def lattice(side=16, step=4):

@@ -63,7 +63,7 @@ def plot_flows(results: Folder | Results, path: str | os.PathLike[str] | None = 
     flows, roads, run = results.flows.sort_values("people"), results.roads, results.run
     xy = roads.to_metres(*shapely.get_coordinates(flows.geometry).T) if len(flows) else roads.junction_xy
     bounds, height = _bounds_around(xy, roads)
-    paint = by_amount("People", flows["people"].to_numpy(float))[""]
+    paint = by_amount("People", flows["people"].to_numpy(float))
     with style.new_figure(FLOWS_IN + 1.5, FLOWS_IN * height + 0.6) as figure:
         axes = figure.subplots()
         _draw_roads([axes], roads, bounds)

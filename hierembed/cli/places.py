@@ -54,12 +54,14 @@ def _export_options(command: Callback) -> Callback:
 @click.option("--output", "-o", type=_PATH, metavar="DIR", show_default="RUN/landuse", help="Folder for the results.")
 @_land_use_options
 def landuse(run: Path, labels: tuple[Path, ...], output: Path | None, options: LandUseOptions) -> None:
-    """Classify land use from a run's embeddings, beside baselines.
+    """Test how well a run's embeddings reveal land use, and label every place.
 
-    LABELS are files or folders of polygons, of points, of a table by mesh code, or of MLIT's L03-b-u mesh.
+    RUN is the folder of a trained run. LABELS are files or folders that give the true land use: polygons, points, a
+    table by mesh code, or the land-use mesh of Japan's MLIT.
     """
     from hierembed.io.outputs import atomic_folder
-    from hierembed.land_use.files import IN_RUN, write_study_files
+    from hierembed.land_use.files import write_study_files
+    from hierembed.land_use.saved import IN_RUN
     from hierembed.land_use.study import study_land_use
     from hierembed.places.atlas import Atlas
 
@@ -78,7 +80,10 @@ def landuse(run: Path, labels: tuple[Path, ...], output: Path | None, options: L
     "--output", "-o", type=_PATH, metavar="DIR", show_default="only print", help="Folder for the tables as CSV."
 )
 def compare(sweeps: tuple[Path, ...], output: Path | None) -> None:
-    """Print the paper's four tables for the runs in these folders, with t-tests."""
+    """Compare the scores of runs, averaged over their seeds.
+
+    Each SWEEP is a run's folder, or a folder with runs anywhere under it. Runs on different data are kept apart.
+    """
     from hierembed.explore.compare import compare_runs
     from hierembed.io.outputs import check_folder
 
@@ -97,26 +102,47 @@ def compare(sweeps: tuple[Path, ...], output: Path | None) -> None:
 @click.option("--lat", type=float, metavar="DEGREES", required=True, help="Latitude of the place, WGS84.")
 @click.option("-k", metavar="N", default=10, help="How many places to list.")
 @click.option("--min-distance-m", metavar="METRES", default=0.0, help="Leave out places nearer than this.")
+@click.option("--min-visitors", metavar="PEOPLE", default=1, help="Leave out places with fewer visitors.")
+@click.option(
+    "--in",
+    "other",
+    type=_PATH,
+    metavar="OTHER",
+    show_default="RUN",
+    help="Search another city or period, which was embedded with the same model.",
+)
 @click.option(
     "--output", "-o", type=_PATH, metavar="FILE", show_default="only print", help="A .csv, .parquet, .geojson or .gpkg."
 )
-def similar(run: Path, lon: float, lat: float, k: int, min_distance_m: float, output: Path | None) -> None:
-    """List the places most like the one at a point."""
+def similar(
+    run: Path,
+    lon: float,
+    lat: float,
+    k: int,
+    min_distance_m: float,
+    min_visitors: int,
+    other: Path | None,
+    output: Path | None,
+) -> None:
+    """List the places most like the one at a point.
+
+    RUN is the folder of a trained run. Similarity is the cosine of two embeddings, from -1 to 1.
+    """
     from hierembed.explore.similar import similar_places
     from hierembed.io.outputs import check_file, write_table
     from hierembed.places.atlas import Atlas
 
     if output:
         check_file(output, output_kinds.SIMILAR)
-    atlas = Atlas.load(run)
-    found = similar_places(atlas, lon, lat, k, min_distance_m)
-    level = found.attrs["level"]
-    stand_in = "" if level == "125m" else f", which nobody visited; its {level} region stands in"
-    click.echo(f"Places like {found.attrs['place_id']}{' (simulated data)' * atlas.simulated}{stand_in}")
+    atlas, among = Atlas.load(run), Atlas.load(other) if other else None
+    found = similar_places(atlas, lon, lat, k, min_distance_m, min_visitors=min_visitors, among=among)
+    level, simulated = found.attrs["level"], atlas.simulated or bool(among and among.simulated)
+    stand_in = f", which nobody visited; its {level} region stands in" if level.endswith("km") else ""
+    click.echo(f"Places like {found.attrs['place_id'] or 'the point'}{' (simulated data)' * simulated}{stand_in}")
     table = found.to_string(index=False, formatters={"similarity": "{:.3f}".format})
-    click.echo(table if len(found) else "No other place is far enough away.")
+    click.echo(table if len(found) else "No other place is far enough away and has enough visitors.")
     if output:
-        write_table(found.assign(simulated=True) if atlas.simulated else found, output, output_kinds.SIMILAR)
+        write_table(found.assign(simulated=True) if simulated else found, output, output_kinds.SIMILAR)
         click.echo(f"Wrote {output}")
 
 
@@ -125,7 +151,10 @@ def similar(run: Path, lon: float, lat: float, k: int, min_distance_m: float, ou
 @click.option("--output", "-o", type=_PATH, metavar="FILE", required=True, help="A .parquet, .gpkg, .geojson or .csv.")
 @_export_options
 def export(run: Path, output: Path, options: ExportOptions) -> None:
-    """Write places as cell polygons with clusters and embeddings, rare ones merged."""
+    """Write a run's places, with their shapes, clusters and embeddings, for a GIS.
+
+    Places with few visitors are merged into regions, so that the file can be passed on.
+    """
     from hierembed.explore.export import export_places
     from hierembed.io.outputs import check_file
     from hierembed.places.atlas import Atlas
@@ -147,12 +176,31 @@ def export(run: Path, output: Path, options: ExportOptions) -> None:
     show_default="RUN/landuse, if there",
     help="A folder that `hierembed landuse` wrote for this run.",
 )
+@click.option(
+    "--base",
+    type=_PATH,
+    metavar="FILE",
+    multiple=True,
+    help="A map file to draw under the places: roads, districts or an OpenStreetMap extract. May be given again.",
+)
+@click.option("--credit", metavar="TEXT", help="The source of the base, shown in a corner of the map.")
 @_export_options
-def report(run: Path, output: Path | None, land_use: Path | None, options: ExportOptions) -> None:
-    """Write one offline page of a run's scores, curves and map, rare places merged."""
+def report(
+    run: Path,
+    output: Path | None,
+    land_use: Path | None,
+    base: tuple[Path, ...],
+    credit: str | None,
+    options: ExportOptions,
+) -> None:
+    """Write a web page with a run's scores and a map of its places.
+
+    The page is one file and needs no network. Places with few visitors are merged into regions, so that it can be
+    passed on.
+    """
     from hierembed.explore.report import write_report
 
-    written = write_report(run, output, options, land_use)
+    written = write_report(run, output, options, land_use, base=base, credit=credit)
     click.echo(f"{written.summary}\nWrote {written.path}")
 
 

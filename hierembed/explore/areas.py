@@ -11,33 +11,43 @@ from scipy.cluster.vq import kmeans2, vq
 
 from hierembed.explore.options import ExportOptions
 from hierembed.explore.similar import directions
-from hierembed.places import mesh
 from hierembed.places.atlas import Atlas
+from hierembed.places.scheme import Located
 
-SIZES_M = (125, 250, 500, 1_000, 10_000, 80_000)
+REGIONS_M = (125, 250, 500, 1_000, 10_000, 80_000)  # rare places are merged into those wider than a place
 MOST_TO_CLUSTER = 20_000  # centres are fitted on a sample of this size
-_BOUNDS = ["west", "south", "east", "north"]
+CLUSTERING_STEPS = 30
 
 
 @dataclass(frozen=True)
 class Areas:
-    """Places that stand alone and regions that stand for their rare places, largest first."""
+    """The regions that stand for rare places, largest first, and then the places that stand alone.
 
-    table: pd.DataFrame  # place_id, size_m, lon, lat, places, visits, visitors, cluster
-    bounds: NDArray[np.float64]  # [areas, 4]
-    members: sparse.csr_array  # [areas, places]
-    vectors: NDArray[np.float32]  # [areas, width]: the mean over the members
-    average: NDArray[np.float32]  # [width]: the mean over all places
+    Attributes:
+        table: `place_id, size_m, lon, lat, places, visits, visitors, cluster`. A region has two places or more.
+        outlines: Each area's Shapely geometry in WGS84.
+        members: 1 where an area stands for a place, [areas, places].
+        vectors: The mean embedding of each area's places, [areas, width].
+        average: The mean embedding of all places, [width].
+        min_visitors: The fewest distinct visitors that an area has.
+    """
+
+    table: pd.DataFrame
+    outlines: NDArray[np.object_]
+    members: sparse.csr_array
+    vectors: NDArray[np.float32]
+    average: NDArray[np.float32]
     min_visitors: int
 
     def directions(self) -> NDArray[np.float32]:
+        """The unit vectors between which similarity is measured."""
         return directions(self.vectors, self.average)
 
     def summary(self) -> str:
         """How many places were kept, merged and left out."""
         if self.min_visitors == 1:
             return f"All {len(self.table):,} places are shown, even those of one visitor: this is personal data."
-        regions = self.table[self.table.size_m > mesh.PLACE_M]
+        regions = self.table[self.table.places > 1]
         left_out = self.members.shape[1] - self.members.nnz
         return (
             f"{len(self.table) - len(regions):,} places have {self.min_visitors} or more visitors. "
@@ -52,44 +62,29 @@ def merge_rare_places(atlas: Atlas, options: ExportOptions) -> Areas:
     Places that stand alone do not count towards their region: taking their figures from its totals would give the rare
     ones away.
     """
-    waiting = np.arange(len(atlas.vectors))
-    tables, memberships = [], []
-    for size_m in SIZES_M:
-        table, members = _regions(atlas, waiting, size_m, options.min_visitors)
-        waiting = waiting[~np.isin(waiting, members.indices, kind="table")]
-        tables.append(table)
+    scheme, places = atlas.vocabulary.scheme, atlas.vocabulary.places
+    waiting = np.arange(len(places))
+    tables, outlines, memberships = [], [], []
+    for size_m in [None, *(size_m for size_m in REGIONS_M if size_m > scheme.size_m)]:
+        groups = Located(waiting, places) if size_m is None else scheme.parents(places[waiting], size_m)
+        ones = np.ones(len(waiting), np.float32)
+        members = sparse.csr_array((ones, (groups.rows, waiting)), (len(groups.places), len(places)))
+        visitors = np.diff((members @ atlas.visitors).indptr).astype(np.int64)
+        enough = visitors >= options.min_visitors
+        kept, members = groups.places[enough], members[enough]
+        counts = {"places": np.diff(members.indptr).astype(np.int64), "visitors": visitors[enough]}
+        tables.append(pd.DataFrame({**kept.columns(), "size_m": size_m or round(scheme.size_m), **counts}))
+        outlines.append(scheme.outlines(kept) if size_m is None else scheme.region_outlines(kept, size_m))
         memberships.append(members)
-    table = pd.concat(reversed(tables), ignore_index=True)
+        waiting = waiting[~np.isin(waiting, members.indices, kind="table")]
+    table = pd.concat(reversed(tables), ignore_index=True).astype({"place_id": str})
     members = sparse.vstack(memberships[::-1], format="csr")
-    vectors, average = members @ atlas.vectors, atlas.average
+    vectors = members @ atlas.vectors
     vectors /= table.places.to_numpy(np.float32)[:, None]
-    table.insert(table.columns.get_loc("visitors"), "visits", members.astype(np.int64) @ atlas.hours.sum(axis=1))
-    table["cluster"] = _clusters(vectors, average, options.clusters)
-    return Areas(
-        table.drop(columns=_BOUNDS), table[_BOUNDS].to_numpy(), members, vectors, average, options.min_visitors
-    )
-
-
-def _regions(
-    atlas: Atlas, places: NDArray[np.intp], size_m: int, min_visitors: int
-) -> tuple[pd.DataFrame, sparse.csr_array]:
-    """The cells of one size in which `places` have enough visitors, and which places each holds."""
-    region, keys = pd.factorize(mesh.keys_of(mesh.coarsen(atlas.vocabulary.cells[places], size_m)), sort=True)
-    members = sparse.csr_array((np.ones(len(places), np.float32), (region, places)), (len(keys), len(atlas.vectors)))
-    visitors = np.diff((members @ atlas.visitors).indptr)
-    enough = visitors >= min_visitors
-    cells, members = mesh.cells_of(keys[enough]), members[enough]
-    lon, lat = mesh.centres(cells, size_m)
-    table = {
-        "place_id": mesh.ids_of(cells, size_m),
-        "size_m": size_m,
-        "lon": lon,
-        "lat": lat,
-        "places": np.diff(members.indptr).astype(np.int64),
-        "visitors": visitors[enough].astype(np.int64),
-        **dict(zip(_BOUNDS, mesh.bounds(cells, size_m).T, strict=True)),
-    }
-    return pd.DataFrame(table), members
+    table["visits"] = members.astype(np.int64) @ atlas.hours.sum(axis=1)
+    table["cluster"] = _clusters(vectors, atlas.average, options.clusters)
+    table = table[["place_id", "size_m", "lon", "lat", "places", "visits", "visitors", "cluster"]]
+    return Areas(table, np.concatenate(outlines[::-1]), members, vectors, atlas.average, options.min_visitors)
 
 
 def _clusters(vectors: NDArray[np.float32], average: NDArray[np.float32], count: int) -> NDArray[np.int64]:
@@ -98,10 +93,10 @@ def _clusters(vectors: NDArray[np.float32], average: NDArray[np.float32], count:
         return np.zeros(0, np.int64)
     rng = np.random.default_rng(0)
     sample = directions(vectors[rng.permutation(len(vectors))[:MOST_TO_CLUSTER]], average)
-    distinct = len(np.unique(sample[: 10 * count].round(3), axis=0))
+    distinct = len(np.unique(sample[: 10 * count].round(3), axis=0))  # k-means fails with more clusters than this
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "One of the clusters is empty")
-        centres, _ = kmeans2(sample, min(count, distinct), iter=30, minit="++", seed=rng)
+        centres, _ = kmeans2(sample, min(count, distinct), iter=CLUSTERING_STEPS, minit="++", seed=rng)
     parts = np.array_split(vectors, 1 + len(vectors) // MOST_TO_CLUSTER)
     cluster = np.concatenate([vq(directions(part, average), centres)[0] for part in parts])
     return np.asarray(np.argsort(np.argsort(-np.bincount(cluster), kind="stable"))[cluster] + 1)

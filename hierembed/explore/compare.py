@@ -10,8 +10,9 @@ import pandas as pd
 from scipy.special import stdtr
 
 from hierembed.explore.runs import FinishedRun, find_runs
+from hierembed.io import output_kinds
 from hierembed.io.outputs import atomic_folder, write_table
-from hierembed.land_use.files import IN_RUN, SavedStudy, load_study
+from hierembed.land_use.saved import IN_RUN, SavedStudy, load_study
 from hierembed.land_use.scores import SCORES as LAND_USE_SCORES
 
 NEXT_PLACE_SCORES = ("loss", "acc_at_1", "acc_at_5", "acc_at_10", "mrr")
@@ -49,7 +50,7 @@ class Comparison:
 
     def save(self, folder: str | Path) -> None:
         """Write each table that has rows as a CSV file."""
-        with atomic_folder(folder) as staging:
+        with atomic_folder(folder, output_kinds.COMPARISON) as staging:
             for number, name in enumerate(("data", "next_place", "labels", "land_use"), start=1):
                 if len(table := getattr(self, name)):
                     write_table(table, staging / f"table{number}_{name}.csv")

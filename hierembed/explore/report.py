@@ -1,44 +1,37 @@
-"""A run as one offline page: its scores and learning curves beside a map of its embeddings."""
+"""A run as one offline page: its scores, explained, beside a map of its embeddings."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
-from typing import Any
 
-import pandas as pd
-from matplotlib.ticker import MaxNLocator
+import geopandas as gpd
+import numpy as np
 
-from hierembed.explore.areas import merge_rare_places
+from hierembed.explore import report_text
+from hierembed.explore.areas import Areas, merge_rare_places
+from hierembed.explore.base_map import Bounds, base_layers, joined, names_near, read_base
 from hierembed.explore.options import ExportOptions
-from hierembed.explore.report_map import click_data, map_layers
+from hierembed.explore.report_map import CONTROL, area_layers, paints_of, script_data
 from hierembed.explore.runs import read_metrics
+from hierembed.io import output_kinds
 from hierembed.io.errors import InputError
 from hierembed.io.outputs import atomic_file
-from hierembed.land_use.files import IN_RUN, SavedStudy, load_study
-from hierembed.maps import style
-from hierembed.maps.page import MapPage, Section, picture_of, render_page
+from hierembed.land_use.saved import IN_RUN, OUTLINES, SavedStudy, load_study
+from hierembed.maps.page import Control, MapPage, render_page
 from hierembed.places.atlas import Atlas
 
-_NEXT_PLACE = {"acc_at_1": "Top\N{NBSP}1", "acc_at_5": "Top\N{NBSP}5", "acc_at_10": "Top\N{NBSP}10", "mrr": "MRR"}
-_BY_VISITS = {
-    "visits": "Training visits",
-    "targets": "Targets",
-    "acc_at_1": "Top\N{NBSP}1",
-    "acc_at_5": "Top\N{NBSP}5",
-    "counting_acc_at_1": "Counting, top\N{NBSP}1",
-}
-_LAND_USE = {
-    "macro_f1": "Macro-F1",
-    "accuracy": "Accuracy",
-    "rural_macro_f1": "Rural F1",
-    "rural_accuracy": "Rural acc.",
-}
+STRAY_SHARE = 0.01  # the base need not reach this share of the areas on each side
+BASE_MARGIN_DEGREES = 0.15
+OSM_CREDIT = "Base map © OpenStreetMap contributors, ODbL"
 
 
 @dataclass(frozen=True)
 class Report:
+    """The `path` of a written report, and a `summary` of how many places were merged."""
+
     path: Path
-    summary: str  # how many places were merged
+    summary: str
 
 
 def write_report(
@@ -46,27 +39,48 @@ def write_report(
     path: str | Path | None = None,
     options: ExportOptions | None = None,
     land_use: str | Path | None = None,
+    *,
+    base: str | Path | Sequence[str | Path] = (),
+    credit: str | None = None,
 ) -> Report:
-    """Write the page, by default to `RUN/report.html`. Rare places are merged as in exports.
+    """Write a run's scores and a map of its places as one web page that needs no network.
 
-    `land_use` is the folder of a land-use study of this run; `RUN/landuse` is used if it holds one.
+    Args:
+        run: The folder of a finished run.
+        path: The .html file to write, by default `report.html` in the run's folder.
+        options: Which places count as rare and are merged, as in exports, and how many clusters to find.
+        land_use: The folder of a land-use study of this run. By default the run's own is used, if it has one.
+        base: Map files to draw under the places, such as roads, districts or an OpenStreetMap extract. The polygons
+            of a land-use study are drawn too.
+        credit: The source of the base, for the corner of the map. By default OpenStreetMap is credited if a file looks
+            as if it came from there.
+
+    Raises:
+        InputError: The run, the study or a base cannot be read, or the page would displace another kind of file.
     """
-    run = Path(run)
+    run, options = Path(run), options or ExportOptions()
     path = run / "report.html" if path is None else Path(path)
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path}: the report is a web page; end the name with .html")
     atlas, metrics, study = Atlas.load(run), read_metrics(run), _study(run, land_use)
-    with atomic_file(path) as partial:
-        areas = merge_rare_places(atlas, options or ExportOptions())
-        sections = [_next_place(metrics), _by_visits(metrics), _curves(metrics), *(_land_use(study) if study else ())]
+    with atomic_file(path, replace(output_kinds.PAGE, personal=options.min_visitors == 1)) as partial:
+        areas = merge_rare_places(atlas, options)
+        features = _base([base] if isinstance(base, str | Path) else base, study, areas)
+        *ground, labels = base_layers(features)
+        names = names_near(features, areas.table.lon.to_numpy(), areas.table.lat.to_numpy())
+        paints, assets = paints_of(areas, atlas, study), resources.files("hierembed.explore")
         page = MapPage(
-            title=f"{metrics['method']} on {metrics['city']}, seed {metrics['seed']}",
-            layers=map_layers(areas, study),
-            notes=[areas.summary(), "Click a place to light up the places like it and see its visiting hours."],
-            warning="Simulated data: no real place or person is shown." if atlas.simulated else "",
-            sections=sections,
-            script=resources.files("hierembed.explore").joinpath("report.js").read_text(encoding="utf-8"),
-            data=click_data(areas, atlas),
+            title=report_text.title(metrics, atlas),
+            layers=[*ground, *area_layers(areas, paints, names), labels],
+            notes=report_text.introduction(metrics, atlas),
+            warning="Simulated data: no real place or person" if atlas.simulated else "",
+            credit=OSM_CREDIT * bool(features.from_osm.any()) if credit is None else credit,
+            sections=report_text.sections(metrics, areas, study),
+            controls=[Control(CONTROL, list(paints))],
+            when_empty="No place or region has enough visitors to be shown." * areas.table.empty,
+            script=assets.joinpath("report.js").read_text(encoding="utf-8"),
+            css=assets.joinpath("report.css").read_text(encoding="utf-8"),
+            data=script_data(areas, atlas),
         )
         partial.write_bytes(render_page(page).encode())
     return Report(path, areas.summary())
@@ -83,44 +97,16 @@ def _study(run: Path, folder: str | Path | None) -> SavedStudy | None:
     return None
 
 
-def _next_place(metrics: dict[str, Any]) -> Section:
-    rivals = {metrics["method"]: metrics, **metrics["baselines"]}
-    table = pd.DataFrame(rivals.values(), rivals, list(_NEXT_PLACE), float).rename(columns=_NEXT_PLACE)
-    part = "test" if metrics["evaluated_on"] == "test" else "validation"
-    text = (
-        f"On {metrics['targets']:,} {part} visits, ranking all {metrics['data']['places']:,} places. "
-        f"{metrics['unknown_target_share']:.1%} went to a place unseen in training, and count as misses."
-    )
-    return Section("Next place", text, table.reset_index(names=""))
-
-
-def _by_visits(metrics: dict[str, Any]) -> Section:
-    table = pd.DataFrame(metrics["by_visits"], columns=list(_BY_VISITS))
-    table = table.astype(dict.fromkeys(list(_BY_VISITS)[2:], float)).rename(columns=_BY_VISITS)
-    return Section("By how often the place was visited", table=table)
-
-
-def _curves(metrics: dict[str, Any]) -> Section:
-    curves = pd.DataFrame(metrics["curves"], columns=["epoch", "train_loss", "val_loss"], dtype=float)
-    with style.new_figure(4.2, 2.3) as figure:
-        axes = figure.subplots()
-        axes.plot(curves.epoch, curves[["train_loss", "val_loss"]], marker=".", label=["training", "validation"])
-        if metrics["best_epoch"] is not None:
-            axes.axvline(metrics["best_epoch"], color=style.ROAD, zorder=0, label="kept")
-        axes.set(xlabel="epoch", ylabel="loss")
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        axes.legend()
-        return Section("Learning curves", figure=picture_of(figure))
-
-
-def _land_use(study: SavedStudy) -> list[Section]:
-    def table(split: str) -> pd.DataFrame:
-        scores = study.scores[study.scores.split == split]
-        names = scores.predictor.str.replace("_", " ")
-        return scores.set_index(names)[list(_LAND_USE)].rename(columns=_LAND_USE).reset_index(names="")
-
-    blocks = "Blocks of {block_m} m with a {buffer_m:g} m buffer. Rural is the least-visited 30% of places."
-    return [
-        Section("Land use in held-out blocks", blocks.format(**study.splits), table("blocked")),
-        Section("Land use on the paper's random split", "Neighbours give the labels away here.", table("random")),
-    ]
+def _base(files: Sequence[str | Path], study: SavedStudy | None, areas: Areas) -> gpd.GeoDataFrame:
+    """The base is cut to the areas that are shown, so that its extent gives no rare place away."""
+    if areas.table.empty:
+        return joined([])
+    low, high = np.quantile(areas.table[["lon", "lat"]], [STRAY_SHARE, 1 - STRAY_SHARE], axis=0)
+    bounds: Bounds = (*(low - BASE_MARGIN_DEGREES).tolist(), *(high + BASE_MARGIN_DEGREES).tolist())
+    named = [read_base(file, bounds) for file in files]
+    for file, features in zip(files, named, strict=True):
+        if features.empty:
+            lon, lat = (low + high) / 2
+            raise InputError(f"{file}: holds nothing near the run's places, at longitude {lon:.2f}, latitude {lat:.2f}")
+    outlines = [read_base(study.folder / OUTLINES, bounds)] if study and (study.folder / OUTLINES).is_file() else []
+    return joined([*outlines, *named])

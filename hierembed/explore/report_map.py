@@ -1,7 +1,7 @@
 """The report's map. Everything in it is computed from `Areas`, so no rare place reaches the page."""
 
 from dataclasses import replace
-from itertools import cycle, product
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -11,56 +11,84 @@ from scipy import sparse
 
 from hierembed.explore.areas import Areas
 from hierembed.land_use.figures import class_colours
-from hierembed.land_use.files import SavedStudy
-from hierembed.land_use.visit_profiles import weekday_and_weekend
+from hierembed.land_use.saved import SavedStudy
+from hierembed.land_use.visit_profiles import HOURS_PER_DAY, SLOT_H, weekday_and_weekend
 from hierembed.maps import style
-from hierembed.maps.layers import Boxes, Paint, Swatch, by_amount, by_category
+from hierembed.maps.layers import Paint, Shapes, Swatch, by_amount, by_category
 from hierembed.places.atlas import Atlas
 
+CONTROL = "Colour by"
 SHADES = 12  # of each of red, green and blue
-_LAYERS = (  # name, sizes in metres, opacity
-    ("Merged regions, 10 km and up", (10_000, 80_000), 0.08),
-    ("Merged regions, up to 1 km", (250, 1_000), 0.6),
-    ("", (125, 125), 1.0),
-)
+DARKEST, LIGHTEST = 25, 235
+WIDE_M = 10_000  # regions this wide are mostly empty ground, so they start hidden
+MOST_IN_TWO_BYTES = 50_000  # the embeddings of more areas travel at one byte a number
 
 
-def map_layers(areas: Areas, study: SavedStudy | None) -> list[Boxes]:
-    """Layers that hold the areas in their order, larger ones fainter. Only the top one has a legend."""
-    clusters = {
-        str(number): colour for number, colour in zip(sorted(set(areas.table.cluster)), cycle(style.CATEGORIES))
-    }
-    views = {
+def paints_of(areas: Areas, atlas: Atlas, study: SavedStudy | None) -> dict[str, Paint]:
+    """The ways to colour the areas, by name."""
+    return {
+        "Cluster": _cluster_paint(areas, atlas),
         "Embedding": _embedding_paint(areas.directions()),
-        "Cluster": by_category("Cluster", areas.table.cluster, clusters)[""],
-        **(_land_use_paints(areas, study) if study else {}),
-        "Visitors": replace(by_amount("Visitors", areas.table.visitors, style.COOL[1:])[""], values=None),
+        **(_land_use_paints(areas, atlas, study) if study else {}),
+        "Visitors": replace(by_amount("Visitors", areas.table.visitors, style.COOL[1:]), values=None),
     }
-    details = areas.table[["place_id", "places", "visits", "visitors", "cluster"]]
-    details = details.set_axis(["Cell", "Places", "Visits", "Visitors", "Cluster"], axis="columns")
-    layers = []
-    for name, sizes_m, opacity in _LAYERS:
-        if (rows := areas.table.size_m.between(*sizes_m).to_numpy()).any():
-            paints = {view: replace(paint, codes=np.asarray(paint.codes)[rows]) for view, paint in views.items()}
-            layers.append(Boxes(areas.bounds[rows], paints, name=name, opacity=opacity, details=details[rows]))
+
+
+def area_layers(areas: Areas, paints: dict[str, Paint], names: pd.Series) -> list[Shapes]:
+    """Layers that hold the areas in their order: wide regions, other regions, places. The top one has the legend."""
+    table = areas.table
+    details = {"Near": names, "Visits": table.visits, "Visitors": table.visitors}
+    is_region, is_wide = (table.places > 1).to_numpy(), (table.size_m >= WIDE_M).to_numpy()
+    kinds = [
+        (is_region & is_wide, "Rare places, in regions of 10 km and up", 0.3),
+        (is_region & ~is_wide, "Rare places, in smaller regions (pale)", 0.35),
+        (~is_region, "", 1.0),
+    ]
+    layers = [
+        Shapes(
+            areas.outlines[rows],
+            {(view,): replace(paint, codes=np.asarray(paint.codes)[rows]) for view, paint in paints.items()},
+            controls=[CONTROL],
+            name=name,
+            visible=bool(rows.all() or not (rows & is_region & is_wide).any()),
+            opacity=opacity,
+            details=pd.DataFrame(
+                {**details, **({"Merged places": table.places} if name else {}), "Id": table.place_id}
+            )[rows],
+            searched=["Id"],
+        )
+        for rows, name, opacity in kinds
+        if rows.any()
+    ]
     return [*(replace(layer, legend=False) for layer in layers[:-1]), *layers[-1:]]
 
 
-def click_data(areas: Areas, atlas: Atlas) -> dict[str, Any]:
-    """For report.js: each area's direction and visiting hours, a byte a number, scaled to the area's largest."""
-    hours = weekday_and_weekend(areas.members @ atlas.hours, bin_h=1)
-    hours /= np.repeat([5, 2], 24)  # days of each kind in a week
+def script_data(areas: Areas, atlas: Atlas) -> dict[str, Any]:
+    """What report.js needs to list similar places and to chart visiting hours."""
+    hours = weekday_and_weekend(areas.members @ atlas.hours, slot_h=1)
+    directions, whole = areas.directions(), np.int16 if len(hours) <= MOST_IN_TWO_BYTES else np.int8
+    largest = np.maximum(directions.max(1), -directions.min(1))
+    directions *= np.iinfo(whole).max / np.where(largest > 0, largest, 1)[:, None]
     return {
         "width": areas.vectors.shape[1],
-        "vectors": _bytes(areas.directions()),
-        "hours": _bytes(hours),
+        "vectors": np.rint(directions, out=directions).astype(whole),
+        "hours": hours.astype(np.min_scalar_type(int(hours.max(initial=0)))),
+        "centres": areas.table[["lon", "lat"]].to_numpy(np.float32).ravel(),
+        "regions": int((areas.table.places > 1).sum()),
+        "minVisitors": areas.min_visitors,
     }
 
 
-def _bytes(rows: NDArray[np.floating]) -> NDArray[np.int8]:
-    """Uses up `rows`."""
-    rows *= 127 / np.maximum(np.maximum(rows.max(1), -rows.min(1)), 1e-12)[:, None]
-    return np.asarray(np.rint(rows, out=rows), np.int8)
+def _cluster_paint(areas: Areas, atlas: Atlas) -> Paint:
+    """Each cluster is named by the time of the week at which its share of visits most exceeds that of all areas."""
+    visits = pd.DataFrame(weekday_and_weekend(areas.members @ atlas.hours, SLOT_H)).groupby(areas.table.cluster).sum()
+    excess = visits.div(visits.sum(axis=1).clip(lower=1), axis=0) - visits.sum() / max(visits.sum().sum(), 1)
+    names = {}
+    for cluster, slots in excess.iterrows():
+        is_weekend, hour = divmod(SLOT_H * int(slots.argmax()), HOURS_PER_DAY)
+        names[cluster] = f"{cluster}: {'Sat–Sun' if is_weekend else 'Mon–Fri'} {hour}–{hour + SLOT_H}h"
+    paint = by_category("Cluster", areas.table.cluster.map(names), style.colours_for(names.values()))
+    return replace(paint, note="Groups of like embeddings, each with the time at which it is unusually busy.")
 
 
 def _embedding_paint(points: NDArray[np.float32]) -> Paint:
@@ -68,18 +96,23 @@ def _embedding_paint(points: NDArray[np.float32]) -> Paint:
     _, axes = np.linalg.eigh(points.T @ points)
     along = pd.DataFrame(points @ axes[:, ::-1].take(range(3), axis=1, mode="clip"))
     shade = (along.rank(method="min") - 1).to_numpy(np.int64) * SHADES // max(len(points), 1)
-    levels = np.linspace(25, 235, SHADES).astype(int)
+    levels = np.linspace(DARKEST, LIGHTEST, SHADES).astype(int)
     swatches = [Swatch("", "#{:02x}{:02x}{:02x}".format(*colour)) for colour in product(levels, repeat=3)]
-    return Paint("Like colours, like embeddings", swatches, (shade @ [SHADES**2, SHADES, 1]).astype(np.uint16))
+    note = "Places with like embeddings have like colours. A colour has no meaning of its own."
+    return Paint("Embedding", swatches, (shade @ [SHADES**2, SHADES, 1]).astype(np.uint16), note=note)
 
 
-def _land_use_paints(areas: Areas, study: SavedStudy) -> dict[str, Paint]:
+def _land_use_paints(areas: Areas, atlas: Atlas, study: SavedStudy) -> dict[str, Paint]:
     colours = class_colours(study.classes.sort_values("places", ascending=False, kind="stable").label)
-    columns = {"Land use": "label", "Predicted land use": "predicted"}
-    predictions = study.predictions(*columns.values())
+    predictions = study.predictions("place_id", "label", "predicted").set_index("place_id")
+    predictions = predictions.reindex(atlas.vocabulary.places.ids)
+    views = {
+        "Land use": ("label", "As your labels give it."),
+        "Predicted land use": ("predicted", "Guessed from the embeddings by a classifier that saw most of the labels."),
+    }
     return {
-        view: by_category(view, _commonest(predictions[column], areas.members), colours)[""]
-        for view, column in columns.items()
+        view: replace(by_category(view, _commonest(predictions[column], areas.members), colours), note=note)
+        for view, (column, note) in views.items()
     }
 
 

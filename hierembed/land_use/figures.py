@@ -1,19 +1,24 @@
 """The paper's Figures 4 and 5: the confusion matrix, and maps of true and predicted land use."""
 
 from collections.abc import Iterable
-from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from hierembed.maps import style
 from hierembed.places import mesh
 from hierembed.places.land_classes import LandUse
+from hierembed.places.scheme import UNKNOWN, Scheme
 
 MOST_CLASSES_SHOWN = 20
 STRAY_SHARE = 0.005  # a map may leave out this share of places on each side, so that a holiday does not shrink the city
 MAP_CELLS = 400  # across a panel; a wider city is drawn in coarser cells
+MARGIN_CELLS = 3
+MOST_LETTERS = 30
+LEAST_SHARE_WRITTEN = 0.005
+WHITE_INK_FROM = 0.55  # the share from which a cell of the confusion matrix is too dark for black
 
 _PAPER_COLOURS = {
     LandUse.FARMLAND: "#c9d24f",
@@ -31,6 +36,8 @@ _PAPER_COLOURS = {
     LandUse.SEASHORE: "#f0d500",
     LandUse.SEA: "#1f4e9e",
     LandUse.GOLF: "#00a69a",
+    "Buildings": "#ef7b4d",  # these two are classes of MLIT's national mesh
+    "Other land": "#b79ac9",
 }
 
 
@@ -38,8 +45,8 @@ def class_colours(labels: Iterable[str]) -> dict[str, str]:
     """Customary colours for the paper's classes, in its order; the house palette for any others, in the order given."""
     present = list(labels)
     if set(present) <= set(_PAPER_COLOURS):
-        return {use.value: colour for use, colour in _PAPER_COLOURS.items() if use in present}
-    return dict(zip(present, cycle(style.CATEGORIES)))
+        return {str(use): colour for use, colour in _PAPER_COLOURS.items() if use in present}
+    return style.colours_for(present)
 
 
 def draw_confusion(confusion: pd.DataFrame, title: str, path: Path) -> None:
@@ -55,8 +62,8 @@ def draw_confusion(confusion: pd.DataFrame, title: str, path: Path) -> None:
         axes.set_yticks(range(len(shown)), [f"{_short(name)} ({totals[name]:,})" for name in shown])
         axes.set(xlabel="Predicted, % of the true class", ylabel="True (places)")
         figure.suptitle(title)
-        for row, column in np.argwhere(shares >= 0.005):
-            ink = "white" if shares[row, column] > 0.55 else style.INK
+        for row, column in np.argwhere(shares >= LEAST_SHARE_WRITTEN):
+            ink = "white" if shares[row, column] > WHITE_INK_FROM else style.INK
             axes.text(
                 column,
                 row,
@@ -70,17 +77,14 @@ def draw_confusion(confusion: pd.DataFrame, title: str, path: Path) -> None:
         figure.savefig(path)
 
 
-def draw_maps(predictions: pd.DataFrame, title: str, path: Path) -> None:
+def draw_maps(predictions: pd.DataFrame, scheme: Scheme, title: str, path: Path) -> None:
     """The labels, the guesses for held-out blocks and the paper's probe, over the labelled area."""
     from matplotlib.colors import to_rgba_array
     from matplotlib.patches import Patch
 
-    colours = class_colours(predictions.label.value_counts().index[: len(style.CATEGORIES)])
+    colours = class_colours(predictions.label.value_counts().index[:MOST_CLASSES_SHOWN])
     palette = to_rgba_array([*colours.values(), style.MISSING])
-    cells, size_m, (low, high) = _frame(predictions)
-    inside = ((cells >= low) & (cells <= high)).all(1)
-    corners = mesh.bounds(np.array([low, high]), size_m)
-    west, south, east, north = *corners[0, :2], *corners[1, 2:]
+    place, (west, south, east, north) = _raster(predictions, scheme)
     panels = {
         "label": "Labels",
         "held_out": "Predicted for held-out blocks",
@@ -89,8 +93,8 @@ def draw_maps(predictions: pd.DataFrame, title: str, path: Path) -> None:
     shape = (north - south) / (east - west) / np.cos(np.radians(north))
     with style.new_figure(14, 1.6 + 4.5 * np.clip(shape, 0.4, 1.8)) as figure:
         for axes, (column, name) in zip(figure.subplots(1, 3), panels.items(), strict=True):
-            picture = np.ones((*(high - low + 1), 4))
-            picture[*(cells[inside] - low).T] = palette[pd.Index(colours).get_indexer(predictions[column][inside])]
+            colour = palette[pd.Index(colours).get_indexer(predictions[column])]
+            picture = np.where(place[..., None] == UNKNOWN, 1.0, colour[place])
             axes.imshow(picture, origin="lower", extent=(west, east, south, north), interpolation="nearest")
             axes.set_title(name)
             style.finish_map(axes, (west, south, east, north))
@@ -100,13 +104,24 @@ def draw_maps(predictions: pd.DataFrame, title: str, path: Path) -> None:
         figure.savefig(path)
 
 
-def _frame(predictions: pd.DataFrame) -> tuple[mesh.Cells, int, mesh.Cells]:
-    """Each place's cell in the picture, the cells' size, and the first and last cell shown."""
-    places = mesh.cells_at(predictions.lon, predictions.lat)
-    limits = np.quantile(places[predictions.label.notna()], [STRAY_SHARE, 1 - STRAY_SHARE], axis=0, method="nearest")
-    size_m = mesh.PLACE_M * (1 + int(np.ptp(limits, axis=0).max()) // MAP_CELLS)
-    return mesh.coarsen(places, size_m), size_m, mesh.coarsen(limits, size_m) + np.array([[-3], [3]])
+def _raster(predictions: pd.DataFrame, scheme: Scheme) -> tuple[NDArray[np.int64], list[float]]:
+    """A grid of mesh cells over the labelled area, with the row of the place that each shows, and the grid's bounds."""
+    centres = mesh.cells_at(predictions.lon, predictions.lat)
+    limits = np.quantile(centres[predictions.label.notna()], [STRAY_SHARE, 1 - STRAY_SHARE], axis=0, method="nearest")
+    cell_m = mesh.PLACE_M * (1 + int(np.ptp(limits, axis=0).max()) // MAP_CELLS)
+    margin = MARGIN_CELLS + int(scheme.size_m // cell_m)
+    low, high = mesh.coarsen(limits, cell_m) + np.array([[-margin], [margin]])
+    place = np.full(high - low + 1, UNKNOWN)
+    if scheme.size_m > cell_m / 2 and not scheme.columns:  # a place may cover cells besides that of its centre
+        lon, lat = mesh.centres(low + np.indices(place.shape).reshape(2, -1).T, cell_m)
+        rows, found = scheme.locate(pd.DataFrame({"lon": lon, "lat": lat}))
+        place.flat[:] = np.append(pd.Index(predictions.place_id).get_indexer(found.ids), UNKNOWN)[rows]
+    cells = mesh.coarsen(centres, cell_m)
+    inside = ((cells >= low) & (cells <= high)).all(1)
+    place[*(cells[inside] - low).T] = np.flatnonzero(inside)
+    corners = mesh.bounds(np.array([low, high]), cell_m)
+    return place, [*corners[0, :2], *corners[1, 2:]]
 
 
 def _short(label: str) -> str:
-    return label if len(label) <= 30 else label[:29] + "…"
+    return label if len(label) <= MOST_LETTERS else label[: MOST_LETTERS - 1] + "…"

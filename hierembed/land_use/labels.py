@@ -10,14 +10,17 @@ from numpy.typing import ArrayLike, NDArray
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
 from hierembed.io.positions import transformer_from
+from hierembed.land_use.folds import positions_m, search_tree
 from hierembed.places import mesh
 from hierembed.places.land_classes import LAND_USE_M, MLIT_CLASSES, MLIT_NATIONAL_CLASSES
+from hierembed.places.scheme import UNKNOWN, Places, Scheme
 
+NEAREST_POINT_M = 125  # how far from a venue a labelled point may be
 _POLYGONS = (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)
 _UNSURVEYED = ("0", "0000", "9999")
 
 
-def label_places(places: mesh.Cells, table: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
+def label_places(scheme: Scheme, places: Places, table: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
     """The places that `table` (from `read_labels`) gives a label, indexed by their position in `places`.
 
     Columns: `label`; `area`, equal for places that got it from the same polygon or mesh cell; and `row, column`, the
@@ -26,16 +29,13 @@ def label_places(places: mesh.Cells, table: pd.DataFrame, ledger: Ledger) -> pd.
     table = _keep(table, table.label.fillna("") != "", "no label", ledger)
     table = table.assign(label=_one_spelling(table.label, ledger))
     if "code" in table:
-        found = (
-            pd.concat(_on_datum(crs, places, rows, ledger) for crs, rows in table.groupby("crs"))
-            if len(table)
-            else table
-        )
+        by_datum = [_on_datum(crs, places, rows, ledger) for crs, rows in table.groupby("crs")]
+        found = pd.concat(by_datum or [table])
         found = found[~found.index.duplicated()]
     elif "geometry" in table:
-        found = _from_geometry(places, table, ledger)
+        found = _from_geometry(scheme, places, table, ledger)
     else:
-        found = _from_points(places, table.lon, table.lat, table.label, ledger)
+        found = _from_points(scheme, places, table.lon, table.lat, table.label, ledger)
     if not ledger.rows_kept:
         reasons = ", ".join(f"{rows:,} with {reason}" for reason, rows in ledger.dropped.items())
         raise InputError(f"{ledger.source}: no usable labels ({reasons or 'no rows'})")
@@ -57,7 +57,7 @@ def _one_spelling(labels: pd.Series, ledger: Ledger) -> pd.Series:
     return usual
 
 
-def _from_geometry(places: mesh.Cells, table: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
+def _from_geometry(scheme: Scheme, places: Places, table: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
     kinds = shapely.get_type_id(table.geometry.to_numpy())
     is_area = np.isin(kinds, [*_POLYGONS, shapely.GeometryType.GEOMETRYCOLLECTION])
     if is_area.any():
@@ -65,10 +65,10 @@ def _from_geometry(places: mesh.Cells, table: pd.DataFrame, ledger: Ledger) -> p
     is_point = np.isin(kinds, [shapely.GeometryType.POINT, shapely.GeometryType.MULTIPOINT])
     table = _keep(table, is_point & ~shapely.is_empty(table.geometry.to_numpy()), "no point or polygon", ledger)
     lon_lat, row = shapely.get_coordinates(table.geometry.to_numpy(), return_index=True)
-    return _from_points(places, lon_lat[:, 0], lon_lat[:, 1], table.label.iloc[row], ledger)
+    return _from_points(scheme, places, lon_lat[:, 0], lon_lat[:, 1], table.label.iloc[row], ledger)
 
 
-def _from_polygons(places: mesh.Cells, table: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
+def _from_polygons(places: Places, table: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
     """A place takes the label of the polygon over its centre; of the smallest, where several overlap."""
     table = _keep(table, ~np.isinf(shapely.bounds(table.geometry.to_numpy())).any(1), "no valid coordinates", ledger)
     shapes = table.geometry.to_numpy().copy()
@@ -78,29 +78,41 @@ def _from_polygons(places: mesh.Cells, table: pd.DataFrame, ledger: Ledger) -> p
     ledger.repair("invalid polygon", (invalid & has_area).sum())
     labels = _keep(table, has_area, "an empty polygon", ledger).label.to_numpy()
     parts, row = shapely.get_parts(shapes[has_area], return_index=True)
-    part, place = shapely.STRtree(shapely.points(*mesh.centres(places))).query(parts, predicate="intersects")
+    part, place = shapely.STRtree(shapely.points(places.lon, places.lat)).query(parts, predicate="intersects")
     anchors = mesh.cells_at(*shapely.get_coordinates(shapely.centroid(parts)).T)
     hits = _found(place, labels[row[part]], part, anchors[part]).assign(size=shapely.area(parts)[part])
     hits = hits.sort_values(["size", "label", "row", "column"])
     return hits[~hits.index.duplicated()].drop(columns="size")
 
 
-def _from_points(places: mesh.Cells, lon: ArrayLike, lat: ArrayLike, labels: pd.Series, ledger: Ledger) -> pd.DataFrame:
-    """A place takes the commonest label among the points inside it."""
+def _from_points(
+    scheme: Scheme, places: Places, lon: ArrayLike, lat: ArrayLike, labels: pd.Series, ledger: Ledger
+) -> pd.DataFrame:
+    """A place takes the commonest label among the points inside it. A venue has no inside, and takes the nearest."""
     points = pd.DataFrame({"lon": np.asarray(lon), "lat": np.asarray(lat), "label": labels.to_numpy()})
     if (points.lat.abs().between(90, 180, "right") & (points.lon.abs() <= 90)).mean() > 0.5:
         raise InputError(f"{ledger.source}: latitude and longitude are swapped; exchange the two columns")
     points = _keep(points, (points.lon.abs() <= 180) & (points.lat.abs() <= 90), "no valid coordinates", ledger)
-    return _by_majority(places, mesh.cells_at(points.lon, points.lat), mesh.PLACE_M, points.label)
+    if scheme.columns:  # a position alone does not say which place it is
+        spots = _commonest(points.lon.to_numpy() + 1j * points.lat.to_numpy(), points.label)
+        tree = search_tree(positions_m(spots.index.to_numpy().real, spots.index.to_numpy().imag))
+        gap_m, nearest = tree.query(positions_m(places.lon, places.lat), distance_upper_bound=NEAREST_POINT_M)
+        found = pd.Series(spots.to_numpy()[nearest[np.isfinite(gap_m)]], np.flatnonzero(np.isfinite(gap_m)))
+    else:
+        rows, holders = scheme.locate(points)
+        found = _commonest(places.find(holders.ids)[rows[rows != UNKNOWN]], points.label[rows != UNKNOWN])
+        found = found.drop(UNKNOWN, errors="ignore")
+    place = found.index.to_numpy()
+    return _found(place, found.to_numpy(), place, mesh.cells_at(places.lon[place], places.lat[place]))
 
 
-def _on_datum(crs: str, places: mesh.Cells, table: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
+def _on_datum(crs: str, places: Places, table: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
     """The same code is a cell 460 m away on the old Tokyo datum, so each place is looked up by its position there."""
     if not crs:
-        return _from_mesh_codes(places, table, ledger)
+        return _from_mesh_codes(mesh.cells_at(places.lon, places.lat), table, ledger)
     ledger.note(f"mesh codes read on the Tokyo datum ({crs})")
     convert = transformer_from(crs).transform
-    found = _from_mesh_codes(mesh.cells_at(*convert(*mesh.centres(places), direction="INVERSE")), table, ledger)
+    found = _from_mesh_codes(mesh.cells_at(*convert(places.lon, places.lat, direction="INVERSE")), table, ledger)
     anchors = mesh.cells_at(*convert(*mesh.centres(found[["row", "column"]].to_numpy())))
     return found.assign(area=mesh.keys_of(anchors), row=anchors[:, 0], column=anchors[:, 1])
 
@@ -179,14 +191,21 @@ def _parse_codes(codes: pd.Series, ledger: Ledger) -> NDArray[np.int64]:
 
 
 def _by_majority(places: mesh.Cells, cells: mesh.Cells, size_m: int, labels: pd.Series) -> pd.DataFrame:
-    """Ties go to the label that sorts first, so that the order of rows never matters."""
-    votes = pd.DataFrame({"key": mesh.keys_of(cells), "label": labels.array}).value_counts(sort=False).reset_index()
-    winners = votes.sort_values(["count", "label"], ascending=[False, True]).drop_duplicates("key")
+    """Give each place, as its 125 m cell, the commonest label of the `size_m` cell around it."""
+    winners = _commonest(mesh.keys_of(cells), labels)
     around = mesh.coarsen(places, size_m)
-    winner = pd.Index(winners.key).get_indexer(mesh.keys_of(around))
+    winner = winners.index.get_indexer(mesh.keys_of(around))
     place = np.flatnonzero(winner >= 0)
     anchors = mesh.cells_at(*mesh.centres(around[place], size_m))
-    return _found(place, winners.label.to_numpy()[winner[place]], mesh.keys_of(anchors), anchors)
+    return _found(place, winners.to_numpy()[winner[place]], mesh.keys_of(anchors), anchors)
+
+
+def _commonest(keys: ArrayLike, labels: pd.Series) -> pd.Series:
+    """The commonest label of each key. Ties go to the label that sorts first, so the order of rows never matters."""
+    key, distinct = pd.factorize(np.asarray(keys), sort=True)
+    votes = pd.DataFrame({"key": key, "label": labels.array}).value_counts(sort=False).reset_index()
+    winners = votes.sort_values(["count", "label", "key"], ascending=[False, True, True]).drop_duplicates("key")
+    return pd.Series(winners.label.array, distinct[winners.key.to_numpy()])
 
 
 def _found(place: NDArray[np.intp], labels: ArrayLike, areas: ArrayLike, anchors: mesh.Cells) -> pd.DataFrame:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from hierembed.io.errors import InputError
 
+MESH_CELL_M = 125  # blocks are made of whole cells of the mesh
+
 
 @dataclass(frozen=True)
 class LandUseOptions:
@@ -28,8 +30,8 @@ class LandUseOptions:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.block_m < 125 or self.block_m % 125:
-            raise InputError(f"block_m must be a multiple of 125, not {self.block_m}")
+        if self.block_m < MESH_CELL_M or self.block_m % MESH_CELL_M:
+            raise InputError(f"block_m must be a multiple of {MESH_CELL_M}, not {self.block_m}")
         if not self.buffer_m >= 0:
             raise InputError(f"buffer_m must be 0 or more, not {self.buffer_m}")
         if self.seed < 0:

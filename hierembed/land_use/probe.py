@@ -14,6 +14,9 @@ MOST_VALIDATION_PLACES = 4_096
 MOST_TRAINING_PLACES = EPOCHS * MOST_BATCHES_PER_EPOCH * BATCH  # all that training can reach
 PLACES_AT_ONCE = 8_192
 LEARNING_RATE = 0.03  # at first; it falls in a straight line to 0
+MEAN_DECAY, SQUARE_DECAY, EPSILON = 0.9, 0.999, 1e-8  # Adam's usual settings
+LEAST_LOGIT = -40  # the exponential of less can be a subnormal number, which is slow
+LEAST_SPREAD = np.float32(1e-6)
 
 Features = NDArray[np.float32]  # [places, width]
 Classes = NDArray[np.intp]  # [places]: 0 .. classes - 1
@@ -22,6 +25,8 @@ Rows = NDArray[np.intp]
 
 @dataclass(frozen=True)
 class Probe:
+    """One linear layer."""
+
     weights: Features  # [classes, width]
     bias: Features  # [classes, 1]
 
@@ -43,7 +48,7 @@ class Probe:
         """[classes, places]."""
         odds = self.logits(features)
         odds -= odds.max(0)
-        np.exp(np.maximum(odds, -40, out=odds), out=odds)  # the floor keeps slow subnormal numbers out
+        np.exp(np.maximum(odds, LEAST_LOGIT, out=odds), out=odds)
         return np.asarray(odds / odds.sum(0))
 
 
@@ -55,7 +60,7 @@ def fit_probe(features: Features, classes: Classes, train: Rows, val: Rows) -> P
     rng = np.random.default_rng(0)
     train, val = rng.permutation(train)[:MOST_TRAINING_PLACES], rng.permutation(val)[:MOST_VALIDATION_PLACES]
     inputs = features[train]
-    mean, spread = inputs.mean(0), inputs.std(0) + np.float32(1e-6)
+    mean, spread = inputs.mean(0), inputs.std(0) + LEAST_SPREAD
     inputs -= mean
     inputs /= spread
     val_inputs, val_truth = (features[val] - mean) / spread, classes[val]
@@ -66,17 +71,17 @@ def fit_probe(features: Features, classes: Classes, train: Rows, val: Rows) -> P
 
 
 def _epochs(inputs: Features, truth: Classes, count: int) -> Iterator[Probe]:
-    """The layer after each epoch."""
+    """Train with Adam, and yield the layer after each epoch."""
     parts = -(-len(truth) // BATCH)
     batches = cycle(zip(np.array_split(inputs, parts), np.array_split(truth, parts), strict=True))
-    layer, momentum, energy = np.zeros((3, count, inputs.shape[1] + 1), np.float32)
+    layer, mean, square = np.zeros((3, count, inputs.shape[1] + 1), np.float32)
     steps_per_epoch = min(parts, MOST_BATCHES_PER_EPOCH)
     for step, batch in enumerate(islice(batches, EPOCHS * steps_per_epoch), start=1):
         gradient = _gradient(Probe(layer[:, :-1], layer[:, -1:]), *batch)
-        momentum += 0.1 * (gradient - momentum)
-        energy += 0.001 * (gradient**2 - energy)
+        mean += (1 - MEAN_DECAY) * (gradient - mean)
+        square += (1 - SQUARE_DECAY) * (gradient**2 - square)
         rate = LEARNING_RATE * (1 - (step - 1) / (EPOCHS * steps_per_epoch))
-        layer = layer - rate * momentum / (1 - 0.9**step) / (np.sqrt(energy / (1 - 0.999**step)) + 1e-8)
+        layer = layer - rate * mean / (1 - MEAN_DECAY**step) / (np.sqrt(square / (1 - SQUARE_DECAY**step)) + EPSILON)
         if step % steps_per_epoch == 0:
             yield Probe(layer[:, :-1], layer[:, -1:])
 

@@ -4,24 +4,28 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
+from typing import NamedTuple
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
+import shapely
 from numpy.typing import NDArray
 from tqdm import tqdm
 
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
-from hierembed.land_use.files import fingerprint_of
-from hierembed.land_use.folds import Fold, blocked_folds, random_fold, tree_of
+from hierembed.land_use.folds import Fold, blocked_folds, positions_m, random_fold, search_tree
 from hierembed.land_use.label_files import LabelSource, read_labels
 from hierembed.land_use.labels import label_places
 from hierembed.land_use.options import LandUseOptions
 from hierembed.land_use.probe import Classes, Features, Probe, fit_probe
+from hierembed.land_use.saved import fingerprint_of
 from hierembed.land_use.scores import UNTESTED, confusion, least_visited, score_table
 from hierembed.land_use.visit_profiles import visit_profiles
 from hierembed.places import mesh
-from hierembed.places.atlas import Atlas, describe_places
+from hierembed.places.atlas import Atlas
+from hierembed.places.scheme import Places, Scheme
 
 FEWEST_PLACES = 20
 MOST_CLASSES = 500
@@ -40,6 +44,8 @@ class LandUseStudy:
             `probability`, and `held_out`: the guess made while the place's block was held out.
         classes: For each `label`, its `places` and the `areas` (polygons or mesh cells) that they lie in.
         ledger: What became of the rows of the labels.
+        outlines: The labels' polygons, which a report draws as its base; None if the labels are not polygons.
+        scheme: The run's kind of places.
         fingerprint: Ties a saved study to the embeddings that it scored.
     """
 
@@ -49,6 +55,8 @@ class LandUseStudy:
     classes: pd.DataFrame
     ledger: Ledger
     options: LandUseOptions
+    outlines: gpd.GeoDataFrame | None
+    scheme: Scheme
     simulated: bool
     fingerprint: int
 
@@ -74,33 +82,44 @@ class LandUseStudy:
 def study_land_use(
     atlas: Atlas, labels: LabelSource, options: LandUseOptions | None = None, *, progress: bool = False
 ) -> LandUseStudy:
-    """Score how well a linear probe reads land use from the embeddings, beside three baselines, and label every place.
+    """Test how well a linear classifier reads land use from the embeddings, beside three baselines.
 
-    `labels` is a file, a folder, a list of files or a (Geo)DataFrame: polygons, points, a table by mesh code or MLIT's
-    L03-b-u mesh. The splits depend on the labelled places and `options.seed` alone, never on the embeddings.
+    Args:
+        atlas: The run's places and embeddings.
+        labels: A file, a folder, a list of files or a (Geo)DataFrame, holding polygons, points, a table by mesh code or
+            MLIT's mesh.
+        options: How to read the labels and hold places out. The splits depend on the labelled places and
+            `options.seed` alone, never on the embeddings.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        The scores, and a predicted class for every place.
+
+    Raises:
+        InputError: The labels cannot be read, cover fewer than 20 places, or have under 2 or over 500 classes.
     """
-    options = options or LandUseOptions()
-    found, ledger = labels_of(atlas.vocabulary.cells, labels, options)
+    options, scheme, all_places = options or LandUseOptions(), atlas.vocabulary.scheme, atlas.vocabulary.places
+    found, ledger, table = labels_of(scheme, all_places, labels, options)
     rows = found.index.to_numpy()
     truth, names = pd.factorize(found.label, sort=True)
-    cells, visits = atlas.vocabulary.cells[rows], atlas.hours.sum(axis=1)
+    places, visits = all_places[rows], atlas.hours.sum(axis=1)
     paper = random_fold(len(rows), options.seed)
-    splits = {"blocked": blocked_folds(cells, _anchors(found, cells, options), options), "random": [paper]}
-    labelled = _Labelled(rows, truth, len(visits))
+    splits = {"blocked": blocked_folds(places, _anchors(found, places, options), options), "random": [paper]}
+    guesser = _Guesser(rows, truth, len(visits))
     predictors: dict[str, Predictor] = {
-        "embedding": partial(labelled.by_probe, atlas.vectors),
-        "visit_profile": partial(labelled.by_probe, visit_profiles(atlas)),
-        "nearest_label": partial(labelled.by_nearest, mesh.positions_m(cells)),
-        "majority": labelled.by_majority,
+        "embedding": partial(guesser.by_probe, atlas.vectors),
+        "visit_profile": partial(guesser.by_probe, visit_profiles(atlas)),
+        "nearest_label": partial(guesser.by_nearest, positions_m(places.lon, places.lat)),
+        "majority": guesser.by_majority,
     }
     trials = tqdm(
         list(product(splits, predictors)), "Probing", leave=False, delay=2, disable=None if progress else True
     )
-    guesses = {(split, name): _guess(predictors[name], splits[split], len(rows)) for split, name in trials}
+    guesses = {(split, name): _over_folds(predictors[name], splits[split], len(rows)) for split, name in trials}
     held_out = guesses["blocked", "embedding"]
-    predicted, probability = labelled.probe(atlas.vectors, paper).predict(atlas.vectors)
+    predicted, probability = guesser.probe(atlas.vectors, paper).predict(atlas.vectors)
     predictions = {
-        **describe_places(atlas.vocabulary.cells),
+        **all_places.columns(),
         "visits": visits,
         "label": found.label,
         "predicted": names[predicted],
@@ -114,17 +133,27 @@ def study_land_use(
         classes=found.groupby("label").area.agg(places="size", areas="nunique").reset_index(),
         ledger=ledger,
         options=options,
+        outlines=_outlines(table),
+        scheme=scheme,
         simulated=atlas.simulated,
         fingerprint=fingerprint_of(atlas.vectors),
     )
 
 
-def labels_of(places: mesh.Cells, labels: LabelSource, options: LandUseOptions) -> tuple[pd.DataFrame, Ledger]:
+class Labelling(NamedTuple):
+    """What `label_places` `found`, and the `ledger` and `table` that `read_labels` gave."""
+
+    found: pd.DataFrame
+    ledger: Ledger
+    table: pd.DataFrame
+
+
+def labels_of(scheme: Scheme, places: Places, labels: LabelSource, options: LandUseOptions) -> Labelling:
     """Read labels and give them to places, as `label_places` does. Labels that allow no study are an error."""
     table, ledger = read_labels(labels, options)
-    found = label_places(places, table, ledger)
+    found = label_places(scheme, places, table, ledger)
     if len(found) < FEWEST_PLACES:
-        lon, lat = np.median(mesh.centres(places), axis=1)
+        lon, lat = np.median(places.lon), np.median(places.lat)
         raise InputError(
             f"{ledger.source}: labels only {len(found)} of the run's {len(places):,} places, "
             f"of {FEWEST_PLACES} needed; it must cover longitude {lon:.2f}, latitude {lat:.2f}, the two not swapped"
@@ -134,18 +163,26 @@ def labels_of(places: mesh.Cells, labels: LabelSource, options: LandUseOptions) 
             f"{ledger.source}: a study needs 2 to {MOST_CLASSES} classes, and the places have {classes:,}; "
             "name the column of classes with --label-column"
         )
-    return found, ledger
+    return Labelling(found, ledger, table)
 
 
-def _anchors(found: pd.DataFrame, cells: mesh.Cells, options: LandUseOptions) -> mesh.Cells:
+def _outlines(table: pd.DataFrame) -> gpd.GeoDataFrame | None:
+    """All the polygons, and not only those that hold a place, which would show where rare places are."""
+    if "geometry" not in table:
+        return None
+    polygons = table[shapely.get_dimensions(table.geometry.to_numpy()) == 2]
+    return gpd.GeoDataFrame(polygons[["label", "geometry"]], crs=4326) if len(polygons) else None
+
+
+def _anchors(found: pd.DataFrame, places: Places, options: LandUseOptions) -> mesh.Cells:
     """Places follow the centre of their polygon into one block, unless the polygon reaches beyond a block's width."""
-    centres = found[["row", "column"]].to_numpy()
+    centres, cells = found[["row", "column"]].to_numpy(), mesh.cells_at(places.lon, places.lat)
     is_near = np.abs(centres - cells).max(1, keepdims=True) * mesh.PLACE_M <= options.block_m
     return np.where(is_near, centres, cells)
 
 
-class _Labelled:
-    """The labelled places, which are `rows` of all `places`, and the ways to guess the classes of a fold's test set."""
+class _Guesser:
+    """The ways to guess the classes of a fold's test places. The labelled places are `rows` of all `places`."""
 
     def __init__(self, rows: NDArray[np.intp], truth: Classes, places: int) -> None:
         self._rows, self._truth = rows, truth
@@ -158,15 +195,15 @@ class _Labelled:
     def by_probe(self, features: Features, fold: Fold) -> Classes:
         return self.probe(features, fold).predict(features[self._rows[fold.test]])[0]
 
-    def by_nearest(self, positions_m: NDArray[np.float64], fold: Fold) -> Classes:
-        _, nearest = tree_of(positions_m[fold.known]).query(positions_m[fold.test])
+    def by_nearest(self, positions: NDArray[np.float64], fold: Fold) -> Classes:
+        _, nearest = search_tree(positions[fold.known]).query(positions[fold.test])
         return np.asarray(self._truth[fold.known[nearest]])
 
     def by_majority(self, fold: Fold) -> Classes:
         return np.full(len(fold.test), np.bincount(self._truth[fold.known]).argmax())
 
 
-def _guess(predictor: Predictor, folds: Sequence[Fold], places: int) -> Classes:
+def _over_folds(predictor: Predictor, folds: Sequence[Fold], places: int) -> Classes:
     guess = np.full(places, UNTESTED)
     for fold in folds:
         guess[fold.test] = predictor(fold)

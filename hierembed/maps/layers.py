@@ -1,9 +1,9 @@
-"""What a map shows: lines and boxes in WGS84, and the paint that turns their values into colours and a legend."""
+"""What a map shows: layers of features in WGS84, and the paint that turns their values into colours and a legend."""
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import cycle, pairwise
+from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -26,26 +26,52 @@ class Swatch:
 
 @dataclass(frozen=True)
 class Paint:
-    """A swatch for each feature: `codes` index `swatches` (None: all take the first). Hovering shows `values`."""
+    """How one view colours a layer, and what its legend says.
+
+    Attributes:
+        title: The heading of the legend.
+        swatches: The looks to choose from.
+        codes: Each feature's index into `swatches`, or `HIDDEN`. With None, every feature takes the first.
+        values: A number for each feature, which the tooltip shows after the title in place of the swatch's label.
+        details: A row for each feature, which the tooltip shows in place of the title and the value.
+        note: A sentence under the heading of the legend.
+    """
 
     title: str
     swatches: Sequence[Swatch]
     codes: NDArray[np.uint16] | None = None
     values: NDArray[np.float64] | None = None
+    details: pd.DataFrame | None = None
+    note: str = ""
 
 
-Views = Mapping[str, Paint]  # the page lets the reader choose among the names; the name "" is always shown
+Choice = tuple[str, ...]  # one option for each of a layer's `controls`
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Layer:
-    """Options of every layer. `details` has a row per feature, shown as text on hovering; a `name` adds a switch."""
+    """What all layers have in common.
 
-    name: str = field(default="", kw_only=True)
-    visible: bool = field(default=True, kw_only=True)
-    legend: bool = field(default=True, kw_only=True)
-    opacity: float = field(default=1.0, kw_only=True)
-    details: pd.DataFrame | None = field(default=None, kw_only=True)
+    Attributes:
+        controls: The names of the page's controls that choose among the layer's views. A layer with no view for the
+            chosen options is not drawn.
+        name: If given, the label of a check box that hides the layer.
+        visible: Whether that box is ticked at first.
+        legend: Whether the layer's colours are explained in the legend.
+        base: Whether the layer is there only to show where one is. It then has no tooltip and cannot be selected.
+        opacity: From 0 to 1.
+        details: A row for each feature, shown as text in its tooltip.
+        searched: The text columns of `details` in which the search box looks.
+    """
+
+    controls: Sequence[str] = ()
+    name: str = ""
+    visible: bool = True
+    legend: bool = True
+    base: bool = False
+    opacity: float = 1.0
+    details: pd.DataFrame | None = None
+    searched: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -53,56 +79,80 @@ class Lines(Layer):
     """Shapely LineStrings. Directed ones are drawn to the right of their direction, with arrows when zoomed in."""
 
     geometry: ArrayLike
-    views: Views
+    views: Paint | Mapping[Choice, Paint]
     directed: bool = False
 
 
 @dataclass(frozen=True)
-class Boxes(Layer):
-    """Grid cells as [n, 4] bounds: west, south, east, north. Later boxes lie on top of earlier ones."""
+class Shapes(Layer):
+    """Shapely polygons, which are filled and outlined in the colour `edge`, or else only points, drawn as dots."""
 
-    bounds: ArrayLike
-    views: Views
+    geometry: ArrayLike
+    views: Paint | Mapping[Choice, Paint]
+    edge: str = ""
 
 
-def plain(label: str, colour: str, width_px: float = 1.0) -> Views:
+@dataclass(frozen=True)
+class Labels(Layer):
+    """The `Name` column of `details`, written at [n, 2] `points` and turned anticlockwise by `angles` in radians.
+
+    A name appears once the thing that it names, `sizes_m` across, is large enough on the screen. Earlier names win.
+    """
+
+    points: ArrayLike
+    views: Paint
+    angles: NDArray[np.float32]
+    sizes_m: NDArray[np.float32]
+
+
+AnyLayer = Lines | Shapes | Labels
+
+
+def plain(label: str, colour: str, width_px: float = 1.0) -> Paint:
     """One look for every feature."""
-    return {"": Paint("", [Swatch(label, colour, width_px)])}
+    return Paint("", [Swatch(label, colour, width_px)])
 
 
-def by_category(title: str, labels: ArrayLike, colours: Mapping[str, str] | None = None) -> Views:
+def by_category(title: str, labels: ArrayLike, colours: Mapping[str, str] | None = None) -> Paint:
     """A colour for each label, in the order of `colours` where given. Missing labels are grey."""
     text = pd.Series(labels).astype("string")
-    palette = dict(colours or zip(sorted(text.dropna().unique()), cycle(style.CATEGORIES)))
+    palette = colours or style.colours_for(sorted(text.dropna().unique()))
     codes = pd.Index(list(palette)).get_indexer(text)
     swatches = [Swatch(label, colour) for label, colour in palette.items()]
     swatches.append(Swatch("no label" if (codes < 0).any() else "", style.MISSING))
-    return {"": Paint(title, swatches, (codes % len(swatches)).astype(np.uint16))}
+    return Paint(title, swatches, (codes % len(swatches)).astype(np.uint16))
 
 
-def by_amount(title: str, values: ArrayLike | Mapping[str, ArrayLike], ramp: Sequence[str] = style.WARM) -> Views:
-    """Darker and wider for more, on one logarithmic scale for all views. Features at 0 or NaN are not drawn."""
-    named = values if isinstance(values, Mapping) else {"": values}
-    amounts = {view: np.asarray(amount, np.float64) for view, amount in named.items()}
-    breaks = _round_breaks(np.concatenate([amount[amount > 0] for amount in amounts.values()]), len(ramp))
+def by_amount(title: str, values: ArrayLike, ramp: Sequence[str] = style.WARM, scale: ArrayLike | None = None) -> Paint:
+    """Darker and wider for more, in classes on a logarithmic scale. Features at 0 or NaN are not drawn.
+
+    Args:
+        title: The heading of the legend.
+        values: One amount for each feature.
+        ramp: Colours from light to dark.
+        scale: The amounts from which the classes are made, by default `values`. Views that are given the same can be
+            compared by eye.
+    """
+    amounts = np.asarray(values, np.float64)
+    breaks = _round_breaks(amounts if scale is None else np.asarray(scale, np.float64), len(ramp))
     labels = [f"{low:,.10g} to under {high:,.10g}" for low, high in pairwise(breaks)] + [f"{breaks[-1]:,.10g} or more"]
     strengths = (np.arange(len(breaks)) + 0.5) / len(breaks)  # few classes take the middle of the ramp, not its ends
-    shades, widths_px = (strengths * len(ramp)).astype(int), 1 + (MAX_WIDTH_PX - 1) * strengths
-    swatches = [
-        Swatch(*look) for look in zip(labels, [ramp[shade] for shade in shades], widths_px.tolist(), strict=True)
-    ]
-    return {view: Paint(title, swatches, _classes(amount, breaks), amount) for view, amount in amounts.items()}
+    colours = [ramp[int(strength * len(ramp))] for strength in strengths]
+    widths_px = (1 + (MAX_WIDTH_PX - 1) * strengths).tolist()
+    swatches = [Swatch(*look) for look in zip(labels, colours, widths_px, strict=True)]
+    return Paint(title, swatches, _classes(amounts, breaks), amounts)
 
 
 def _classes(amount: NDArray[np.float64], breaks: Sequence[float]) -> NDArray[np.uint16]:
     return np.where(amount > 0, np.digitize(amount, breaks[1:]), HIDDEN).astype(np.uint16)
 
 
-def _round_breaks(positive: NDArray[np.float64], most: int) -> list[float]:
+def _round_breaks(amounts: NDArray[np.float64], most: int) -> list[float]:
     """Lower ends of up to `most` classes, none empty, spread evenly in the logarithm and rounded down to one digit.
 
     Whole numbers start at their true least, so that a legend never suggests counts under a privacy threshold.
     """
+    positive = amounts[amounts > 0]
     if not len(positive):
         return [1.0]
     steps = np.geomspace(positive.min(), positive.max(), most, endpoint=False)

@@ -1,21 +1,27 @@
-// The page around the layers: unpacking, views, legend, scale bar and tooltip. Text enters the page only as text nodes.
+// The map page: it unpacks the data, and ties the camera, the layers, the controls, the tooltip and the search together.
+
 const ARRAY_TYPES = {
-  ...{ int8: Int8Array, uint8: Uint8Array, uint16: Uint16Array, int32: Int32Array, uint32: Uint32Array },
+  ...{ int8: Int8Array, int16: Int16Array, int32: Int32Array, uint8: Uint8Array, uint16: Uint16Array, uint32: Uint32Array },
   ...{ float32: Float32Array, float64: Float64Array },
 };
-const MOST_BUTTONS = 6; // more views than this get a slider
-const MOST_LEGEND_ROWS = 40;
 const REST_MS = 120;
-const PICKING_SLACK_PX = 3;
+const SLACK_PX = { mouse: 4, other: 14 }; // how far from a feature a pointer may be
 const STRAY_SHARE = 0.01; // the opening view may leave out this share of points on each side
+const FADED = 0.4; // the opacity of the data behind a selection
+const MOST_SCALE_PX = 120;
+const MOST_GRID_PX = 260;
+const TOOLTIP_GAP_PX = 16;
+const COORDINATES = /^\s*([-+]?\d+(?:\.\d*)?)\s*°?\s*([NSEW]?)[\s,;]+([-+]?\d+(?:\.\d*)?)\s*°?\s*([NSEW]?)\s*$/i;
 
-const byId = (id) => document.getElementById(id);
 const formatted = (value) => (typeof value === "number" ? value.toLocaleString("en", { maximumFractionDigits: 3, useGrouping: false }) : value);
+const distanceText = (metres) => (metres >= 1000 ? `${Number((metres / 1000).toFixed(1))} km` : `${Math.round(metres)} m`);
+const degreesText = (degrees, [plus, minus], digits) => `${Math.abs(degrees).toFixed(digits)}°\u00a0${degrees < 0 ? minus : plus}`;
+const coordinatesText = ([x, y]) => `${degreesText(latitudeOf(y), "NS", 4)}, ${degreesText(x, "EW", 4)}`;
 
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
+/** The largest of 1, 2, 5, 10, 20 and so on that is at most `limit`. */
+function roundStep(limit) {
+  const power = 10 ** Math.floor(Math.log10(limit));
+  return power * ([5, 2].find((step) => step * power <= limit) ?? 1);
 }
 
 async function inflate({ dtype, deflated }) {
@@ -35,171 +41,265 @@ async function unpack(value) {
   return value;
 }
 
-/** What a page's own script may use: `ready`, `data`, `layers`, `onClick`, `overlay`, `dimmed`, `draw`, `centre`. */
+/**
+ * A page's own script may await `ready`, read `data` and `layers`, set `onSelect`, and call `highlight` and `show`.
+ * A "hit" is a feature, as { layer, feature }.
+ */
 class OfflineMap {
-  overlay = () => [];
-  onClick = () => {};
-  dimmed = false;
+  onSelect = () => {};
+  overlay = undefined; // draws over the map, with the data faded behind it
+  marked = []; // the paths, on the plane, of what was last linked to or searched for
+  pointer = undefined; // where the tooltip points, as { pixel, type }
+  canvas = byId("canvas");
+  camera = new Camera(this.canvas, () => this.moved());
   ready = this.start();
 
   async start() {
-    const { layers, data } = await unpack(JSON.parse(byId("payload").textContent));
+    const { layers, controls, focus, links, data } = await unpack(JSON.parse(byId("payload").textContent));
     this.data = data;
-    this.layers = layers.map((layer) => new (layer.kind === "boxes" ? Boxes : Lines)(layer));
-    this.camera = this.openingCamera();
-    this.frame = frameAround(this.camera, this.size());
-    await new Promise((drawn) => this.startDeck(drawn));
+    this.layers = layers.map((layer) => new LAYER_KINDS[layer.kind](layer));
+    this.home = focus ? focus.map((degrees, i) => (i % 2 ? northing(degrees) : degrees)) : this.boundsOfTopLayer();
+    this.offer(controls);
+    this.listen(links);
+    this.reset();
+    this.rest();
+    new ResizeObserver(() => this.moved()).observe(this.canvas);
     byId("status").remove();
   }
 
-  startDeck(drawn) {
-    this.deck = new deck.Deck({
-      parent: byId("canvas"),
-      controller: { dragRotate: false, touchRotate: false },
-      deviceProps: { webgl: { antialias: false } },
-      parameters: { depthCompare: "always" },
-      getCursor: ({ isDragging }) => (isDragging ? "grabbing" : "default"),
-      onViewStateChange: ({ viewState }) => this.look(viewState),
-      onDragStart: () => void (this.dragging = true),
-      onDragEnd: () => {
-        this.dragging = false;
-        this.look(this.camera);
-      },
-      onResize: () => this.look(this.camera),
-      onHover: (pointer) => this.showTooltip(pointer),
-      onClick: (pointer) => this.onClick(this.hit(pointer)),
-      onAfterRender: () => this.deck.props.layers[0]?.isLoaded && drawn(),
-      viewState: this.camera,
-    });
-    this.offerViews([...new Set(this.layers.flatMap((layer) => layer.views.map((view) => view.name)))].filter(Boolean));
-  }
-
-  openingCamera() {
-    const points = this.layers.findLast((layer) => layer.count)?.points;
-    if (!points) return { longitude: 0, latitude: 0, zoom: 1 };
-    const ranked = [0, 1].map((axis) => points.filter((_, i) => i % 2 === axis).sort());
+  boundsOfTopLayer() {
+    const layer = this.layers.findLast((each) => each.count && !each.base) ?? this.layers.findLast((each) => each.count);
+    if (!layer) return [-180, -80, 180, 80];
+    const ranked = [0, 1].map((axis) => layer.plane.filter((_, i) => i % 2 === axis).sort());
     const strays = Math.floor(STRAY_SHARE * ranked[0].length);
-    const bounds = [strays, -1 - strays].map((rank) => ranked.map((degrees) => degrees.at(rank)));
-    const { longitude, latitude, zoom } = new deck.WebMercatorViewport(this.size()).fitBounds(bounds, { padding: 30, maxZoom: 16 });
-    return { longitude, latitude, zoom };
+    return [strays, -1 - strays].flatMap((rank) => ranked.map((degrees) => degrees.at(rank)));
   }
 
-  look(camera) {
-    this.camera = camera;
-    this.draw();
+  offer(controls) {
+    this.chosen = new Map(controls.map(({ name, options }) => [name, options[0]]));
+    const changed = () => {
+      this.showViews();
+      this.repaint();
+    };
+    const choose = (control) => (option) => changed(this.chosen.set(control.name, option));
+    byId("views").append(...controls.filter(({ options }) => options.length > 1).map((control) => controlOf(control, choose(control))));
+    byId("switches").append(...this.layers.filter((layer) => layer.name).reverse().map((layer) => switchOf(layer, changed)));
+    this.showViews();
+  }
+
+  /** Give each layer the view that the controls ask for. A layer that has no such view is not drawn. */
+  showViews() {
+    for (const layer of this.layers) {
+      layer.view = layer.views.find(({ options }) => layer.controls.every((name, at) => options[at] === this.chosen.get(name)));
+    }
+    byId("legend").replaceChildren(...this.shown().filter((layer) => layer.legend).reverse().map(legendOf));
+    byId("nothing").hidden = this.shown().some((layer) => layer.count && !layer.base);
+  }
+
+  shown() {
+    return this.layers.filter((layer) => layer.visible && layer.view);
+  }
+
+  listen(links) {
+    const pointerOf = (event) => ({ pixel: this.camera.pixelOf(event), type: event.pointerType });
+    this.camera.followPointers((event) => this.select(pointerOf(event)));
+    this.canvas.onpointermove = (event) => event.pointerType === "mouse" && !event.buttons && this.point(pointerOf(event));
+    this.canvas.onpointerleave = (event) => event.pointerType === "mouse" && this.point();
+    this.canvas.onkeydown = (event) => this.followKey(event);
+    byId("zoom-in").onclick = () => this.camera.zoomBy(1);
+    byId("zoom-out").onclick = () => this.camera.zoomBy(-1);
+    byId("reset").onclick = () => this.reset();
+    byId("search").onsubmit = (event) => {
+      event.preventDefault();
+      byId("search").elements.answer.value = this.search(byId("search").elements.query.value);
+    };
+    for (const button of document.querySelectorAll("[data-link]")) {
+      const [section, row] = button.dataset.link.split(" ");
+      button.onclick = () => this.mark(links[section][row].map((path) => path.map((degrees, i) => (i % 2 ? northing(degrees) : degrees))));
+    }
+  }
+
+  followKey(event) {
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    const middle = { pixel: this.camera.middle, type: "keyboard" };
+    if (event.key === "Enter" || event.key === " ") this.select(middle);
+    else if (event.key === "Escape") this.select();
+    else if (event.key === "0" || event.key === "Home") this.reset();
+    else if (this.camera.followKey(event)) this.point(middle);
+    else return;
+    event.preventDefault();
+  }
+
+  reset() {
+    this.marked = [];
+    this.show(this.home);
+  }
+
+  /** Move to bounds on the plane, clear of the legend where that floats over the map. */
+  show(bounds) {
+    const [panel, window] = [byId("controls"), this.canvas].map((part) => part.getBoundingClientRect());
+    const covers = byId("controls").open && panel.left > window.left && panel.top < window.bottom;
+    this.camera.fit(bounds, covers ? window.right - panel.left : 0);
+  }
+
+  /** Move to these paths on the plane, and mark them. */
+  mark(paths) {
+    this.marked = paths;
+    this.show(boundsOf(paths.flatMap((path) => [...path])));
+  }
+
+  /** Draw `overlay(pen)` over faded data from now on; with no argument, stop. The pen draws in the camera's pixels. */
+  highlight(overlay) {
+    this.overlay = overlay;
+    this.repaint();
+  }
+
+  moved() {
+    if (this.pointer?.type === "touch" || this.camera.pointers.size) this.pointer = undefined;
+    this.nextDraw ||= requestAnimationFrame(() => this.draw());
     clearTimeout(this.restTimer);
-    this.restTimer = setTimeout(() => this.dragging || this.rest(), REST_MS);
+    this.restTimer = setTimeout(() => this.camera.pointers.size || this.rest(), REST_MS);
   }
 
   rest() {
-    this.frame = frameAround(this.camera, this.size());
+    clearTimeout(this.restTimer);
+    this.restTimer = undefined;
+    this.frame = frameAround(this.camera);
     this.repaint();
   }
 
   repaint() {
-    this.picture = pictureOf(this.layers.filter((layer) => layer.visible), this.frame);
+    this.picture = pictureOf(this.shown(), this.frame, this.overlay ? FADED : 1);
     this.draw();
   }
 
-  size() {
-    return { width: Math.max(byId("canvas").clientWidth, 200), height: Math.max(byId("canvas").clientHeight, 200) };
+  draw() {
+    cancelAnimationFrame(this.nextDraw);
+    this.nextDraw = undefined;
+    [this.canvas.width, this.canvas.height] = this.camera.size.map((px) => Math.round(px * devicePixelRatio));
+    const pen = Object.assign(this.canvas.getContext("2d"), { lineJoin: "round", lineCap: "round" });
+    pen.scale(devicePixelRatio, devicePixelRatio);
+    if (!this.layers.some((layer) => layer.base && layer.count)) this.drawGrid(pen);
+    const { west, top, columns, rows, step } = this.frame;
+    pen.drawImage(this.picture, ...this.camera.toPixel([west, top]), ...[columns, rows].map((px) => (px * step) / this.camera.degreesAPx));
+    this.stroke(pen, this.marked, "#00b7ff66", 22);
+    this.overlay?.(pen);
+    const metres = roundStep(MOST_SCALE_PX * this.camera.metresAPx);
+    byId("scale").style.width = `${metres / this.camera.metresAPx}px`;
+    byId("scale").textContent = distanceText(metres);
+    this.point(this.pointer);
   }
 
-  centre(longitude, latitude, zoom = this.camera.zoom) {
-    this.look({ longitude, latitude, zoom });
+  /** Paths on the plane, each as x and y in turn. A path of one point comes out as a dot. */
+  stroke(pen, paths, strokeStyle, lineWidth) {
+    Object.assign(pen, { strokeStyle, lineWidth }).beginPath();
+    for (const path of paths) {
+      const [left, top] = this.camera.toPixel(path);
+      pen.moveTo(left + 0.01, top);
+      for (let i = 0; i < path.length; i += 2) pen.lineTo(...this.camera.toPixel([path[i], path[i + 1]]));
+    }
+    pen.stroke();
   }
 
-  /** Where a point is in the window, in CSS pixels. */
+  /** Labelled lines of longitude and latitude, for a map with no base. */
+  drawGrid(pen) {
+    const step = roundStep(MOST_GRID_PX * this.camera.degreesAPx);
+    const digits = Math.max(0, -Math.floor(Math.log10(step)));
+    const [[west, top], [east, bottom]] = [[0, 0], this.camera.size].map((pixel) => this.camera.toPlane(pixel));
+    Object.assign(pen, { fillStyle: "#66707b", font: `${LABEL_PX}px system-ui, sans-serif`, textBaseline: "top" });
+    for (let lon = Math.ceil(Math.max(west, -180) / step) * step; lon < Math.min(east, 180); lon += step) {
+      this.stroke(pen, [[lon, top, lon, bottom]], "#dcdee1", 1);
+      pen.fillText(degreesText(lon, "EW", digits), this.camera.toPixel([lon, top])[0] + 3, 3);
+    }
+    for (let lat = Math.ceil(latitudeOf(bottom) / step) * step; lat < latitudeOf(top); lat += step) {
+      this.stroke(pen, [[west, northing(lat), east, northing(lat)]], "#dcdee1", 1);
+      pen.fillText(degreesText(lat, "NS", digits), 3, this.camera.toPixel([west, northing(lat)])[1] + 3);
+    }
+  }
+
+  /** Where a point is in the browser's window, in CSS pixels. */
   pixel(lon, lat) {
-    const { left, top, width, height } = byId("canvas").getBoundingClientRect();
-    const [x, y] = new deck.WebMercatorViewport({ ...this.camera, width, height }).project([lon, lat]);
+    const { left, top } = this.canvas.getBoundingClientRect();
+    const [x, y] = this.camera.toPixel([lon, northing(lat)]);
     return [left + x, top + y];
   }
 
-  draw() {
-    const opacity = (this.dimmed ? 0.6 : 1) ** 2.2; // deck.gl takes the 2.2th root
-    const textureParameters = { minFilter: "linear", magFilter: "nearest", mipmapFilter: "none" };
-    const picture = new deck.BitmapLayer({ id: "picture", image: this.picture, bounds: this.frame.bounds, opacity, textureParameters });
-    this.deck.setProps({ viewState: this.camera, layers: [picture, ...this.overlay()] });
-    this.showScale();
-  }
-
-  offerViews(names) {
-    if (names.length > MOST_BUTTONS) {
-      const oninput = (event) => this.showView(names[event.target.value]);
-      const slider = element("input", { type: "range", max: names.length - 1, value: 0, ariaLabel: "View", oninput });
-      byId("views").append(slider, element("output", {}));
-    } else {
-      byId("views").append(...names.map((name) => element("button", { onclick: () => this.showView(name) }, name)));
+  /** The top feature of the data at a pointer, or within its slack. */
+  hit({ pixel, type }) {
+    const { degreesAPx } = this.camera;
+    const layers = this.shown().filter((layer) => !layer.base).reverse();
+    for (const layer of layers) {
+      const feature = layer.featureAt(...this.camera.toPlane(pixel), (SLACK_PX[type] ?? SLACK_PX.other) * degreesAPx, degreesAPx);
+      if (feature >= 0) return { layer, feature };
     }
-    this.showView(names[0]);
   }
 
-  showView(name) {
-    for (const button of byId("views").querySelectorAll("button")) button.ariaPressed = button.textContent === name;
-    byId("views").querySelector("output")?.replaceChildren(name);
-    for (const layer of this.layers) layer.view = layer.views.find((view) => view.name === name) ?? layer.views[0];
-    this.showLegend();
-    this.repaint();
-  }
-
-  showLegend() {
-    byId("legend").replaceChildren(...this.layers.toReversed().map((layer) => this.legendOf(layer)));
-  }
-
-  legendOf(layer) {
-    const onchange = (event) => {
-      layer.visible = event.target.checked;
-      this.showLegend();
-      this.repaint();
-    };
-    const entry = element("div", {});
-    if (layer.name) entry.append(element("label", {}, element("input", { type: "checkbox", checked: layer.visible, onchange }), layer.name));
-    if (!layer.visible || !layer.legend) return entry;
-    if (layer.view.title !== layer.name) entry.append(element("b", {}, layer.view.title));
-    const labelled = layer.view.swatches.filter((swatch) => swatch.label);
-    for (const { label, colour, width_px } of labelled.slice(0, MOST_LEGEND_ROWS)) {
-      const style = `background: ${colour}; opacity: ${layer.opacity}; height: ${layer.kind === "lines" ? width_px : 12}px`;
-      entry.append(element("div", {}, element("i", { style }), label));
-    }
-    if (labelled.length > MOST_LEGEND_ROWS) entry.append(`and ${labelled.length - MOST_LEGEND_ROWS} more`);
-    return entry;
-  }
-
-  showScale() {
-    const metresPerPx = 111320 * Math.cos((this.camera.latitude * Math.PI) / 180) * degreesPerPx(this.camera.zoom);
-    const power = 10 ** Math.floor(Math.log10(140 * metresPerPx));
-    const metres = power * [5, 2, 1].find((step) => step * power <= 140 * metresPerPx);
-    byId("scale").style.width = `${metres / metresPerPx}px`;
-    byId("scale").textContent = metres >= 1000 ? `${metres / 1000} km` : `${formatted(metres)} m`;
-  }
-
-  /** The top feature under the pointer, as { layer, feature }, or undefined. */
-  hit(pointer) {
-    if (!pointer.coordinate || pointer.x < 0) return undefined;
-    const px = degreesPerPx(this.camera.zoom);
-    const at = [pointer.coordinate[0], northing(pointer.coordinate[1]), PICKING_SLACK_PX * px, px];
-    const found = this.layers.filter((layer) => layer.visible).map((layer) => ({ layer, feature: layer.featureAt(...at) }));
-    return found.findLast(({ feature }) => feature >= 0);
+  select(pointer) {
+    this.marked = [];
+    this.pointer = pointer;
+    this.onSelect(pointer && this.hit(pointer));
+    this.draw();
   }
 
   /** A feature's value in the current view, then its details, as lines of text. */
   describe({ layer, feature }) {
-    const { title, values } = layer.view;
-    const rows = layer.details.map(([name, column]) => [name, column[feature]]);
-    if (title && !rows.some(([name]) => name === title)) rows.unshift([title, values ? values[feature] : layer.swatchOf(feature).label]);
+    const { title, values, details } = layer.view;
+    const rows = [...details, ...layer.details].map(([name, column]) => [name, column[feature]]);
+    const value = values ? values[feature] : layer.swatchOf(feature).label;
+    if (title && !details.length && !rows.some(([name]) => name === title)) rows.unshift([title, value]);
     return rows.filter(([, value]) => value !== "" && !Number.isNaN(value)).map(([name, value]) => `${name}: ${formatted(value)}`);
   }
 
-  showTooltip(pointer) {
-    const hit = this.hit(pointer);
-    const tooltip = byId("tooltip");
-    tooltip.textContent = hit ? this.describe(hit).join("\n") : "";
-    tooltip.hidden = !tooltip.textContent;
-    const { clientWidth, clientHeight } = byId("canvas");
-    tooltip.style.left = `${Math.min(pointer.x + 14, clientWidth - tooltip.offsetWidth - 20)}px`;
-    tooltip.style.top = `${Math.min(pointer.y + 14, clientHeight - tooltip.offsetHeight)}px`;
+  /** Describe what is under the pointer. Every redraw comes here too, so the tooltip is never out of date. */
+  point(pointer) {
+    this.pointer = pointer;
+    byId("position").textContent = coordinatesText(this.camera.toPlane(pointer?.pixel ?? this.camera.middle));
+    const hit = pointer && this.hit(pointer);
+    const [tooltip, text] = [byId("tooltip"), hit ? this.describe(hit).join("\n") : ""];
+    if (tooltip.textContent !== text) tooltip.textContent = text;
+    tooltip.hidden = !text;
+    if (!text) return;
+    const [[x, y], [width, height]] = [pointer.pixel, this.camera.size];
+    const fitsBelow = y + TOOLTIP_GAP_PX + tooltip.offsetHeight < height;
+    tooltip.style.left = `${clamp(x + TOOLTIP_GAP_PX, 0, width - tooltip.offsetWidth)}px`;
+    tooltip.style.top = `${fitsBelow ? y + TOOLTIP_GAP_PX : Math.max(0, y - TOOLTIP_GAP_PX - tooltip.offsetHeight)}px`;
+  }
+
+  /** Go to a pair of coordinates, or to the features with a name. Returns a sentence for the reader. */
+  search(query) {
+    const numbers = COORDINATES.exec(query);
+    if (numbers) return this.goToPoint(numbers);
+    const wanted = query.trim().toLowerCase();
+    const found = wanted && (this.find((text) => text === wanted) ?? this.find((text) => text.includes(wanted)));
+    if (!found) return "Nothing on this map has that name. You can also give a latitude and a longitude.";
+    const { layer, features, name } = found;
+    this.mark(features.flatMap((feature) => layer.outlineOf(feature)));
+    if (features.length === 1 && !layer.base) this.onSelect({ layer, feature: features[0] });
+    return `Showing ${name}.`;
+  }
+
+  /** The first name that `matches`, with all the features of its layer that share it. */
+  find(matches) {
+    for (const layer of this.layers.toReversed()) {
+      for (const [, column] of layer.details.filter(([name]) => layer.searched.includes(name))) {
+        const name = column.find((text) => matches(text.toLowerCase()));
+        if (name) return { layer, name, features: [...column.keys()].filter((feature) => column[feature] === name) };
+      }
+    }
+  }
+
+  /** People write either number first, so unless letters say which is which, the reading nearer to the data wins. */
+  goToPoint([, first, firstSide, second, secondSide]) {
+    const [a, b] = [[first, firstSide], [second, secondSide]].map(([degrees, side]) => (/[SW]/i.test(side) ? -Math.abs(degrees) : +degrees));
+    const readings = [/[EW]/i.test(firstSide) ? [] : [[b, a]], /[NS]/i.test(firstSide) ? [] : [[a, b]]].flat();
+    const points = readings.filter(([lon, lat]) => Math.abs(lon) <= 180 && Math.abs(lat) < 90).map(([lon, lat]) => [lon, northing(lat)]);
+    if (!points.length) return "Latitudes run from -90 to 90, and longitudes from -180 to 180.";
+    const away = ([x, y]) => Math.hypot(x - this.home[0], y - this.home[1]);
+    const [point] = points.sort((p, q) => away(p) - away(q));
+    this.mark([point]);
+    this.onSelect(this.hit({ pixel: this.camera.toPixel(point), type: "mouse" }));
+    return `Showing ${coordinatesText(point)}.`;
   }
 }
 
-const map = new OfflineMap();
+window.map = new OfflineMap();

@@ -1,23 +1,22 @@
-"""One HTML file that holds a map, its data and deck.gl. Its content security policy forbids every request."""
+"""One HTML file that holds a map, its data and its code. Its content security policy forbids every request."""
 
 import base64
 import hashlib
 import io
-import re
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from importlib import metadata, resources
-from pathlib import Path
+from dataclasses import dataclass, field, fields
+from importlib import resources
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import jinja2
 import numpy as np
 import pandas as pd
 import shapely
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from hierembed.maps.layers import Boxes, Lines, Paint
+from hierembed.maps.layers import AnyLayer, Choice, Labels, Layer, Lines, Paint
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -27,43 +26,91 @@ UNITS_PER_DEGREE = 10_000_000
 
 @dataclass(frozen=True)
 class Section:
-    """A block beside the map: a heading, then any of a paragraph, a table and a picture from `picture_of`."""
+    """A block of text beside the map.
+
+    Attributes:
+        title: Its heading.
+        text: Paragraphs, one to a line.
+        table: Shown with fractions to three decimals and missing values as dashes.
+        figure: A picture from `picture_of`.
+        terms: Words that the table uses, each with its meaning.
+        text_columns: How many of the table's first columns hold text, which wraps. The rest hold figures.
+        bold_rows: The numbers of the rows to stress, counted from 0.
+        places: A Shapely geometry or None for each row. The row's first cell then moves the map there.
+    """
 
     title: str
     text: str = ""
     table: pd.DataFrame | None = None
     figure: str | None = None
+    terms: Mapping[str, str] = field(default_factory=dict)
+    text_columns: int = 1
+    bold_rows: Sequence[int] = ()
+    places: Sequence[Any] = ()
+
+
+@dataclass(frozen=True)
+class Control:
+    """A choice among the layers' views. It starts at its first option, and is not shown if that is the only one."""
+
+    name: str
+    options: Sequence[str]
+    slider: bool = False
 
 
 @dataclass(frozen=True)
 class MapPage:
-    """Layers are drawn first to last, and the page opens on the last that has features. All text stays text.
+    """A map with text beside it. All text is shown as it is, never read as HTML.
 
-    `script` is trusted JavaScript that may use `map` (see map.js); `data` reaches it as `map.data`, with NumPy arrays
-    as flat typed arrays.
+    Attributes:
+        title: The heading of the page.
+        layers: Drawn from first to last.
+        notes: The opening paragraphs.
+        warning: A label that stays in sight, such as "Simulated data".
+        credit: The source of the base map.
+        sections: The blocks under the notes.
+        controls: The choices that the layers' `controls` name.
+        when_empty: What to say while no layer of data is drawn.
+        focus: West, south, east and north of the opening view. By default it shows the top layer of data.
+        script: Trusted JavaScript that may use `map`; see map.js.
+        css: Trusted styles for what that script adds.
+        data: Reaches the script as `map.data`, with NumPy arrays as flat typed arrays.
     """
 
     title: str
-    layers: Sequence[Lines | Boxes]
+    layers: Sequence[AnyLayer]
     notes: Sequence[str] = ()
     warning: str = ""
     credit: str = ""
     sections: Sequence[Section] = ()
+    controls: Sequence[Control] = ()
+    when_empty: str = "There is nothing to show for this choice."
+    focus: Sequence[float] | None = None
     script: str = ""
+    css: str = ""
     data: Mapping[str, Any] = field(default_factory=dict)
 
 
 def render_page(page: MapPage) -> str:
     """The page as HTML, to be saved as UTF-8."""
-    scripts = [_deck_gl(), _asset("layers.js") + _asset("map.js") + page.script]
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    script = "".join(map(_asset, ["camera.js", "layers.js", "panel.js", "map.js"])) + page.script
+    links = [[_paths(place) for place in section.places] for section in page.sections]
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.policies["json.dumps_kwargs"] = {"default": _pack, "separators": (",", ":")}
+    environment.filters["cell"] = _cell
     return environment.from_string(_asset("page.html")).render(
         page=page,
-        css=_asset("page.css"),
-        scripts=scripts,
-        hashes=[base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts],
-        payload={"layers": [_layer(layer) for layer in page.layers], "data": dict(page.data)},
+        links=links,
+        css=_asset("page.css") + page.css,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        payload={
+            "layers": [_layer(layer) for layer in page.layers],
+            "controls": [vars(control) for control in page.controls],
+            "focus": None if page.focus is None else [float(degrees) for degrees in page.focus],
+            "links": links,
+            "data": dict(page.data),
+        },
     )
 
 
@@ -78,36 +125,55 @@ def _asset(name: str) -> str:
     return resources.files("hierembed.maps").joinpath(name).read_text(encoding="utf-8")
 
 
-def _deck_gl() -> str:
-    """The bundle that deck.gl's makers ship in pydeck, made safe to stand inside a script element."""
-    path = Path(str(metadata.distribution("pydeck").locate_file("pydeck/nbextension/static/index.js")))
-    bundle = path.read_text(encoding="utf-8").partition("\n//# sourceMappingURL=")[0]
-    return re.sub(r"<(?=/script|!--)", r"\\x3c", bundle)
+def _cell(value: object) -> str:
+    if pd.isna(value):
+        return "–"
+    return f"{value:.3f}" if isinstance(value, float) else f"{value:,}" if isinstance(value, Integral) else str(value)
 
 
-def _layer(layer: Lines | Boxes) -> dict[str, Any]:
-    details = {} if layer.details is None else layer.details
+def _paths(geometry: Any) -> list[list[float]]:
+    """The lines or outlines of a geometry, each as longitude and latitude in turn."""
+    parts = shapely.get_parts(geometry)
+    paths = [*parts[shapely.get_dimensions(parts) < 2], *shapely.get_rings(parts)]
+    return [shapely.get_coordinates(path).round(6).ravel().tolist() for path in paths]
+
+
+def _layer(layer: AnyLayer) -> dict[str, Any]:
+    views = {(): layer.views} if isinstance(layer.views, Paint) else layer.views
     return {
-        **(_lines(layer) if isinstance(layer, Lines) else _boxes(layer)),
-        "name": layer.name,
-        "visible": layer.visible,
-        "legend": layer.legend,
-        "opacity": layer.opacity,
-        "views": [_view(name, paint) for name, paint in layer.views.items()],
-        "details": [[str(name), _column(column)] for name, column in details.items()],
+        **{option.name: getattr(layer, option.name) for option in fields(Layer)},
+        **_geometry(layer),
+        "views": [_view(choice, paint) for choice, paint in views.items()],
+        "details": _columns(layer.details),
     }
 
 
-def _lines(layer: Lines) -> dict[str, Any]:
+def _geometry(layer: AnyLayer) -> dict[str, Any]:
+    """The layer's class in layers.js, and what that class needs."""
+    if isinstance(layer, Labels):
+        return {"kind": "Labels", **_boxes(np.tile(layer.points, 2)), "angles": layer.angles, "sizes_m": layer.sizes_m}
     geometry = np.asarray(layer.geometry, object)
-    starts = np.concatenate([[0], np.cumsum(shapely.get_num_coordinates(geometry))]).astype(np.uint32)
-    steps = _steps(shapely.get_coordinates(geometry))
-    return {"kind": "lines", "count": len(geometry), "steps": steps, "starts": starts, "directed": layer.directed}
+    if isinstance(layer, Lines):
+        return {"kind": "Lines", "count": len(geometry), **_points(geometry), "directed": layer.directed}
+    bounds = shapely.bounds(geometry)
+    if (shapely.get_dimensions(geometry) == 0).all():
+        return {"kind": "Dots", **_boxes(bounds)}
+    if not layer.edge and np.allclose(shapely.area(geometry), np.prod(bounds[:, 2:] - bounds[:, :2], axis=1), atol=0):
+        return {"kind": "Boxes", **_boxes(bounds)}  # the cells of a grid, which are much quicker to draw like this
+    parts, feature = shapely.get_parts(geometry, return_index=True)
+    rings, part = shapely.get_rings(parts, return_index=True)
+    first_rings = np.searchsorted(feature[part], np.arange(len(geometry) + 1)).astype(np.uint32)
+    return {"kind": "Polygons", "count": len(geometry), **_points(rings), "firstRings": first_rings, "edge": layer.edge}
 
 
-def _boxes(layer: Boxes) -> dict[str, Any]:
-    corners = np.asarray(layer.bounds, np.float64).reshape(-1, 2)
-    return {"kind": "boxes", "count": len(corners) // 2, "steps": _steps(corners)}
+def _points(paths: NDArray[np.object_]) -> dict[str, Any]:
+    starts = np.concatenate([[0], np.cumsum(shapely.get_num_coordinates(paths))]).astype(np.uint32)
+    return {"steps": _steps(shapely.get_coordinates(paths)), "starts": starts}
+
+
+def _boxes(bounds: ArrayLike) -> dict[str, Any]:
+    corners = np.asarray(bounds, np.float64).reshape(-1, 2)
+    return {"count": len(corners) // 2, "steps": _steps(corners)}
 
 
 def _steps(lon_lat: NDArray[np.float64]) -> NDArray[np.int32]:
@@ -115,9 +181,13 @@ def _steps(lon_lat: NDArray[np.float64]) -> NDArray[np.int32]:
     return np.diff(np.round(lon_lat * UNITS_PER_DEGREE).astype(np.int64), axis=0, prepend=0).astype(np.int32)
 
 
-def _view(name: str, paint: Paint) -> dict[str, Any]:
+def _view(choice: Choice, paint: Paint) -> dict[str, Any]:
     swatches = [vars(swatch) for swatch in paint.swatches]
-    return {"name": name, "title": paint.title, "swatches": swatches, "codes": paint.codes, "values": paint.values}
+    return vars(paint) | {"options": choice, "swatches": swatches, "details": _columns(paint.details)}
+
+
+def _columns(table: pd.DataFrame | None) -> list[tuple[str, NDArray[np.float64] | list[str]]]:
+    return [] if table is None else [(str(name), _column(column)) for name, column in table.items()]
 
 
 def _column(column: pd.Series) -> NDArray[np.float64] | list[str]:

@@ -1,8 +1,9 @@
 """Colours, and the look of every matplotlib figure."""
 
+import colorsys
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -15,9 +16,14 @@ OSM_CREDIT = "Roads © OpenStreetMap contributors, ODbL"
 INK = "#22272e"
 ACCENT = "#c8321e"
 ROAD = "#c3c7cc"
-MISSING = "#dcdee1"
+MAIN_ROAD = "#a9afb8"
+LAND, PARK, WATER = "#ebe9e4", "#dbe8d3", "#cfe3f0"
+MISSING = "#c9ccd1"
 WARM = ("#fdc35f", "#fb963c", "#f2602c", "#d42a25", "#9e0a32", "#560a33")
 COOL = ("#d3e5f3", "#a3c9e4", "#6aa8d2", "#3b83bd", "#1a5c9e", "#0b3568")
+BLUE = ("#8ec6ec", "#5aa7de", "#2f86c8", "#1a63a8", "#124682", "#0a2a55")  # dark enough for thin lines
+GREEN = ("#b7e2a8", "#7fcb8b", "#41ab76", "#1d8a68", "#0b6857", "#06463f")
+PURPLE = ("#c9b8e6", "#ab93d6", "#8d6ec3", "#6f4aab", "#532d8c", "#381766")
 CATEGORIES = (
     *("#4477aa", "#ee6677", "#228833", "#ccbb44", "#66ccee", "#aa3377", "#ee7733", "#009988"),
     *("#332288", "#999933", "#882255", "#88ccaa", "#8c613c", "#bb99dd", "#ffaabb", "#555555"),
@@ -25,6 +31,17 @@ CATEGORIES = (
 
 METRES_PER_DEGREE = 111_195
 _JAPANESE_FONTS = ("Noto Sans CJK JP", "Hiragino Sans", "Yu Gothic", "IPAexGothic")
+_GOLDEN_TURN = 0.381966  # steps of this share of the colour wheel never come back to the same hue
+
+
+def colours_for(labels: Iterable[str]) -> dict[str, str]:
+    """A different colour for each label: the house palette, and then further hues in three shades."""
+
+    def further(number: int) -> str:
+        parts = colorsys.hls_to_rgb(number * _GOLDEN_TURN % 1, (0.3, 0.5, 0.72)[number % 3], 0.8)
+        return "#" + bytes(round(255 * part) for part in parts).hex()
+
+    return {label: CATEGORIES[at] if at < len(CATEGORIES) else further(at) for at, label in enumerate(labels)}
 
 
 @contextmanager

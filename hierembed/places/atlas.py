@@ -170,9 +170,3 @@ def read_json(path: Path) -> dict[str, Any]:
         return dict(json.loads(path.read_bytes()))
     except (ValueError, TypeError) as error:
         raise InputError(f"{path}: damaged ({error}); copy or train this run again") from None
-
-
-def describe_places(cells: mesh.Cells) -> dict[str, NDArray[np.generic]]:
-    """The columns `place_id, lon, lat` of 125 m cells."""
-    lon, lat = mesh.centres(cells)
-    return {"place_id": mesh.ids_of(cells), "lon": lon, "lat": lat}

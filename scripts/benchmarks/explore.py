@@ -6,6 +6,7 @@ Every place is exported. Each Python call is timed in a process of its own, with
 """
 
 import shutil
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -19,7 +20,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 from hierembed.land_use.probe import fit_probe
 from hierembed.land_use.study import labels_of
-x, y = atlas.vectors, pd.factorize(labels_of(atlas.vocabulary.cells, 'labels.csv', h.LandUseOptions())[0].label)[0]
+found = labels_of(atlas.vocabulary.scheme, atlas.vocabulary.places, 'labels.csv', h.LandUseOptions()).found
+x, y = atlas.vectors, pd.factorize(found.label)[0]
 test, val, train = np.split(np.random.default_rng(0).permutation(len(y)), np.array([1, 2]) * len(y) // 10)
 def score(guess): print(f'accuracy={{np.mean(guess == y[test]):.3f}}')
 def fit(model): score(model.fit(x[train], y[train]).predict(x[test]))
@@ -50,32 +52,28 @@ CONTESTS = (  # ours, then its peers
         Call("pydeck.Deck(pydeck.Layer('GeoJsonLayer', cells)).to_html(as_string=True, offline=True)", EXPORTED),
     ),
 )
-IN_PAGE = """async () => {
+IN_PAGE = """(async () => {
   const timed = async (repeats, step) => {
     await new Promise((settled) => setTimeout(settled, 1000));
     const started = performance.now();
     for (let i = 0; i < repeats; i++) await step(i);
     return Math.round((performance.now() - started) / repeats);
   };
-  const pan = () => (map.centre(map.camera.longitude + 0.001, map.camera.latitude), new Promise(requestAnimationFrame));
-  map.dragging = true;
+  const pan = () => (map.camera.place([map.camera.x + 0.001, map.camera.y]), new Promise(requestAnimationFrame));
   const [frame, repaint] = [await timed(40, pan), await timed(5, () => map.rest())];
-  return { frame, repaint, click: await timed(5, (i) => select(areaAt(i))) };
-}"""
+  return { frame, repaint, click: await timed(5, select) };
+})()"""
 
 
 def time_page(path: Path) -> None:
-    """In headless Chromium, which draws in software where there is no graphics card."""
-    from playwright.sync_api import sync_playwright
+    """In headless Chromium with no graphics card, started as the tests start it."""
+    sys.path.append(str(Path(__file__).parents[2]))
+    from tests.browser import Tab, start_chromium
 
-    with sync_playwright() as playwright:
-        flags = ["--disable-background-networking", "--enable-unsafe-swiftshader"]
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
-        page = browser.new_page(viewport={"width": 1300, "height": 800}, offline=True)
-        started = time.perf_counter()
-        page.goto(path.resolve().as_uri(), timeout=0)
-        page.wait_for_selector("#status", state="detached", timeout=0)
-        opened_s, milliseconds = time.perf_counter() - started, page.evaluate(IN_PAGE)
+    with start_chromium() as driver:
+        tab, started = Tab(driver), time.perf_counter()
+        tab.open(path)
+        opened_s, milliseconds = time.perf_counter() - started, tab.get(IN_PAGE)
     print(f"{path.name}: {path.stat().st_size / 1e6:.0f} MB, opens in {opened_s:.1f} s; ms for a {milliseconds}")
 
 
@@ -92,7 +90,7 @@ def main() -> None:
                 usage = time_job(job, scratch)
                 accuracy = (word for word in usage.output.split() if word.startswith("accuracy="))
                 print(f"{usage}  {getattr(job, 'statement', job)}", *accuracy, flush=True)
-        if shutil.which("chromium"):
+        if shutil.which("chromedriver"):
             time_page(Path(scratch, "run/report.html"))
 
 

@@ -13,6 +13,7 @@ from timing import Call, time_sizes
 from hierembed.places import mesh
 from hierembed.places.atlas import HOURS_PER_WEEK, Atlas
 from hierembed.places.land_classes import LandUse
+from hierembed.places.schemes import Mesh
 from hierembed.places.vocabulary import Vocabulary
 
 LON, LAT, WIDTH = 133.0, 35.0, 64
@@ -44,8 +45,9 @@ def make_run(folder, places):
     rng = np.random.default_rng(0)
     side = int((3 * places) ** 0.5)
     cells = np.column_stack(np.divmod(rng.choice(side**2, places, replace=False), side)) - side // 2
-    vocabulary = Vocabulary.of(cells + mesh.cells_at([LON], [LAT]))
-    area, keys = pd.factorize(mesh.keys_of(mesh.coarsen(vocabulary.cells, 500)))
+    lon, lat = mesh.centres(cells + mesh.cells_at([LON], [LAT]))
+    vocabulary = Vocabulary.of(Mesh(), Mesh().locate(pd.DataFrame({"lon": lon, "lat": lat})).places)
+    area, keys = pd.factorize(mesh.keys_of(mesh.cells_at(vocabulary.places.lon, vocabulary.places.lat, 500)))
     use = rng.integers(0, len(LandUse), len(keys))
     vectors = rng.standard_normal((places, WIDTH), np.float32)
     vectors += 0.3 * rng.standard_normal((len(LandUse), WIDTH), np.float32)[use[area]]
@@ -63,7 +65,7 @@ def make_run(folder, places):
 def write_metrics(run, method, seed, places):
     data = {"people": 1, "train_sequences": 1, "train_targets": 1, "places": places, "regions": {}}
     metrics = {"method": method, "city": "square", "seed": seed, "simulated": True, "evaluated_on": "test"}
-    metrics |= {"test_loss": 1 + seed / 100, "targets": 0, "unknown_target_share": 0, "best_epoch": None}
+    metrics |= {"test_loss": 1 + seed / 100, "targets": 1, "unknown_target_share": 0, "best_epoch": None}
     metrics |= {"data": data, "baselines": {"counting": {"acc_at_1": 0}}, "by_visits": [], "curves": []}
     (run / ".hydra").mkdir(parents=True)
     (run / ".hydra/overrides.yaml").write_text(f"- method={method}\n- seed={seed}\n")

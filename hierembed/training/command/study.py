@@ -9,7 +9,6 @@ from hierembed.io.sources import Source
 from hierembed.land_use.files import write_study_files
 from hierembed.land_use.options import LandUseOptions
 from hierembed.land_use.study import LandUseStudy, labels_of, study_land_use
-from hierembed.places import mesh
 from hierembed.places.atlas import Atlas
 from hierembed.training.command.city import digest
 
@@ -26,7 +25,7 @@ class Study:
     @classmethod
     def checked(cls, labels: Source, column: str | None, sequences: Sequences, folder: Path) -> "Study":
         options, places = LandUseOptions(label_column=column), sequences.training.visited()
-        found, _ = labels_of(mesh.cells_at(places.lon, places.lat), labels, options)
+        found = labels_of(sequences.scheme, places, labels, options).found
         return cls(labels, options, folder, digest(found.to_json()))
 
     def is_done(self) -> bool:

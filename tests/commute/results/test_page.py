@@ -1,38 +1,73 @@
-"""The maps, in a real browser that fails the test on any request or error."""
+"""The maps, in real browsers that fail the test on any request or error."""
 
 import geopandas as gpd
+import pytest
 import shapely
+from selenium.webdriver import Keys
 
 from commute import diff_results, save_results
-from tests.browser import chromium, open_page  # noqa: F401
+from hierembed.maps import style
+from tests.browser import LAPTOP, PHONE
+
+MARKUP = "<img src=x>"
 
 
-def hover(page, lonlat):
-    """The tooltip for the eastbound flow at a point, which is drawn just south of its road."""
-    x, y = page.evaluate(f"map.pixel({lonlat[0]}, {lonlat[1]})")
-    page.mouse.move(x, y + 2)
-    page.wait_for_selector("#tooltip", state="visible")
-    return page.inner_text("#tooltip")
+def test_the_map_shows_flows_by_direction_and_hour_and_lists_the_busiest(town, tmp_path, open_page):
+    crowd = town.recovery((65, town.along(0), 7), (35, town.along(0), 8), (3, town.along(2), 8))
+    save_results(crowd, tmp_path, simulated=True)
+    page, busiest = open_page(tmp_path / "map.html"), town.lonlat((3.5, 0))
+    assert "Simulated" in page.text("header")
+    assert "OpenStreetMap" in page.text("#credit")
+    tooltip = page.hover(busiest, down_px=2)  # an eastbound flow is drawn just south of its road
+    assert tooltip.startswith("People to work: 100")
+    assert "Heading: east" in tooltip
+    assert page.hover(town.lonlat((3.5, 2)), down_px=2) == ""
+    page.hover(busiest, down_px=2)
+    page.type("input[aria-label=Hour]", Keys.RIGHT, Keys.RIGHT)
+    assert page.text("#tooltip").startswith("People to work, 08–09: 35")
+
+    zoom = page.get("map.camera.zoom")
+    page.find("[data-link]").click()
+    page.settle()
+    assert page.get("map.camera.zoom") > zoom
+    assert page.get("map.marked.length && map.marked.every((path) => path[1] === path.at(-1))")  # along one street
 
 
-def test_the_map_shows_published_flows_with_legend_scale_and_credit(town, tmp_path, open_page):  # noqa: F811
-    zones = gpd.GeoDataFrame({"name": ["<img src=x>"]}, geometry=[shapely.box(139, 35, 140, 36)], crs=4326)
-    save_results(town.recovery((42, town.along(0), 8), (3, town.along(2), 8)), tmp_path, zones=zones, simulated=True)
+def test_adjoining_zones_are_filled_with_one_count_at_a_time(town, tmp_path, open_page):
+    boxes = [shapely.box(*town.lonlat((x - 0.5, -0.5)), *town.lonlat((x + 0.5, 0.5))) for x in range(9)]
+    zones = gpd.GeoDataFrame({"name": [f"{MARKUP}{x}" for x in range(9)]}, geometry=boxes, crs=4326)
+    save_results(town.recovery((100, town.along(0, 0, 2), 8), (20, town.along(0, 1, 2), 8)), tmp_path, zones=zones)
     page = open_page(tmp_path / "map.html")
-    text = page.inner_text("body")
-    assert all(words in text for words in ("Simulated", "under 16 people are hidden", "<img src=x>", "People"))
-    assert "OpenStreetMap" in page.inner_text("#credit")
-    assert "40" in hover(page, town.lonlat((3.5, 0)))
-    scale = page.inner_text("#scale")
-    page.mouse.wheel(0, -900)
-    page.wait_for_function("before => document.querySelector('#scale').innerText != before", arg=scale)
+    assert f"{MARKUP}0 → {MARKUP}2" in page.text("aside")
+    page.press("−")
+    inside = [town.lonlat((x + 0.25, 0.25)) for x in range(3)]
+    assert page.colour_at(inside[0]) is None
+    page.press("Homes")
+    homes = [page.colour_at(point) for point in inside]
+    assert len(set(homes) - {None}) == 3
+    assert page.hover(inside[1]) == f"Zone: {MARKUP}1\nHomes: 20\nWorkplaces: hidden"
+    page.press("Workplaces")
+    assert page.colour_at(inside[0]) == homes[2]  # both are hidden counts
+    assert "Homes" not in page.text("#legend")
 
 
-def test_an_empty_map_says_why_and_a_difference_shows_gains_and_losses(town, tmp_path, open_page):  # noqa: F811
-    save_results(town.recovery((2, town.along(0), 8)), tmp_path / "few")
-    assert "fewer than 16 people" in open_page(tmp_path / "few/map.html").inner_text("body")
-    runs = [save_results(town.recovery((60, town.along(y), 8)), tmp_path / str(y)) for y in (0, 2)]
+@pytest.mark.parametrize("size", [LAPTOP, PHONE])
+def test_a_difference_opens_on_gains_and_losses_and_says_what_is_a_bound(town, tmp_path, open_page, size):
+    ways = [(y, [(x, y) for x in range(start, start + 3)]) for y, start in ((0, 0), (3, 6))]
+    runs = [save_results(town.recovery((100, way, 8)), tmp_path / str(y)) for y, way in ways]
     diff_results(*runs).save(tmp_path / "diff")
-    legend = open_page(tmp_path / "diff/map.html").inner_text("#legend")
-    assert "People gained" in legend
-    assert "People lost" in legend
+    page, lost, gained = open_page(tmp_path / "diff/map.html", size), town.lonlat((0.5, 0)), town.lonlat((7.5, 3))
+    assert page.is_in_sight(lost)
+    assert page.is_in_sight(gained)
+    assert page.hover(gained, down_px=2).startswith("Change: at least 85 more\nBefore: hidden\nAfter: 100")
+    assert page.hover(lost, down_px=2).startswith("Change: at least 85 fewer")
+    assert style.WARM.index(page.colour_at(gained, down_px=2)) == style.BLUE.index(page.colour_at(lost, down_px=2))
+    assert {"at least 85 more", "at least 85 fewer"} <= set(page.texts("td"))
+    assert page.box("table")["right"] <= page.box("aside")["right"]
+
+
+def test_a_map_of_too_few_people_says_why_it_is_empty(town, tmp_path, open_page):
+    save_results(town.recovery((2, town.along(0), 8)), tmp_path)
+    page = open_page(tmp_path / "map.html")
+    assert "fewer than 16 people" in page.text("aside").lower()
+    assert "reaches 16 people" in page.text("#nothing")

@@ -10,7 +10,7 @@ from hierembed.explore.areas import merge_rare_places
 from hierembed.explore.export import export_places
 from hierembed.explore.options import ExportOptions
 from hierembed.places import mesh
-from tests.made_up_runs import CORNER, atlas_of, hierembed, lattice, refusal, write_run
+from tests.made_up_runs import CORNER, atlas_of, cells_of, hierembed, lattice, places_in, refusal, write_run
 
 VISITORS = {
     (0, 0): [0, 1, 2, 3, 4],  # stands alone
@@ -45,7 +45,7 @@ def test_every_area_has_enough_visitors_of_its_own(seed, min_visitors, spread):
     atlas = atlas_of(cells, people)
     areas = merge_rare_places(atlas, ExportOptions(min_visitors))
     members = areas.members.toarray() > 0
-    place = atlas.vocabulary.find(cells)
+    place = atlas.vocabulary.find(places_in(cells))
     assert members.sum(0).max() <= 1
     for area, holds in zip(areas.table.itertuples(), members, strict=True):
         assert area.visitors == len(set(people[holds[place]])) >= min_visitors
@@ -72,12 +72,12 @@ def test_every_format_holds_the_same_places(tmp_path, atlas, suffix):
     else:
         places = gpd.read_parquet(path) if suffix == ".parquet" else gpd.read_file(path)
         assert places.crs == "EPSG:4326"
-    row = atlas.vocabulary.find(mesh.cells_at(places.lon, places.lat))
+    row = atlas.vocabulary.find(places_in(mesh.cells_at(places.lon, places.lat)))
     vectors = np.stack(places.embedding) if suffix == ".parquet" else places.filter(regex=r"^e\d")
     np.testing.assert_allclose(vectors, atlas.vectors[row], atol=1e-6)
     assert places.place_id.tolist() == atlas.frame().place_id[row].tolist()
     np.testing.assert_allclose(
-        shapely.bounds(places.geometry), mesh.bounds(atlas.vocabulary.cells[row]), rtol=0, atol=1e-6
+        shapely.bounds(places.geometry), mesh.bounds(cells_of(atlas.vocabulary)[row]), rtol=0, atol=1e-6
     )
     assert len(places) == 5
 

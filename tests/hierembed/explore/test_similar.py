@@ -1,9 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
 
 from hierembed.explore.similar import similar_places
-from tests.made_up_runs import CORNER, atlas_of, hierembed, lattice, point_of, refusal, write_run
+from tests.made_up_runs import CORNER, atlas_of, cells_of, hierembed, lattice, point_of, refusal, write_run
 
 
 @pytest.fixture
@@ -15,7 +16,7 @@ def test_places_are_ranked_by_cosine_around_the_average_place(atlas):
     centred = atlas.vectors - atlas.vectors.mean(0)
     cosines = 1 - cdist(centred[[9]], centred, "cosine")[0]
     expected = np.argsort(-cosines)[1:6]
-    found = similar_places(atlas, *point_of(atlas.vocabulary.cells[9]), k=5)
+    found = similar_places(atlas, *point_of(cells_of(atlas.vocabulary)[9]), k=5)
     assert found.place_id.tolist() == atlas.frame().place_id[expected].tolist()
     np.testing.assert_allclose(found.similarity, cosines[expected], atol=1e-5)
 
@@ -35,3 +36,12 @@ def test_command_says_what_it_searched_for(tmp_path, atlas):
     assert "no known place" in refusal("similar", run, "--lon", -74, "--lat", "nan")
     (run / "embeddings.parquet").write_bytes((run / "embeddings.parquet").read_bytes()[:500])
     assert "damaged" in refusal("similar", run, "--lon", lon, "--lat", lat)
+
+
+def test_another_city_is_searched_from_its_own_average_place(tmp_path, atlas):
+    other = atlas_of(lattice(side=8) - 4_000, np.arange(64), lambda _: atlas.vectors[::-1] + 3)
+    runs = [write_run(tmp_path / name, each) for name, each in (("here", atlas), ("there", other))]
+    lon, lat = point_of(cells_of(atlas.vocabulary)[9])
+    hierembed("similar", runs[0], "--lon", lon, "--lat", lat, "--in", runs[1], "-o", tmp_path / "found.csv")
+    best = pd.read_csv(tmp_path / "found.csv", dtype={"place_id": str}).iloc[0]
+    assert (best.place_id, best.similarity) == (other.frame().place_id[63 - 9], pytest.approx(1, abs=1e-4))

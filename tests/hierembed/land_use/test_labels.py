@@ -11,6 +11,8 @@ from hierembed.land_use.label_files import read_labels
 from hierembed.land_use.labels import label_places
 from hierembed.land_use.options import LandUseOptions
 from hierembed.places import mesh
+from hierembed.places.schemes import Mesh
+from tests.made_up_runs import places_in
 
 # One place in each quarter (south-west, south-east, north-west, north-east) of the 1 km cell 53393599.
 PLACES = 8 * np.array(mesh.parse_id("53393599")[:2]) + np.array([[1, 1], [1, 5], [5, 1], [5, 5]])
@@ -20,7 +22,7 @@ BOXES = shapely.box(*mesh.bounds(mesh.coarsen(PLACES, 500), 500).T)
 
 def labelled(source, **options):
     table, ledger = read_labels(source, LandUseOptions(**options))
-    return label_places(PLACES, table, ledger).label.to_dict(), ledger
+    return label_places(Mesh(), places_in(PLACES), table, ledger).label.to_dict(), ledger
 
 
 def mlit_rows():
@@ -71,8 +73,8 @@ def test_codes_on_the_tokyo_datum_lie_360_m_north_and_290_m_west(tmp_path, name,
     else:
         frame.to_csv(tmp_path / name, index=False)
     table, ledger = read_labels(tmp_path / name, LandUseOptions(crs=given))
-    assert label_places(PLACES + np.array([3, -2]), table, ledger).label.to_dict() == MLIT_LABELS
-    assert 0 not in label_places(PLACES, table, ledger).index
+    assert label_places(Mesh(), places_in(PLACES + np.array([3, -2])), table, ledger).label.to_dict() == MLIT_LABELS
+    assert 0 not in label_places(Mesh(), places_in(PLACES), table, ledger).index
 
 
 def test_null_markers_and_a_total_are_no_classes(tmp_path):
@@ -172,6 +174,6 @@ def test_a_file_of_several_layers_needs_a_choice(tmp_path):
 def test_singapore_has_invalid_polygons_and_null_labels(data_dir):
     table, ledger = read_labels(data_dir / "land_use/singapore.geojson", LandUseOptions())
     places = mesh.cells_at([103.7], [1.3]) + np.indices((100, 100)).reshape(2, -1).T
-    assert len(label_places(places, table, ledger)) > 9_000
+    assert len(label_places(Mesh(), places_in(places), table, ledger)) > 9_000
     assert ledger.dropped["no label"] > 0
     assert ledger.repaired["invalid polygon"] > 0

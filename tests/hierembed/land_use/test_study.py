@@ -15,7 +15,7 @@ from hierembed.land_use.folds import blocked_folds, random_fold
 from hierembed.land_use.options import LandUseOptions
 from hierembed.land_use.study import study_land_use
 from hierembed.places import mesh
-from tests.made_up_runs import atlas_of, hierembed, lattice, refusal, write_run
+from tests.made_up_runs import atlas_of, hierembed, lattice, places_in, refusal, write_run
 
 CELLS = lattice(side=24)
 
@@ -66,7 +66,7 @@ def test_rural_scores_cover_the_least_visited_places():
 @given(st.integers(-60_000, 60_000), st.integers(-100_000, 100_000), st.integers(0, 1_200), st.integers(0, 99))
 def test_folds_test_every_place_once_and_keep_their_distance(row, column, buffer_m, seed):
     cells = np.array([row, column]) + np.random.default_rng(seed).integers(0, 160, (150, 2))
-    folds = blocked_folds(cells, cells, LandUseOptions(buffer_m=buffer_m, seed=seed))
+    folds = blocked_folds(places_in(cells), cells, LandUseOptions(buffer_m=buffer_m, seed=seed))
     lon, lat = mesh.centres(cells)
     assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(150))
     for fold in folds:

@@ -1,0 +1,50 @@
+"""Where to write the names of roads, districts and landmarks on a base map."""
+
+import numpy as np
+import pandas as pd
+import shapely
+from numpy.typing import ArrayLike
+
+from hierembed.maps import style
+from hierembed.maps.layers import Labels, plain
+
+REPEAT_M = 600  # a long road's name is offered once in each square of this side
+POINT_SIZE_M = 1_000  # a named point appears when a district this wide would
+MOST_LETTERS = 40
+COLOUR = "#57606a"
+
+
+def name_labels(geometry: ArrayLike, names: ArrayLike) -> Labels:
+    """A layer of names for WGS84 lines, polygons and points. Features with no name are left out.
+
+    Lines that share a name count as one road. The longest roads and the largest polygons are named first.
+    """
+    text = pd.Series(np.asarray(names, object), dtype="string").fillna("").str.strip().str.slice(stop=MOST_LETTERS)
+    is_named = (text != "").to_numpy(bool) & (shapely.get_num_coordinates(geometry) > 0)
+    shapes = np.asarray(geometry, object)[is_named]
+    is_line = shapely.get_type_id(shapes) == shapely.GeometryType.LINESTRING
+    anchors = shapely.point_on_surface(shapes)
+    before, anchors[is_line], after = (
+        shapely.line_interpolate_point(shapes[is_line], share, normalized=True) for share in (0.3, 0.5, 0.7)
+    )
+    lon, lat = shapely.get_coordinates(anchors).T
+    shrink = np.cos(np.radians(lat))
+    east, north = (shapely.get_coordinates(after) - shapely.get_coordinates(before)).T
+    angles = np.zeros(len(shapes), np.float32)
+    angles[is_line] = (np.arctan2(north, east * shrink[is_line]) + np.pi / 2) % np.pi - np.pi / 2  # never upside down
+    across = np.where(is_line, shapely.length(shapes), np.sqrt(shapely.area(shapes) * shrink))
+    table = pd.DataFrame({"Name": text[is_named].array, "lon": lon, "lat": lat, "angle": angles})
+    table["own_m"] = np.where(shapely.get_dimensions(shapes) == 0, POINT_SIZE_M, across * style.METRES_PER_DEGREE)
+    table["size_m"] = table.own_m.where(~is_line, (table.own_m * is_line).groupby(table.Name).transform("sum"))
+    table[["column", "row"]] = table[["lon", "lat"]] * style.METRES_PER_DEGREE // REPEAT_M
+    table = table.sort_values(["size_m", "own_m"], ascending=False).drop_duplicates(["Name", "column", "row"])
+    return Labels(
+        table[["lon", "lat"]].to_numpy(),
+        plain("", COLOUR),
+        table.angle.to_numpy(np.float32),
+        table.size_m.to_numpy(np.float32),
+        details=table[["Name"]],
+        searched=["Name"],
+        base=True,
+        legend=False,
+    )
