@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
-from hierembed.io.coordinates import distance_m
+from hierembed.data.kind import is_raw_gps
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
 from hierembed.io.options import PLACE_ID, ReadOptions, ShardOptions
@@ -16,20 +15,27 @@ from hierembed.io.sources import Input, Source
 from hierembed.stays.detection import stays_of
 from hierembed.stays.options import KINDS, StayOptions
 
-_GPS_STEP_M, _GPS_STEP_MIN, _GPS_BURST_S, _GPS_SHARE, _GPS_MIN_STEPS = 100, 65, 30, 0.5, 10
-_REPEATING_SHARE = 0.8
-_PEOPLE_SAMPLED, _ROWS_SAMPLED, _STEPS_SAMPLED = 300, 1_000_000, 100_000
+_PEOPLE_SAMPLED, _ROWS_SAMPLED = 300, 1_000_000
 _VISITS_IN_MEMORY = 20_000_000
 
 
 def load_visits(
     source: Source, read_options: ReadOptions | None = None, kind: str = "auto", stay_options: StayOptions | None = None
 ) -> tuple[pd.DataFrame, Ledger]:
-    """Visits as `read_visits` gives them, from either a table of visits or raw GPS.
+    """Read a table of visits, or read raw GPS and take its stays as the visits.
 
     Args:
+        source: A file, folder, pattern, list of those, or data frame.
+        read_options: The time zone, column names and the like, for input that needs them.
         kind: `visits` takes each row as a visit, and `gps` detects stays first. `auto` does the latter if the table
-            has neither end times nor a split, and most rows follow the one before as fixes do. The ledger says which.
+            has no column that only visits have, and its rows follow each other as GPS fixes do.
+        stay_options: What counts as a stay in raw GPS.
+
+    Returns:
+        The visits, as `read_visits` gives them, and the ledger. Its `table` is `fixes` if the input was raw GPS.
+
+    Raises:
+        InputError: The input cannot be used; the message says why.
     """
     reading, sharding = read_options or ReadOptions(), ShardOptions(rows_in_memory=_VISITS_IN_MEMORY)
     if _may_be_visits(kind):
@@ -58,7 +64,20 @@ def check_input(
     kind: str = "auto",
     shard_options: ShardOptions | None = None,
 ) -> Ledger:
-    """The ledger alone, for visits or raw GPS of any size."""
+    """Report what `load_visits` would read, for input of any size.
+
+    Args:
+        source: A file, folder, pattern, list of those, or data frame.
+        read_options: The time zone, column names and the like, for input that needs them.
+        kind: `visits`, `gps`, or `auto` to tell them apart as `load_visits` does.
+        shard_options: The cores and the work folder to use for a large input.
+
+    Returns:
+        The ledger: rows kept and dropped, people, dates and extent.
+
+    Raises:
+        InputError: The input cannot be used; the message says why.
+    """
     reading = read_options or ReadOptions()
     if _may_be_visits(kind):
         with split_by_person(source, "visits", reading, shard_options) as shards:
@@ -79,7 +98,7 @@ def _may_be_visits(kind: str) -> bool:
 
 
 def _looks_like_gps(shards: Shards, options: ReadOptions) -> bool:
-    """Whether rows read as visits are really fixes: most come seconds after the last, or jitter around it."""
+    """Whether rows read as visits are really fixes. Columns that only visits have settle it; else the rows do."""
     columns = shards.ledger.columns
     named_as_visits = "started_at" in options.columns or not FIXES.choosing(options.columns).fits([*columns.values()])
     if (
@@ -91,12 +110,4 @@ def _looks_like_gps(shards: Shards, options: ReadOptions) -> bool:
     ):
         return False
     visits = shards.sample(1 + min(_PEOPLE_SAMPLED, _ROWS_SAMPLED * len(shards.people) // shards.ledger.rows_in))
-    rows = np.flatnonzero(np.diff(visits["user_id"].array.codes) == 0)
-    rows = rows[:: 1 + len(rows) // _STEPS_SAMPLED]
-    micros, lon, lat = visits["started_at"].array.asi8, visits["lon"].to_numpy(), visits["lat"].to_numpy()
-    step_s = (micros[rows + 1] - micros[rows]) / 1e6
-    step_m = distance_m(lon[rows], lat[rows], lon[rows + 1], lat[rows + 1])
-    like_fixes = (step_s <= _GPS_BURST_S) | ((step_s <= _GPS_STEP_MIN * 60) & (step_m <= _GPS_STEP_M))
-    # An identical position is weaker evidence: a resting phone repeats it, but so does a visit logged twice.
-    evidence = ((like_fixes[(step_m > 0) & (step_s > 0)], _GPS_SHARE), (like_fixes[step_s > 0], _REPEATING_SHARE))
-    return any(len(steps) >= _GPS_MIN_STEPS and steps.mean() > share for steps, share in evidence)
+    return is_raw_gps(visits, shards.ledger.source)

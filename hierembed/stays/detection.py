@@ -6,12 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from hierembed.io.coordinates import EARTH_RADIUS_M, lon_lat, unit_vectors
+from hierembed.io.coordinates import EARTH_RADIUS_M
 from hierembed.io.options import ReadOptions, ShardOptions
 from hierembed.io.shards import Shards, split_by_person
 from hierembed.io.sources import Source
 from hierembed.io.time_formats import MINUTE_US
 from hierembed.stays.options import StayOptions
+
+_DECIMALS = 12  # so that a phone that rests at 35.6 gives 35.6, not 35.60000000000001
 
 
 def detect_stays(
@@ -59,17 +61,19 @@ def _shard_stays(fixes: pd.DataFrame, options: StayOptions) -> dict[str, pd.Data
 
     users, times = fixes["user_id"].array, fixes["timestamp"].array
     bounds = np.searchsorted(users.codes, np.arange(len(users.categories) + 1, dtype=users.codes.dtype))
-    points = unit_vectors(fixes["lon"], fixes["lat"])
+    points = np.empty((len(fixes), 3))
+    kernels.fill_points(np.array(fixes["lon"]), np.array(fixes["lat"]), points)
     reach = float(2 * np.sin(options.radius_m / EARTH_RADIUS_M / 2)) ** 2
     durations_us = (float(options.min_duration_min * MINUTE_US), float(options.gap_limit_min * MINUTE_US))
     limits = kernels.Limits(reach, *durations_us, bool(options.keeps_last))
     rows, members = np.empty((len(fixes), 2), np.int64), np.zeros(len(fixes), bool)
     rule = kernels.around_centre if options.rules == "centre" else kernels.from_first_fix
-    first, last = rows[: rule(bounds, np.array(times.asi8), points, limits, rows, members)].T
+    rows = rows[: rule(bounds, np.array(times.asi8), points, limits, rows, members)]
+    first, last = rows.T
     if options.rules == "trackintel":
         members &= ~_repeats_a_position(fixes, first)
-    points *= members[:, None]
-    lon, lat = lon_lat(np.add.reduceat(points, first))
+    kernels.fill_centres(rows, points, members, centres := np.empty((len(rows), 2)))
+    lon, lat = centres.round(_DECIMALS).T
     stays = {"user_id": users[first], "started_at": times[first], "finished_at": times[last], "lon": lon, "lat": lat}
     return {"stays": pd.DataFrame(stays)}
 

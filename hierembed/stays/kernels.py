@@ -3,8 +3,12 @@
 Fixes are sorted by person and time. `points` are unit vectors, shape (fixes, 3), so that a straight-line distance is
 right anywhere on the globe. Each rule fills `stays`, shape (at least fixes, 2), with the rows whose times start and end
 each stay, marks in `members` the fixes that make up the centres, and returns the number of stays.
+
+All arithmetic is done here, one value at a time. NumPy's sums and its vector routines round differently according to
+an array's length and layout, which would make the last bit of a centre depend on who else is in the input.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +35,32 @@ class Limits(NamedTuple):
     min_duration_us: float
     max_gap_us: float
     keeps_last: bool
+
+
+@compiled(nogil=True)
+def fill_points(lon: Points, lat: Points, points: Points) -> None:
+    """Fill `points` with the unit vector of each fix."""
+    for row in range(len(points)):
+        east, north = math.radians(lon[row]), math.radians(lat[row])
+        across = math.cos(north)
+        points[row, 0], points[row, 1], points[row, 2] = (
+            across * math.cos(east),
+            across * math.sin(east),
+            math.sin(north),
+        )
+
+
+@compiled(nogil=True)
+def fill_centres(stays: Integers, points: Points, members: Flags, centres: Points) -> None:
+    """Fill `centres`, shape (stays, 2), with the longitude and latitude of each stay's mean."""
+    for stay in range(len(stays)):
+        end = stays[stay, 1] + 1 if stay + 1 == len(stays) else min(stays[stay, 1] + 1, stays[stay + 1, 0])
+        x = y = z = 0.0
+        for row in range(stays[stay, 0], end):
+            if members[row]:
+                x, y, z = x + points[row, 0], y + points[row, 1], z + points[row, 2]
+        centres[stay, 0] = math.degrees(math.atan2(y, x))
+        centres[stay, 1] = math.degrees(math.atan2(z, math.sqrt(x * x + y * y)))
 
 
 @compiled(nogil=True)

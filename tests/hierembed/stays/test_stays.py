@@ -159,6 +159,31 @@ def test_recognised_gps_is_checked_as_declared_gps(tmp_path, extra):
     assert (ledger.table, ledger.rows_dropped) == ("fixes", 3 + len(extra))
 
 
+def driving():
+    """A fix a minute at 36 km/h, with a stop at each end."""
+    return track(np.arange(44), np.clip(np.arange(44) - 6, 0, 31) * 600, user="car")
+
+
+def checking_in(user="a", seed=0):
+    """Bursts of four check-ins, seconds apart, at venues a few hundred metres from each other."""
+    rng = np.random.default_rng(seed)
+    minutes = np.repeat(np.arange(12) * 1_500, 4) + rng.uniform(0.15, 0.5, 48).cumsum()
+    return track(minutes, rng.integers(0, 12, 48) * 200, user=user)
+
+
+@pytest.mark.parametrize("people", [1, 5])
+def test_one_person_is_of_the_same_kind_as_a_crowd(people):
+    assert check_input(pd.concat(checking_in(seed, seed) for seed in range(people))).table == "visits"
+    assert len(load_visits(pd.concat(driving().assign(user_id=car) for car in range(people)))[0]) == 2 * people
+
+
+def test_people_with_few_fixes_are_judged_together_and_a_mix_is_refused():
+    brief = pd.concat(track([0, 4, 11, 13], 0, noise_m=15, user=seed, seed=seed) for seed in range(20))
+    assert check_input(brief).table == "fixes"
+    with pytest.raises(InputError, match="1 people's rows look like raw GPS and 1 people's like visits; set kind"):
+        load_visits(pd.concat([driving(), checking_in()]))
+
+
 def test_check_ins_stay_check_ins_even_when_logged_twice():
     check_ins = track(np.arange(60) * 20, np.arange(60) // 2 * 400)
     visits, ledger = load_visits(check_ins)
