@@ -21,7 +21,15 @@ _T_TEST = "p: Welch's two-sided t-test of {} against the next method. σ: sample
 
 @dataclass(frozen=True)
 class Comparison:
-    """Tables 1 to 4. Scores are means over `runs`, each with a `_std` column; the last two need land-use studies."""
+    """The paper's four tables. Each score is a mean over `runs` seeds, and has a `_std` column beside it.
+
+    Attributes:
+        data: The size of each data set.
+        next_place: The scores of each method and baseline at predicting the next place.
+        labels: The places and areas in each class of land use. It is empty if no run has a land-use study.
+        land_use: The scores of each method and baseline at classifying land use; empty likewise.
+        notes: Sentences on any runs or studies that were left out.
+    """
 
     data: pd.DataFrame
     next_place: pd.DataFrame
@@ -49,7 +57,7 @@ class Comparison:
         return "\n\n".join([*parts, *filter(None, ["\n".join(self.notes)])])
 
     def save(self, folder: str | Path) -> None:
-        """Write each table that has rows as a CSV file."""
+        """Write each table that has rows as a CSV file in `folder`."""
         with atomic_folder(folder, output_kinds.COMPARISON) as staging:
             for number, name in enumerate(("data", "next_place", "labels", "land_use"), start=1):
                 if len(table := getattr(self, name)):
@@ -57,7 +65,17 @@ class Comparison:
 
 
 def compare_runs(folders: str | Path | Iterable[str | Path]) -> Comparison:
-    """Compare the finished runs in or under these folders. Runs are averaged only over their seeds."""
+    """Compare finished runs. Only runs that differ in nothing but their seed are averaged.
+
+    Args:
+        folders: Folders of runs, or folders with runs anywhere under them.
+
+    Returns:
+        The paper's four tables, with notes that name any runs that were left out.
+
+    Raises:
+        InputError: A folder is missing, none holds a finished run, or a run's files are damaged.
+    """
     runs, notes = find_runs([folders] if isinstance(folders, str | Path) else folders)
     studies, study_notes = _studies(runs)
     labels = {run.city: study.classes.assign(city=run.city) for run, study in studies}
@@ -71,8 +89,9 @@ def compare_runs(folders: str | Path | Iterable[str | Path]) -> Comparison:
 
 
 def summarise_runs(folders: Iterable[str | Path]) -> str:
-    """Next-place scores as mean ± σ over seeds, beside the baselines."""
-    return _by_city(_next_place_table(find_runs(folders)[0]))
+    """Next-place scores as mean ± σ over seeds, beside the baselines, and a note of any runs left out."""
+    runs, notes = find_runs(folders)
+    return "\n".join([_by_city(_next_place_table(runs)), *notes])
 
 
 def _data_table(runs: Sequence[FinishedRun]) -> pd.DataFrame:

@@ -95,9 +95,9 @@ function similarTable(chosen, similar) {
       select(number);
       byId("selection").firstChild.focus();
     };
-    const link = element("button", { className: "link", title: detailOf(number, "Id"), onclick }, `${rank + 1}. ${nameOf(number)}`);
+    const link = element("button", { className: "link", title: detailOf(number, "Id"), onclick }, nameOf(number));
     const figures = [similarity.toFixed(2), distanceText(metresBetween(chosen, number)), counted(detailOf(number, "Visitors"))];
-    return row("td", [link, element("small", {}, landUseOf(number))], ...figures);
+    return row("td", [element("b", {}, rank + 1), link, element("small", {}, landUseOf(number))], ...figures);
   });
   return element("table", {}, row("th", ["Most similar places"], "Similarity", "Away", "Visitors"), ...rows);
 }
@@ -107,8 +107,9 @@ function similarNote(similar) {
   if (!similar.length) return `No other place has ${least} or more visitors of its own, so none is listed.`;
   const marked = `Similarity runs from −1 to 1. Red dots mark the ${similar.length} most similar places.`;
   if (least === 1) return marked;
-  const command = `“hierembed similar” also lists rarer ones, unless it is given --min-visitors ${least}.`;
-  return `${marked} Only places with ${least} or more visitors are compared here; ${command}`;
+  const command = `“hierembed similar” also lists rarer ones, unless it is given `;
+  const option = element("code", {}, `--min-visitors ${least}`);
+  return element("span", {}, `${marked} Only places with ${least} or more visitors are compared here; ${command}`, option, ".");
 }
 
 function drawMarks(pen, chosen, similar) {

@@ -17,7 +17,7 @@ from hierembed.maps import style
 from hierembed.maps.layers import Paint, Shapes, Swatch, by_amount, by_category
 from hierembed.places.atlas import Atlas
 
-CONTROL = "Colour by"
+CONTROL = "Colour"
 SHADES = 12  # of each of red, green and blue
 DARKEST, LIGHTEST = 25, 235
 WIDE_M = 10_000  # regions this wide are mostly empty ground, so they start hidden
@@ -86,7 +86,7 @@ def _cluster_paint(areas: Areas, atlas: Atlas) -> Paint:
     names = {}
     for cluster, slots in excess.iterrows():
         is_weekend, hour = divmod(SLOT_H * int(slots.argmax()), HOURS_PER_DAY)
-        names[cluster] = f"{cluster}: {'Sat–Sun' if is_weekend else 'Mon–Fri'} {hour}–{hour + SLOT_H}h"
+        names[cluster] = f"{cluster} · {'Sat–Sun' if is_weekend else 'Mon–Fri'} {hour}–{hour + SLOT_H}h"
     paint = by_category("Cluster", areas.table.cluster.map(names), style.colours_for(names.values()))
     return replace(paint, note="Groups of like embeddings, each with the time at which it is unusually busy.")
 

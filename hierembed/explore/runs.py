@@ -3,7 +3,7 @@
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,31 +14,54 @@ from hierembed.io.errors import InputError
 from hierembed.places.atlas import read_json
 
 METRICS = "metrics.json"
+MOST_FOLDERS_NAMED = 3
 _REQUIRED = ("method", "city", "seed", "simulated", "evaluated_on", "baselines", "data")
-_NOT_SETTINGS = ("seed", "method", "city", "land_use", "city.labels", "city.label_column")
+_DATA_FILE = "city.visits"
+_MODEL_PARTS = ("method", "encoder", "head", "optimizer", "scheduler", "places")  # as model.json stores them
+_NOT_SETTINGS = ("seed", "method", "city", "land_use", "city.labels", "city.label_column", "force")
+_NOT_SETTINGS_GROUPS = ("hydra", "launcher", "logger", "callbacks.progress")
+_BASELINE_DIGITS = 5
 
 
 @dataclass(frozen=True)
 class FinishedRun:
-    """`city` and `method` are names for tables: runs that share both differ only in their seed."""
+    """A run, with names for tables. Runs that share their `city` and `method` differ only in their seed.
+
+    Attributes:
+        folder: Where it is.
+        metrics: Its metrics.json.
+        city: The name of its data.
+        method: The name of its method, with any settings that tell it from other runs.
+        settings: The values of its settings, as text, by dotted name.
+        data_file: The name of the file that it was trained on, where that is known.
+    """
 
     folder: Path
     metrics: dict[str, Any]
     city: str
     method: str
-    settings: frozenset[str]
+    settings: dict[str, str]
+    data_file: str
 
     @property
-    def data_size(self) -> tuple[int, ...]:
-        return tuple(self.metrics["data"][key] for key in ("people", "train_targets", "places"))
+    def data_key(self) -> str:
+        """Equal for runs on the same rows with the same split.
 
-    @property
-    def data_file(self) -> str:
-        named = [setting.partition("=")[2] for setting in self.settings if setting.startswith("city.visits=")]
-        return Path(named[0].strip("'\"")).name if named else ""
+        Release 0.1.0 stored no digest of the rows. The file's name stands in for it, with the scores of the baselines,
+        which depend on the training and test rows and on nothing else.
+        """
+        traces = [self.metrics["data"], self.metrics.get("targets")]
+        if "digest" not in self.metrics["data"]:
+            baselines = self.metrics["baselines"].values()
+            traces += [
+                self.data_file,
+                [round(score or 0, _BASELINE_DIGITS) for each in baselines for score in each.values()],
+            ]
+        return json.dumps(traces, sort_keys=True)
 
 
 def read_metrics(run: Path) -> dict[str, Any]:
+    """A finished run's metrics.json."""
     path = run / METRICS
     if not path.is_file():
         raise InputError(f"{run}: not a finished run (no {METRICS}); name a folder that training wrote")
@@ -60,10 +83,15 @@ def find_runs(folders: Iterable[str | Path]) -> tuple[list[FinishedRun], list[st
     runs = _name_methods(_name_cities([_read_run(folder) for folder in finished]))
     newest = list({(run.city, run.method, run.metrics["seed"]): run for run in runs}.values())
     left_out = {
-        "unfinished": len(started) - len(finished),
-        "with the same settings and seed as a newer run": len(runs) - len(newest),
+        "unfinished": set(started) - set(finished),
+        "with the same data, settings and seed as a newer run": set(finished) - {run.folder for run in newest},
     }
-    return newest, [f"Runs left out, {why}: {count}." for why, count in left_out.items() if count]
+    return newest, [f"Runs left out, {why}: {_listed(folders)}." for why, folders in left_out.items() if folders]
+
+
+def _listed(folders: set[Path]) -> str:
+    named = [*map(str, sorted(folders)[:MOST_FOLDERS_NAMED]), *["..."] * (len(folders) > MOST_FOLDERS_NAMED)]
+    return f"{len(folders)} ({', '.join(named)})"
 
 
 def _started_runs(root: Path) -> Iterator[Path]:
@@ -76,54 +104,71 @@ def _started_runs(root: Path) -> Iterator[Path]:
 
 
 def _read_run(folder: Path) -> FinishedRun:
-    metrics = read_metrics(folder)
+    metrics, settings = read_metrics(folder), _settings(folder)
     marks = " (simulated)" * metrics["simulated"] + " (validation)" * (metrics["evaluated_on"] == "val")
-    return FinishedRun(folder, metrics, metrics["city"] + marks, metrics["method"], _settings(folder))
+    data_file = Path(settings.pop(_DATA_FILE, "").strip("'\"")).name
+    return FinishedRun(folder, metrics, metrics["city"] + marks, metrics["method"], settings, data_file)
 
 
-def _settings(folder: Path) -> frozenset[str]:
-    """The command's overrides, but the method's as the model stored them: a run saved from Python has no others."""
+def _settings(folder: Path) -> dict[str, str]:
+    """The model's parts as it stored them, and the command's other overrides. A run saved from Python has none."""
     command, model = folder / ".hydra" / "overrides.yaml", folder / "model.json"
     overrides = yaml.safe_load(command.read_bytes()) if command.is_file() else None
-    settings = frozenset(filter(_is_setting, overrides or ()))
-    if not model.is_file():
-        return settings
-    stored = read_json(model)["method"].items()
-    of_method = {f"method.{name}={json.dumps(value, separators=(',', ':'))}" for name, value in stored}
-    return frozenset(each for each in settings if not each.lstrip("+~").startswith("method.")) | of_method
-
-
-def _is_setting(override: str) -> bool:
-    key = override.lstrip("+~").partition("=")[0]
-    return key not in _NOT_SETTINGS and not key.startswith(("hydra", "launcher", "logger"))
+    stored = read_json(model) if model.is_file() else {}
+    parts = {part: stored[part] for part in _MODEL_PARTS if part in stored}
+    settings = {}
+    for key, _, value in (override.lstrip("+").partition("=") for override in overrides or ()):
+        name = key.lstrip("~")
+        if not (name in _NOT_SETTINGS or name.startswith(_NOT_SETTINGS_GROUPS) or name.partition(".")[0] in parts):
+            settings[key] = value
+    for part, values in parts.items():
+        own = dict(values or {})
+        settings[part] = str(own.pop("_target_", "none")).removeprefix("hierembed.").rpartition("encoders.")[2]
+        settings |= {f"{part}.{name}": json.dumps(value, separators=(",", ":")) for name, value in own.items()}
+    return settings
 
 
 def _name_cities(runs: list[FinishedRun]) -> list[FinishedRun]:
-    """One name over different data, as `custom` often is, is split by its file or else by its size."""
-    files: defaultdict[str, dict[tuple[int, ...], str]] = defaultdict(dict)  # by city, then by size
+    """Where one name covers different data, as `custom` often does, add the first thing that tells them apart."""
+    data_sets: defaultdict[str, dict[str, FinishedRun]] = defaultdict(dict)  # by city, then by data
     for run in runs:
-        files[run.city].setdefault(run.data_size, run.data_file)
-
-    def name(run: FinishedRun) -> str:
-        rivals, file = list(files[run.city].values()), files[run.city][run.data_size]
-        if len(rivals) == 1:
-            return run.city
-        sizes = "{:,} people, {:,} targets, {:,} places".format(*run.data_size)
-        return f"{run.city} [{file if file and rivals.count(file) == 1 else sizes}]"
-
-    return [replace(run, city=name(run)) for run in runs]
+        data_sets[run.city].setdefault(run.data_key, run)
+    describers: list[Callable[[FinishedRun], str]] = [
+        lambda run: run.data_file,
+        lambda run: f"{run.metrics['data']['people']:,} people, {run.metrics['data']['places']:,} places",
+        lambda run: (
+            f"{run.metrics['data']['train_targets']:,} training and {run.metrics.get('targets', 0):,} scored visits"
+        ),
+        lambda run: f"the data of {run.folder}",
+    ]
+    names = {}
+    for city, firsts in data_sets.items():
+        notes = ([describe(run) for run in firsts.values()] for describe in describers)
+        telling = next(each for each in notes if all(each) and len(set(each)) == len(each))
+        for key, note in zip(firsts, telling, strict=True):
+            names[city, key] = f"{city} [{note}]" if len(firsts) > 1 else city
+    return [replace(run, city=names[run.city, run.data_key]) for run in runs]
 
 
 def _name_methods(runs: list[FinishedRun]) -> list[FinishedRun]:
-    """Add to a method's name the settings in which its runs on one city differ. Paths to the data do not count."""
-    shared: dict[tuple[str, str], frozenset[str]] = {}
+    """Add to a method's name the settings in which its runs on one city differ.
+
+    The settings of a part, such as an encoder, are compared only among the runs that have the same kind of that part.
+    """
+    variants: defaultdict[tuple[str, str], list[dict[str, str]]] = defaultdict(list)
     for run in runs:
-        shared[run.city, run.method] = shared.get((run.city, run.method), run.settings) & run.settings
+        if run.settings not in variants[run.city, run.method]:
+            variants[run.city, run.method].append(run.settings)
+
+    def differs(run: FinishedRun, key: str) -> bool:
+        part = key.partition(".")[0]
+        return any(
+            other.get(key) != run.settings[key] and (key == part or other.get(part) == run.settings.get(part))
+            for other in variants[run.city, run.method]
+        )
 
     def name(run: FinishedRun) -> str:
-        own = sorted(
-            each for each in run.settings - shared[run.city, run.method] if not each.startswith("city.visits=")
-        )
+        own = [f"{key}={value}".rstrip("=") for key, value in sorted(run.settings.items()) if differs(run, key)]
         return " ".join([run.method, *own])
 
     return [replace(run, method=name(run)) for run in runs]

@@ -254,7 +254,8 @@ class OfflineMap {
   point(pointer) {
     this.pointer = pointer;
     byId("position").textContent = coordinatesText(this.camera.toPlane(pointer?.pixel ?? this.camera.middle));
-    const hit = pointer && this.hit(pointer);
+    const isToldElsewhere = pointer?.type === "touch" && this.overlay; // and a small map has no room to spare
+    const hit = pointer && !isToldElsewhere && this.hit(pointer);
     const [tooltip, text] = [byId("tooltip"), hit ? this.describe(hit).join("\n") : ""];
     if (tooltip.textContent !== text) tooltip.textContent = text;
     tooltip.hidden = !text;

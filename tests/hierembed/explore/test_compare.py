@@ -1,4 +1,5 @@
 import json
+import os
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ from scipy.stats import ttest_ind
 from hierembed.explore.compare import LAND_USE_SCORES, compare_runs, summarise_runs
 from tests.made_up_runs import hierembed, refusal, write_run
 
+DATA = {"people": 9, "train_sequences": 20, "train_targets": 1234, "places": 50, "regions": {}}
 LOSSES = {"nonhier": [4.3, 4.5, 4.45, 4.2], "hier": [4.0, 4.1, 4.2]}
 
 
@@ -97,6 +99,39 @@ def test_different_experiments_are_never_averaged(sweep):
         "other labels or splits than their city's first: 1",
     ):
         assert note in comparison.text()
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"data": DATA | {"digest": "b"}},
+        {"data": DATA, "targets": 81},
+        {"data": DATA, "baselines": {"counting": {"acc_at_1": 0.3}}},
+    ],
+    ids=["digest", "count", "baselines"],
+)
+def test_runs_whose_data_differ_only_in_test_rows_are_neither_dropped_nor_pooled(tmp_path, other):
+    first = {"data": DATA | {"digest": "a"} if "digest" in other["data"] else DATA}
+    for name, seed, metrics in (("a0", 0, first), ("a1", 1, first), ("b0", 0, other), ("b2", 2, other)):
+        write_run(tmp_path / name, overrides=[f"city.visits={name}/visits.csv"], seed=seed, **metrics)
+    table = compare_runs(tmp_path).next_place.dropna(subset="runs")
+    assert table.runs.tolist() == [2, 2]
+    assert all(city in summarise_runs([tmp_path]) for city in table.city)
+
+
+def test_the_summary_of_a_sweep_names_the_runs_that_it_leaves_out(tmp_path):
+    runs = [write_run(tmp_path / name) for name in ("old", "new")]
+    os.utime(runs[0] / "metrics.json", (0, 0))
+    assert f"as a newer run: 1 ({runs[0]})" in summarise_runs(runs)
+
+
+def test_a_part_is_named_by_its_kind_and_by_what_differs_within_that_kind(tmp_path):
+    encoders = [{"_target_": "a.GRU", "layers": 1}, *({"_target_": "a.Big", "layers": 2, "heads": n} for n in (4, 8))]
+    for number, encoder in enumerate(encoders):
+        run = write_run(tmp_path / str(number), overrides=["encoder=any", "force=true"][: number + 1])
+        (run / "model.json").write_text(json.dumps({"method": {"name": "hier"}, "encoder": encoder}))
+    names = set(compare_runs(tmp_path).next_place.dropna(subset="runs").method)
+    assert names == {"hier encoder=a.GRU", "hier encoder=a.Big encoder.heads=4", "hier encoder=a.Big encoder.heads=8"}
 
 
 def test_runs_saved_from_python_are_told_apart_by_their_models(tmp_path):

@@ -44,7 +44,7 @@ def test_report_in_a_browser(open_page, tmp_path, monkeypatch):
     assert not any(home in html for home in mesh.ids_of(HOMES))
     assert page.get("map.data.vectors.length") == 65 * 8
 
-    page.choose("Colour by", "Land use")
+    page.choose("Colour", "Land use")
     assert MARKUP in page.text("#legend")
 
     page.click(point_of(BUSY[10]))
