@@ -4,11 +4,12 @@ from pathlib import Path
 
 from commute.analysis.evaluation import Evaluation, evaluate
 from commute.analysis.plots import plot_person
-from commute.options import DEMO_PEOPLE, PublishOptions
+from commute.options import DEMO_PEOPLE
 from commute.recovery.inputs import Settings, open_inputs
 from commute.recovery.run import recover_in_batches
 from commute.results import kinds
 from commute.results.folder import PERSONAL, RECORDS, Folder, load_results
+from commute.results.options import PublishOptions
 from commute.results.save import fill_folder
 from commute.roads.read import read_roads
 from commute.simulation.city import simulate_city
@@ -19,7 +20,6 @@ from hierembed.io.outputs import atomic_folder, write_json, write_table
 
 INPUT = f"{PERSONAL}/input"
 PUBLISHING = PublishOptions(
-    zone_size_m=4000,  # so few people fill no pair of 1 km cells
     simulated=True,
     credit="Simulated roads, classed as in OpenStreetMap",
 )
@@ -34,7 +34,22 @@ def run_demo(
     jobs: int | None = None,
     progress: bool = False,
 ) -> Evaluation:
-    """Write a results folder marked as simulated. `personal/` also gets the inputs, the scores and a plot."""
+    """Write a results folder marked as simulated. `personal/` also gets the inputs, the scores and a plot.
+
+    Args:
+        folder: Where to write.
+        people: How many commuters to simulate.
+        days: How many days of records.
+        seed: The seed of the city and its people.
+        jobs: The cores to use; by default all.
+        progress: Whether to show progress bars.
+
+    Returns:
+        The scores against the known routes.
+
+    Raises:
+        InputError: If the simulation would not fit in memory, or the folder holds something else.
+    """
     if people * days > MOST_PERSON_DAYS:
         raise InputError(f"the demo simulates at most {MOST_PERSON_DAYS:,} days of all people together; ask for fewer")
     with atomic_folder(Path(folder), kinds.DEMO) as staging:

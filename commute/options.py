@@ -1,11 +1,10 @@
-"""The choices of reading roads, recovering and publishing. Nothing heavy is imported, so that `--help` is quick."""
+"""The choices of reading roads and recovering. Nothing heavy is imported, so that `--help` is quick."""
 
 from dataclasses import dataclass
 from datetime import date
 
 from hierembed.io.errors import InputError
 from hierembed.io.options import DATUMS
-from hierembed.maps.style import OSM_CREDIT
 
 METHODS = ("likelihood", "paper", "shortest")
 HOME_HOURS, WORK_HOURS = (19.0, 6.0), (13.0, 17.0)  # the paper's
@@ -93,19 +92,3 @@ def _day(name: str, value: object) -> str:
         return date.fromisoformat(str(value).removesuffix(" 00:00:00")).isoformat()
     except ValueError:
         raise InputError(f"the period's {name} is {str(value)!r}; give a day such as 2024-03-04") from None
-
-
-@dataclass(frozen=True)
-class PublishOptions:
-    """How aggregates are made and labelled."""
-
-    min_people: int = MIN_PEOPLE  # a count of fewer distinct people is hidden
-    zone_size_m: int = 1000  # of the mesh cells that serve as zones when no polygons are given
-    simulated: bool = False  # marks every output as coming from simulated records
-    credit: str = OSM_CREDIT  # for the roads, on maps
-
-    def __post_init__(self) -> None:
-        if self.min_people < 1:
-            raise InputError(f"min_people is {self.min_people}; give 1 or more")
-        if not 0 < self.zone_size_m <= 80_000 or self.zone_size_m % 125:
-            raise InputError(f"zone_size_m is {self.zone_size_m}; give a multiple of 125 up to 80000")

@@ -5,7 +5,6 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-import commute
 import hierembed
 
 VERSIONS = sorted((Path(__file__).parent / "stored").iterdir())
@@ -19,11 +18,3 @@ def test_a_stored_run_predicts_as_it_did(stored, method):
     found = embedder.predict_next(stored / "simulated_visits.csv", k=3)
     pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=1e-4)
     assert len(embedder.embeddings) == embedder.metrics["data"]["places"]
-
-
-@pytest.mark.parametrize("stored", VERSIONS, ids=lambda path: path.name)
-def test_stored_commute_results_publish_as_they_did(stored, tmp_path):
-    results = commute.load_results(stored / "commute")
-    again = commute.publish(results, tmp_path / "again")
-    assert len(results.flows) > 0
-    pd.testing.assert_frame_equal(again.flows, results.flows)

@@ -1,8 +1,4 @@
-"""The change between two periods, from their published values alone.
-
-The two runs may have different road files, as before and after a new road, so flows are paired by where they lie and
-which way they run, not by their ids.
-"""
+"""The change between two periods, and whether it is larger than noise, from their published values alone."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,151 +8,168 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
-from numpy.typing import NDArray
 
 from commute.analysis.diff_page import change_page
-from commute.arrays import Floats, Ints
+from commute.analysis.pairing import paired_flows
 from commute.results import kinds
-from commute.results.folder import Folder, Results, load_results
-from commute.results.privacy import ROUND_TO
-from hierembed.io.coordinates import LocalProjection
+from commute.results.folder import STATE, Folder, Results, load_results
+from commute.results.matrix import count_zones
+from commute.results.privacy import ROUND_TO, uncertainty
 from hierembed.io.errors import InputError
 from hierembed.io.geojson import write_geojson
 from hierembed.io.outputs import atomic_folder, write_json, write_table
 
-STEP_M = 25.0
-SAME_ROAD_M = 3.0
-SAME_HEADING = np.cos(np.radians(25))
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+SAME_ZONE = 0.01  # two polygons of one name are the same zone if they differ by less than this share of its area
 
 
 @dataclass(frozen=True)
 class Difference:
-    """`before`, `after` and `change` for each stretch of road and each zone pair that either period shows.
+    """The change on each stretch of road, rail hop and zone pair that either period shows, clear changes first.
 
-    Where one period hides its count, that count and `change` are empty, and `change_at_least` is the smallest change
-    that the published count allows. Elsewhere it equals `change`.
+    Each table has the published `before` and `after`, and their `change`. Where one period hides its count, that count
+    and `change` are empty, and `change_at_least` is the smallest change that the other allows; elsewhere it equals
+    `change`. `clear` is true where the change exceeds its `uncertainty`, even after allowing for a different number
+    of people in the two periods.
+
+    Attributes:
+        flows: Roads, on the way to work.
+        matrix: Zone pairs.
+        before: The first period's results.
+        after: The second period's.
+        rail: Hops between neighbouring stations.
     """
 
     flows: gpd.GeoDataFrame
     matrix: pd.DataFrame
     before: Results
     after: Results
+    rail: gpd.GeoDataFrame
+
+    @property
+    def periods(self) -> tuple[str, str]:
+        """The dates of the two periods, or else "before" and "after"."""
+        return self.before.run["period"] or "before", self.after.run["period"] or "after"
 
     def summary(self) -> str:
-        """A few sentences."""
-        people = [results.run["people_routed"] or "few" for results in (self.before, self.after)]
+        """Return a few sentences, one to a line, with the clear changes first."""
+        runs, clear = (self.before.run, self.after.run), self.flows["clear"]
         change, km = self.flows["change_at_least"], self.flows["length_m"] / 1e3
-        hidden = [results.run["hidden"]["flows"]["overall"]["hidden_share"] for results in (self.before, self.after)]
-        methods = [results.run["method"] for results in (self.before, self.after)]
-        caution = f"\nThe methods differ ({' and '.join(methods)}), which changes flows too." * (len(set(methods)) > 1)
-        return (
-            f"People routed: {people[0]} before, {people[1]} after; counts are not scaled for the difference.\n"
-            f"Of {km.sum():,.1f} km of directed road shown in either period, {km[change > 0].sum():,.1f} km gained "
-            f"people and {km[change < 0].sum():,.1f} km lost some.\n"
-            f"{km[self.flows['change'].isna()].sum():,.1f} km are hidden in one period, so only the least change is "
-            f"known. Hidden flows are {hidden[0]:.0%} of the distance travelled before and {hidden[1]:.0%} after.\n"
-            f"A change of {ROUND_TO} can come from rounding alone.{caution}"
+        people = [f"{run['people_routed'] or 'few'} ({when})" for run, when in zip(runs, self.periods, strict=True)]
+        found = (
+            f"Clear changes: {km[clear & (change > 0)].sum():,.1f} km of road gained people and "
+            f"{km[clear & (change < 0)].sum():,.1f} km lost some, of {km.sum():,.1f} km shown in either period."
         )
+        pairs = f"{self.matrix['clear'].sum():,} of {len(self.matrix):,} zone pairs"
+        hops = f" and {self.rail['clear'].sum():,} of {len(self.rail):,} rail hops" * (len(self.rail) > 0)
+        lines = [
+            found if clear.any() else f"No clear change on the {km.sum():,.1f} km of road shown in either period.",
+            f"{pairs}{hops} changed clearly.",
+            "A change is clear if it exceeds its uncertainty, which chance does on up to one road in twenty.",
+            f"People routed: {people[0]} and {people[1]}. Counts are not scaled, but clear changes allow for that.",
+        ]
+        if unsure_km := km[clear & self.flows["ambiguous"]].sum():
+            lines.append(
+                f"On {unsure_km:,.1f} km of the clear changes, the records cannot tell the road from one beside it."
+            )
+        if runs[0]["method"] != runs[1]["method"]:
+            lines.append(f"The methods differ ({runs[0]['method']} and {runs[1]['method']}), which changes flows too.")
+        if runs[0]["software_version"] != runs[1]["software_version"]:
+            lines.append("Different releases wrote the two folders, which changes flows too.")
+        return "\n".join(lines)
 
     def save(self, folder: Folder) -> None:
-        """Write `flow_changes.geojson`, `matrix_changes.csv`, `map.html` and `diff.json`."""
-        runs = {"before": self.before.run, "after": self.after.run}
+        """Write the three tables, `map.html` and `diff.json` to a folder."""
+        runs = {"before": _without_hidden(self.before.run), "after": _without_hidden(self.after.run)}
         simulated = any(run["simulated"] for run in runs.values())
         with atomic_folder(Path(folder), kinds.DIFFERENCE) as staging:
             write_geojson([self.flows.round(3)], staging / "flow_changes.geojson", simulated)
+            if len(self.rail):
+                write_geojson([self.rail], staging / "rail_changes.geojson", simulated)
             write_table(self.matrix, staging / "matrix_changes.csv")
             (staging / "map.html").write_text(change_page(self, simulated), encoding="utf-8")
             write_json({"format_version": FORMAT_VERSION, "simulated": simulated, **runs}, staging / "diff.json")
 
 
+def _without_hidden(run: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 of `run.json` says enough about what is hidden to give some of it away."""
+    return {name: value for name, value in run.items() if name != "hidden"}
+
+
 def diff_results(before: Folder | Results, after: Folder | Results) -> Difference:
-    """Compare the flows to work and the zone matrices of two results folders. Neither needs its `personal/`."""
+    """Compare the flows to work and the zone matrices of two periods.
+
+    Args:
+        before: A folder of results or of published aggregates.
+        after: Another. Its roads may differ, as after a new road has opened.
+
+    Raises:
+        InputError: If the two have different zones, or count different modes or the users of different roads.
+    """
     before, after = load_results(before), load_results(after)
-    if before.run["zone_size_m"] != after.run["zone_size_m"]:
-        raise InputError(f"{before.folder} and {after.folder} have different zones; `commute publish` one of them anew")
-    matrices = before.matrix.rename(columns={"people": "before"}), after.matrix.rename(columns={"people": "after"})
-    limits = before.run["min_people"], after.run["min_people"]
-    flows = _with_change(_paired_flows(before.flows, after.flows), *limits)
-    matrix = _with_change(matrices[0].merge(matrices[1], how="outer", on=["home_zone", "work_zone"]), *limits)
-    return Difference(flows, matrix, before, after)
+    counted = [(run["mode"], run["link"] and run["link"]["road"]) for run in (before.run, after.run)]
+    if counted[0] != counted[1]:
+        raise InputError(f"{before.folder} and {after.folder} count different modes or roads' users; make them alike")
+    old, new = _matrices(before, after)
+    matrix = _side_by_side(old, new, ["home_zone", "work_zone"])
+    hop = ["line", "from_station", "to_station"]
+    lines = pd.concat([after.rail_flows, before.rail_flows])[[*hop, "geometry"]].drop_duplicates(hop)
+    rail = lines.merge(_side_by_side(before.rail_flows, after.rail_flows, hop), on=hop)
+    flows, matrix, rail = (
+        _with_change(table, before.run, after.run) for table in (paired_flows(before.flows, after.flows), matrix, rail)
+    )
+    return Difference(flows, matrix, before, after, rail)
 
 
-def _with_change(table: pd.DataFrame, min_before: int, min_after: int) -> pd.DataFrame:
-    """Largest change first. A hidden count is at most `min_people - 1`, rounded up to stay on the safe side."""
+def _side_by_side(before: pd.DataFrame, after: pd.DataFrame, key: list[str]) -> pd.DataFrame:
+    old, new = (pd.DataFrame(table[[*key, "people"]]).drop_duplicates(key) for table in (before, after))
+    return old.rename(columns={"people": "before"}).merge(new.rename(columns={"people": "after"}), how="outer", on=key)
+
+
+def _matrices(before: Results, after: Results) -> list[pd.DataFrame]:
+    """Return both matrices on the same zones. Of two sizes that were chosen automatically, the larger is used."""
+    both = before, after
+    sizes = [results.run["zone_size_m"] for results in both]
+    if sizes[0] == sizes[1] and (sizes[0] or _same_polygons(before, after)):
+        return [before.matrix, after.matrix]
+    advice = "`commute publish` both with the same --zones"
+    if all(sizes):
+        finer, size_m = both[int(np.argmin(sizes))], max(sizes)
+        if all(results.run["zone_size_chosen"] for results in both) and (finer.folder / STATE).is_dir():
+            coarser, _ = count_zones(finer, None, finer.run["min_people"], size_m, finer.run["mode"])
+            return [coarser if results is finer else results.matrix for results in both]
+        advice = f"`commute publish` both with --zone-size-m {size_m}"
+    raise InputError(f"{before.folder} and {after.folder} have different zones; {advice}")
+
+
+def _same_polygons(before: Results, after: Results) -> bool:
+    """Whether all zones have the same names, and the published ones the same shapes. Version 1 tells only of those."""
+    names = [results.run["zone_names_digest"] for results in (before, after)]
+    if all(names) and names[0] != names[1]:
+        return False
+    old, new = (results.zones.dropna(subset="geometry") for results in (before, after))
+    old_areas, new_areas = (shapely.make_valid(zones.geometry.to_numpy()) for zones in (old, new))
+    named_alike = pd.Index(new["zone"]).get_indexer(old["zone"])
+    shared = old_areas[named_alike >= 0]
+    apart = shapely.area(shapely.symmetric_difference(shared, new_areas[named_alike[named_alike >= 0]]))
+    renamed = shapely.STRtree(new_areas).query(shapely.point_on_surface(old_areas[named_alike < 0]), "within").size
+    return bool((apart <= SAME_ZONE * shapely.area(shared)).all() and (all(names) or not renamed))
+
+
+def _with_change(table: pd.DataFrame, run_before: dict[str, Any], run_after: dict[str, Any]) -> pd.DataFrame:
     before, after = table["before"].astype("Int64"), table["after"].astype("Int64")
-    most_before, most_after = (-(-(limit - 1) // ROUND_TO) * ROUND_TO for limit in (min_before, min_after))
-    least = (after - before).fillna((after - most_before).clip(lower=0)).fillna((most_after - before).clip(upper=0))
-    table = table.assign(before=before, after=after, change=after - before, change_at_least=least.astype(int))
-    return table.sort_values("change_at_least", key=abs, ascending=False, kind="stable", ignore_index=True)
+    old, new = _nearest_possible(before, after, run_before), _nearest_possible(after, before, run_after)
+    least, noise = new - old, np.ceil(np.hypot(uncertainty(old), uncertainty(new))).astype(int)
+    people = run_before["people_routed"], run_after["people_routed"]
+    growth = people[1] / people[0] if all(people) and not run_after["link"] else 1.0
+    beyond_growth = (new - growth * old) * np.sign(least) > np.hypot(growth * uncertainty(old), uncertainty(new))
+    clear = (np.abs(least) > noise) & beyond_growth
+    table = table.assign(before=before, after=after, change=after - before, change_at_least=least)
+    order = np.lexsort((-np.abs(least), ~clear))
+    return table.assign(uncertainty=noise, clear=clear).iloc[order].reset_index(drop=True)
 
 
-@dataclass(frozen=True)
-class _Steps:
-    """Flows cut into short straight pieces, in metres."""
-
-    ends: Floats  # (steps, 2, 2)
-    flow: Ints
-
-    @classmethod
-    def of(cls, lines: NDArray[Any]) -> "_Steps":
-        xy, flow = shapely.get_coordinates(shapely.segmentize(lines, STEP_M), return_index=True)
-        start = np.flatnonzero((flow[1:] == flow[:-1]) & (xy[1:] != xy[:-1]).any(axis=1))
-        return cls(np.stack([xy[start], xy[start + 1]], axis=1), flow[start])
-
-    @property
-    def heading(self) -> Floats:
-        along = self.ends[:, 1] - self.ends[:, 0]
-        return np.asarray(along / np.linalg.norm(along, axis=1, keepdims=True))
-
-    def flow_under(self, other: "_Steps") -> Ints:
-        """For each step, the nearest flow of `other` that runs the same way through its middle, or -1."""
-        middles, lines = shapely.points(self.ends.mean(axis=1)), shapely.linestrings(other.ends)
-        mine, theirs = shapely.STRtree(lines).query(middles, predicate="dwithin", distance=SAME_ROAD_M)
-        alike = (self.heading[mine] * other.heading[theirs]).sum(axis=1) > SAME_HEADING
-        mine, theirs = mine[alike], theirs[alike]
-        order = np.lexsort((shapely.distance(middles[mine], lines[theirs]), mine))
-        matched, nearest = np.unique(mine[order], return_index=True)
-        flow = np.full(len(self.flow), -1)
-        flow[matched] = other.flow[theirs[order[nearest]]]
-        return flow
-
-
-def _paired_flows(before: gpd.GeoDataFrame, after: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
-    """All of `after`, cut where the flow beneath it changes, and what of `before` it does not cover."""
-    both = np.concatenate([before.geometry.to_numpy(), after.geometry.to_numpy()])
-    plane = LocalProjection.around(*shapely.get_coordinates(both).T) if len(both) else LocalProjection(0, 0)
-    old, new = (_flat(flows, plane) for flows in (before, after))
-    old_steps, new_steps = _Steps.of(old.geometry.to_numpy()), _Steps.of(new.geometry.to_numpy())
-    current, beneath = _stretches(new, new_steps, _partners(new, old, new_steps, old_steps))
-    past, above = _stretches(old, old_steps, _partners(old, new, old_steps, new_steps))
-    current = current.assign(before=old["people"].reindex(beneath).array).rename(columns={"people": "after"})
-    table = pd.concat([current, past[above < 0].rename(columns={"people": "before"})], ignore_index=True)
-    lines = table.geometry.to_numpy()
-    table = pd.DataFrame(table[["source_ids", "highway", "before", "after"]]).assign(length_m=shapely.length(lines))
-    return gpd.GeoDataFrame(table, geometry=shapely.transform(lines, plane.to_degrees, interleaved=False), crs=4326)
-
-
-def _flat(flows: gpd.GeoDataFrame, plane: LocalProjection) -> gpd.GeoDataFrame:
-    lines = shapely.transform(flows.geometry.to_numpy(), plane.to_metres, interleaved=False)
-    return gpd.GeoDataFrame(pd.DataFrame(flows[["source_ids", "highway", "people"]]), geometry=lines)
-
-
-def _partners(flows: gpd.GeoDataFrame, others: gpd.GeoDataFrame, steps: _Steps, other_steps: _Steps) -> Ints:
-    """For each step, the other period's flow along it, or -1. Flows drawn identically pair with each other only."""
-    shapes, other_shapes = (pd.Index(shapely.to_wkb(frame.geometry.to_numpy())) for frame in (flows, others))
-    first = np.flatnonzero(~other_shapes.duplicated())
-    twin = np.append(first, -1)[other_shapes[first].get_indexer(shapes)][steps.flow]
-    free = ~other_shapes.isin(shapes)[other_steps.flow]
-    unpaired = _Steps(steps.ends[twin < 0], steps.flow[twin < 0])
-    twin[twin < 0] = unpaired.flow_under(_Steps(other_steps.ends[free], other_steps.flow[free]))
-    return np.asarray(twin)
-
-
-def _stretches(flows: gpd.GeoDataFrame, steps: _Steps, partner: Ints) -> tuple[gpd.GeoDataFrame, Ints]:
-    """One row per run of steps with the same flow and partner, and that partner."""
-    opens = (np.diff(steps.flow, prepend=-2) != 0) | (np.diff(partner, prepend=-2) != 0)
-    first, stretch = np.flatnonzero(opens), np.cumsum(opens) - 1
-    xy = np.insert(steps.ends[:, 1], first, steps.ends[first, 0], axis=0)
-    lines = shapely.linestrings(xy, indices=np.insert(stretch, first, stretch[first]))
-    return flows.iloc[steps.flow[first]].set_geometry(shapely.simplify(lines, 0.01)), partner[first]
+def _nearest_possible(counts: "pd.Series[Any]", others: "pd.Series[Any]", run: dict[str, Any]) -> Any:
+    """Fill each hidden count with the value nearest to the other period's that it may have."""
+    most = -(-(run["min_people"] - 1) // ROUND_TO) * ROUND_TO
+    return counts.fillna(others.clip(upper=most)).to_numpy(int)

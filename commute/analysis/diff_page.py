@@ -24,11 +24,8 @@ LEAST_TERM = {"at least": "One period's count is hidden, so only the smallest po
 
 def change_page(difference: "Difference", simulated: bool) -> str:
     """Return the page as HTML. It opens on all the clear changes, and draws gains and losses to one scale."""
-    roads, matrix = difference.flows, difference.matrix
-    roads = roads.assign(name="", ambiguous=False, uncertainty=pd.NA, clear=roads["change_at_least"] != 0)
-    matrix = matrix.assign(uncertainty=pd.NA, clear=matrix["change_at_least"] != 0)
-    rail = roads.iloc[:0].assign(line="", from_station="", to_station="")
-    before, after = "before", "after"
+    roads, matrix, rail = difference.flows, difference.matrix, difference.rail
+    before, after = difference.periods
     clear = pd.concat([frame.loc[frame["clear"], ["change_at_least", "geometry"]] for frame in (roads, rail)])
     under, names = parts.base_layers(difference.after.roads)
     unsure = roads.geometry[roads["clear"] & roads["ambiguous"]].to_numpy()

@@ -1,9 +1,11 @@
 """Pictures: the paper's two views of one person, and the published flows."""
 
 import os
+import textwrap
 from pathlib import Path
 from typing import Any
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
@@ -17,10 +19,12 @@ from numpy.typing import NDArray
 from commute.analysis.person_view import PersonView, view_person
 from commute.arrays import Floats
 from commute.recovery.tables import Recovery
+from commute.results import kinds
 from commute.results.folder import Folder, Results, load_results
-from commute.results.privacy import rule
+from commute.results.summary import describe
 from commute.roads.network import Roads
 from hierembed.io.errors import InputError
+from hierembed.io.output_kinds import FileKind
 from hierembed.io.outputs import atomic_file
 from hierembed.maps import style
 from hierembed.maps.layers import by_amount
@@ -28,6 +32,8 @@ from hierembed.maps.layers import by_amount
 SUFFIXES = (".png", ".svg", ".pdf", ".jpg")
 TOWER, LEADER = "#f2b705", "#1a5c9e"
 PANEL_IN, FLOWS_IN = 5.5, 7.0
+AMBIGUOUS = "#c9b8e8"
+CAPTION_LETTERS = 125
 Bounds = tuple[float, float, float, float]
 
 
@@ -42,7 +48,7 @@ def plot_person(results: Folder | Results, user_id: str, path: str | os.PathLike
     bounds, height = _frame(view, recovery, route)
     with style.new_figure(2 * PANEL_IN + 0.9, PANEL_IN * height + 1.0) as figure:
         panels = figure.subplots(1, 2)
-        _draw_roads(list(panels), recovery.roads, bounds)
+        draw_roads(list(panels), recovery.roads, bounds)
         _draw_trajectories(panels[0], view)
         _draw_segments(panels[1], view, recovery.roads)
         _draw_routes(panels[1], view, recovery, route)
@@ -53,44 +59,65 @@ def plot_person(results: Folder | Results, user_id: str, path: str | os.PathLike
                 axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=4, fontsize=8, columnspacing=1.2)
         title = f"Person {user_id}" + ("" if status == "ok" else f": no route ({status.replace('_', ' ')})")
         figure.suptitle(title + " (simulated data)" * results.run["simulated"], x=0.005, ha="left", weight="bold")
-        _save(figure, path)
+        save_figure(figure, path)
     return figure
 
 
 def plot_flows(results: Folder | Results, path: str | os.PathLike[str] | None = None) -> Figure:
-    """Draw the published flows to work over the roads. Where both directions show, the busier is on top."""
+    """Draw the published flows to work by road and rail or, if there are none, the zone pairs.
+
+    Args:
+        results: A folder of results or of published aggregates.
+        path: Where to save the picture, as .png, .svg, .pdf or .jpg.
+
+    Raises:
+        InputError: If the folder cannot be read, or the path holds another kind of file.
+    """
     results = load_results(results)
-    flows, roads, run = results.flows.sort_values("people"), results.roads, results.run
-    xy = roads.to_metres(*shapely.get_coordinates(flows.geometry).T) if len(flows) else roads.junction_xy
-    bounds, height = _bounds_around(xy, roads)
-    paint = by_amount("People", flows["people"].to_numpy(float))
-    with style.new_figure(FLOWS_IN + 1.5, FLOWS_IN * height + 0.6) as figure:
+    roads, run = results.roads, results.run
+    layers = [("By road", results.flows, style.WARM), ("By rail", results.rail_flows, style.COOL[1:])]
+    layers = [layer for layer in layers if len(layer[1])] or [("Between zones", _pair_lines(results), style.WARM)]
+    lonlat = np.vstack([shapely.get_coordinates(lines.geometry) for _, lines, _ in layers])
+    bounds, height = bounds_around(roads.to_metres(*lonlat.T) if len(lonlat) else roads.junction_xy, roads)
+    unit = "trips" if run["population"] else "people"
+    with style.new_figure(FLOWS_IN + 1.5, FLOWS_IN * height + 1.0) as figure:
         axes = figure.subplots()
-        _draw_roads([axes], roads, bounds)
-        for code, swatch in enumerate(paint.swatches):
-            paths = _paths(flows.geometry.to_numpy()[paint.codes == code])
-            width = swatch.width_px * 0.6
-            axes.add_collection(
-                LineCollection(paths, colors=swatch.colour, lw=width, capstyle="round", label=swatch.label)
-            )
+        draw_roads([axes], roads, bounds)
+        if len(unsure := results.flows.geometry.to_numpy()[results.flows["ambiguous"].to_numpy(bool)]):
+            label = "This road or one beside it"
+            axes.add_collection(LineCollection(paths_of(unsure), colors=AMBIGUOUS, lw=7, capstyle="round", label=label))
+        for title, lines, ramp in layers if len(lonlat) else ():
+            paint = by_amount(title, lines[unit].to_numpy(float), ramp)
+            for code, swatch in enumerate(paint.swatches):
+                drawn = LineCollection(paths_of(lines.geometry.to_numpy()[paint.codes == code]), capstyle="round")
+                drawn.set(color=swatch.colour, linewidth=swatch.width_px * 0.6, label=f"{title} {swatch.label}")
+                axes.add_collection(drawn)
         style.finish_map(axes, bounds, run["credit"])
-        if len(flows):
-            axes.legend(title="People, one way", loc="upper left", bbox_to_anchor=(1, 1), alignment="left")
+        if len(lonlat):
+            axes.legend(title=f"{unit.title()}, one way", loc="upper left", bbox_to_anchor=(1, 1), alignment="left")
         axes.set_title("Usual routes to work" + " (simulated data)" * run["simulated"], weight="bold")
-        share = run["hidden"]["flows"]["overall"]["hidden_share"]
-        axes.set_xlabel(
-            f"{rule(run['min_people'])} Hidden: {share:.0%} of the distance travelled.", loc="left", size=7.5
-        )
-        _save(figure, path)
+        axes.set_xlabel(textwrap.fill(" ".join(describe(run)), CAPTION_LETTERS), loc="left", size=7.5, ma="left")
+        save_figure(figure, path, kinds.FLOW_PLOT)
     return figure
 
 
-def _save(figure: Figure, path: str | os.PathLike[str] | None) -> None:
+def _pair_lines(results: Results) -> gpd.GeoDataFrame:
+    """The matrix as straight lines between the middles of its zones."""
+    middles = pd.Series(
+        shapely.point_on_surface(results.zones.geometry.to_numpy()), results.zones["zone"], object
+    ).dropna()
+    matrix = results.matrix[results.matrix[["home_zone", "work_zone"]].isin(middles.index).all(axis=1)]
+    ends = (middles[matrix[end]].to_numpy() for end in ("home_zone", "work_zone"))
+    return gpd.GeoDataFrame(matrix, geometry=shapely.shortest_line(*ends), crs=4326)
+
+
+def save_figure(figure: Figure, path: str | os.PathLike[str] | None, kind: FileKind = kinds.PERSON_PLOT) -> None:
+    """Save a figure in the format that its name asks for, unless there is no path."""
     if path is None:
         return
     if Path(path).suffix.lower() not in SUFFIXES:
         raise InputError(f"{path}: cannot tell the format; end the name with one of {', '.join(SUFFIXES)}")
-    with atomic_file(Path(path)) as partial:
+    with atomic_file(Path(path), kind) as partial:
         figure.savefig(partial, bbox_inches="tight")
 
 
@@ -115,10 +142,10 @@ def _frame(view: PersonView, recovery: Recovery, route: NDArray[Any]) -> tuple[B
         shortest = roads.junction_xy[roads.edges.source[view.shortest]]
         usual = np.quantile(xy, [0.02, 0.98], axis=0)  # a day trip must not shrink the commute to a dot
         xy = np.vstack([usual, shortest, roads.to_metres(*shapely.get_coordinates(route).T)])
-    return _bounds_around(xy, roads)
+    return bounds_around(xy, roads)
 
 
-def _bounds_around(xy: Floats, roads: Roads) -> tuple[Bounds, float]:
+def bounds_around(xy: Floats, roads: Roads) -> tuple[Bounds, float]:
     """Bounds with a margin, between square and 5 by 3, and their height over their width."""
     size = np.ptp(xy, axis=0) * 1.15 + 800
     size = np.maximum(size, size[::-1] * [1.0, 0.6])
@@ -126,17 +153,17 @@ def _bounds_around(xy: Floats, roads: Roads) -> tuple[Bounds, float]:
     return (west, south, east, north), size[1] / size[0]
 
 
-def _draw_roads(panels: list[Axes], roads: Roads, bounds: Bounds) -> None:
+def draw_roads(panels: list[Axes], roads: Roads, bounds: Bounds) -> None:
     low, high = roads.to_metres(bounds[::2], bounds[1::2])
     starts, margin = roads.point_offsets[:-1], (high - low) * 0.1
     inside = np.maximum.reduceat(roads.point_xy, starts) >= low - margin
     inside &= np.minimum.reduceat(roads.point_xy, starts) <= high + margin
-    paths = _paths(roads.lonlat_lines(roads.segment_lines(np.flatnonzero(inside.all(axis=1)))))
+    paths = paths_of(roads.lonlat_lines(roads.segment_lines(np.flatnonzero(inside.all(axis=1)))))
     for axes in panels:
         axes.add_collection(LineCollection(paths, colors=style.ROAD, linewidths=0.5, zorder=0))
 
 
-def _paths(lines: NDArray[Any]) -> list[Floats]:
+def paths_of(lines: NDArray[Any]) -> list[Floats]:
     ends = np.cumsum(shapely.get_num_coordinates(lines))
     return np.split(shapely.get_coordinates(lines), ends)[:-1]
 
@@ -166,7 +193,7 @@ def _draw_segments(axes: Axes, view: PersonView, roads: Roads) -> None:
     segments = view.segments.sort_values("frequency")
     if segments.empty:
         return
-    paths = _paths(roads.lonlat_lines(roads.segment_lines(segments["segment"].to_numpy())))
+    paths = paths_of(roads.lonlat_lines(roads.segment_lines(segments["segment"].to_numpy())))
     widths = 1 + 8 * segments["frequency"] / segments["frequency"].max()
     drawn = LineCollection(
         paths, array=segments["hour"], cmap="plasma_r", linewidths=widths, capstyle="round", zorder=1
@@ -183,7 +210,7 @@ def _draw_routes(axes: Axes, view: PersonView, recovery: Recovery, route: NDArra
         outline = [patheffects.withStroke(linewidth=3.2, foreground=style.INK)]
         lonlat = recovery.roads.to_lonlat(recovery.roads.route_xy(view.shortest))
         axes.plot(*lonlat.T, color="white", lw=2, path_effects=outline, zorder=5, label="Shortest path")
-    for path in _paths(route):
+    for path in paths_of(route):
         axes.plot(*path.T, color="black", lw=2, zorder=6, label=f"Recovered ({recovery.options.method})")
 
 

@@ -6,56 +6,101 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from commute.cli.text import table_text
+from hierembed.io.output_kinds import listed_in
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from commute import Difference, Results
+    from commute import Aggregates, Difference, Results, Validation
 
 SIMULATED = "Simulated data."
 TOP = 10
 
 
 def aggregates(results: Results) -> str:
-    from commute.results.page import describe
+    """What the aggregates of a folder show and hide."""
+    from commute.results.summary import describe
 
-    lines = [SIMULATED] * results.run["simulated"] + describe(results.run)[1:]
-    hidden = results.run["hidden"]
-    if hidden["flows"]["overall"]["hidden"] and not hidden["flows"]["overall"]["shown"]:
-        lines.append("No flow can be shown: that takes more people, or `commute publish` with a lower --min-people.")
-    elif hidden["matrix"]["hidden"] and not hidden["matrix"]["shown"]:
-        lines.append("No zone pair can be shown: try `commute publish` with a larger --zone-size-m.")
-    return "\n".join(lines)
+    return "\n".join([SIMULATED] * results.run["simulated"] + describe(results.run))
 
 
 def files(folder: Path, personal: str = "") -> str:
-    lines = [f"Wrote {folder}", "  to pass on  map.html, flows.geojson, flows_home.geojson, matrix.csv, zones.geojson"]
+    """What was written."""
+    names = sorted(name for name in listed_in(folder) if name.endswith((".html", ".geojson", ".csv", ".omx")))
+    lines = [f"Wrote {folder}", f"  to pass on  {', '.join(names)}"]
     return "\n".join(lines + [f"  personal/   {personal}"] * bool(personal))
 
 
+def link_users(found: Aggregates) -> str:
+    """Where the users of a road live and work."""
+    from commute.results.summary import describe
+
+    lines = [SIMULATED] * found.run["simulated"] + describe(found.run)
+    for column in ("homes", "workplaces"):
+        if len(zones := found.zones[["zone", column]].dropna().nlargest(TOP, column)):
+            lines += [f"Zones with the most {column}:", table_text(zones)]
+    return "\n".join(lines)
+
+
 def changes(difference: Difference) -> str:
+    """The summary of a difference, and its largest clear changes."""
     simulated = difference.before.run["simulated"] or difference.after.run["simulated"]
-    lines = [*[SIMULATED] * simulated, difference.summary()]
-    flows = difference.flows.drop(columns="geometry").drop_duplicates("source_ids")
+    lines, flows = [*[SIMULATED] * simulated, difference.summary()], difference.flows[difference.flows["clear"]]
     flows = flows.assign(
-        source_ids=flows["source_ids"].str.slice(0, 24), length_m=flows["length_m"].round().astype(int)
+        road=flows["name"].where(flows["name"] != "", flows["source_ids"]).astype(str).str.slice(0, 30)
     )
-    for title, table in (("roads", flows), ("zone pairs", difference.matrix)):
-        if len(top := table[table["change_at_least"] != 0].head(TOP)):
+    flows = flows.drop_duplicates("road").assign(ambiguous=flows["ambiguous"].map({True: "yes", False: ""}))
+    tables = (
+        ("roads", flows, ["road", "highway", "ambiguous"]),
+        ("rail hops", difference.rail, ["line", "from_station", "to_station"]),
+        ("zone pairs", difference.matrix, ["home_zone", "work_zone"]),
+    )
+    for title, table, names in tables:
+        if len(top := table[table["clear"]].head(TOP)):
             counts = {name: top[name].astype("string").fillna("hidden") for name in ("before", "after")}
-            lines += [f"Largest changes on {title}:", table_text(top.drop(columns="change").assign(**counts))]
+            shown = top[[*names, *counts, "change_at_least", "uncertainty"]].assign(**counts)
+            lines += [f"Largest clear changes on {title}:", table_text(shown)]
     return "\n".join(lines)
 
 
 def suggestions(routes: pd.DataFrame) -> str:
+    """Suggested routes, or why there are none."""
     from commute.results.privacy import rule
 
     least, hidden = routes.attrs["min_people"], routes.attrs["people_hidden"]
-    squares = f"between the {routes.attrs['neighbourhood_m'] / 1e3:g} km squares around home and work"
     lines = [SIMULATED] * routes.attrs["simulated"]
-    if len(routes):
-        lines += [f"Common routes {squares}:", table_text(routes.drop(columns=["source_ids", "geometry"]))]
-    else:
-        lines.append(f"No route is common to {least} or more people {squares}.")
+    if routes.empty:
+        return "\n".join([*lines, routes.attrs["why_not"]])
+    table = routes[["rank", "people", "length_m", "common_share"]].assign(roads=routes["road_names"].str.slice(0, 60))
+    table = table if routes["road_names"].any() else table.drop(columns="roads")
+    if routes["basis"].iloc[0] == "flows":
+        heading = (
+            f"No group of {least} people is known to make this trip. This route keeps to roads that commuters use:"
+        )
+        return "\n".join([*lines, heading, table_text(table.drop(columns="people"))])
+    squares = f"who pass the {routes.attrs['neighbourhood_m'] / 1e3:g} km squares around both places"
     others = f"About {hidden:,}" if hidden else f"Fewer than {least}"
-    return "\n".join([*lines, rule(least), f"{others} people go ways that are not shown."])
+    lines += [f"Common routes of people {squares}:", table_text(table), rule(least)]
+    return "\n".join([*lines, f"{others} people go ways that are not shown."])
+
+
+def fit_to_counts(validation: Validation) -> str:
+    """How well the flows fit the traffic counts."""
+    summary, sites = validation.summary, validation.summary["sites"]
+    why = {"hidden": "too few people to show", "no road": "no road found", "no count": "no count"}
+
+    def geh(suffix: str) -> str:
+        return f"under 5 at {summary[f'geh_under_5{suffix}']:.0%} of sites, median {summary[f'median_geh{suffix}']:.1f}"
+
+    unit = "trips on an average weekday" if summary["unit"] == "trips" else "people in the records"
+    lines = [
+        *[SIMULATED] * summary["simulated"],
+        f"Compared {unit} ({summary['mode'] or 'all modes'}) with {sites['compared']:,} of "
+        f"{sum(sites.values()):,} counts",
+        *(f"  left out {sites[status]:,}: {reason}" for status, reason in why.items() if status in sites),
+        "  R²           " + ("needs three sites that differ" if summary["r2"] is None else f"{summary['r2']:.2f}"),
+        f"  GEH          {geh('')}",
+        f"  GEH, scaled  {geh('_scaled')}, after multiplying by {summary['scale']:.3g} to match the counts' total",
+    ]
+    advice = "People in the records are only a sample; `commute publish --population` scales them to trips."
+    return "\n".join(lines + [advice] * (summary["unit"] == "people"))

@@ -10,6 +10,7 @@ from commute.cli import aggregate_text, publish, text
 from commute.cli import options as shared
 from commute.options import CURVE_PEOPLE
 from commute.results import kinds
+from commute.results.options import TRIPS
 from hierembed.io.outputs import check_file, check_folder, check_table_path, write_table
 
 FOLDER = click.argument("folder", type=shared.PATH, metavar="DIR")
@@ -52,7 +53,7 @@ def evaluate(
 @click.option("--user", metavar="ID", show_default="the flows", help="A user_id from personal/people.csv.")
 @shared.output_option("The picture (.png, .svg, .pdf or .jpg).", metavar="FILE")
 def plot(folder: Path, user: str | None, output: Path) -> None:
-    """Draw one person's towers, daily trajectories and routes, or the flows."""
+    """Draw the published flows or, with --user, one person's evidence and routes."""
     check_file(output, kinds.FLOW_PLOT)
     if user is None:
         commute.plot_flows(folder, output)
@@ -68,7 +69,8 @@ def plot(folder: Path, user: str | None, output: Path) -> None:
 def diff(before: Path, after: Path, output: Path | None) -> None:
     """Show how flows changed between two results folders.
 
-    Only published values are used, and the two runs may have different roads.
+    A change is marked clear only if it is larger than noise. Only published values are used, and the two runs may have
+    different roads. To compare two periods of one file, recover each with --from and --to.
     """
     if output:
         check_folder(output, kinds.DIFFERENCE)
@@ -94,7 +96,7 @@ def suggest(
     min_people: int | None,
     output: Path | None,
 ) -> None:
-    """Give the common routes between a home and a workplace."""
+    """Give the common routes by motor from one place to another."""
     if output:
         check_table_path(output)
         check_file(output, kinds.SUGGESTIONS)
@@ -105,4 +107,28 @@ def suggest(
         click.echo(f"Wrote {output}")
 
 
-COMMANDS = [evaluate, plot, diff, suggest]
+@click.command()
+@FOLDER
+@click.option(
+    "--counts",
+    type=shared.PATH,
+    metavar="FILE",
+    required=True,
+    help="Traffic counts: `count`, with `road` (an id or name), `lon` and `lat`, or a geometry. A row may also have a "
+    "`direction` and an `hour`.",
+)
+@click.option("--trip", type=click.Choice([*TRIPS, "both"]), default="both", help="The trips that the counts cover.")
+@click.option("--json", "as_json", is_flag=True, show_default="off", help="Print JSON instead of text.")
+@shared.output_option("Folder for each site's figures and the scatter plot.", required=False)
+def validate(folder: Path, counts: Path, trip: str, as_json: bool, output: Path | None) -> None:
+    """Compare DIR's flows with traffic counts: GEH, R² and a scatter plot."""
+    if output:
+        check_folder(output, kinds.VALIDATION, [counts])
+    validation = commute.validate(folder, counts, trip)
+    click.echo(json.dumps(validation.summary, indent=2) if as_json else aggregate_text.fit_to_counts(validation))
+    if output:
+        validation.save(output)
+    click.echo(f"Wrote {output}: scatter.png, sites.csv" if output else "Add -o DIR for the scatter plot.", err=as_json)
+
+
+COMMANDS = [evaluate, plot, diff, suggest, validate]

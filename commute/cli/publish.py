@@ -1,4 +1,4 @@
-"""`commute publish`, and the options of the aggregates, which `commute recover` takes too."""
+"""`commute publish` and `commute link`, and the options of the aggregates, which `commute recover` takes too."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,8 +8,11 @@ import click
 import commute
 from commute.cli import aggregate_text as text
 from commute.cli.options import PATH, add_options, datum_option, output_option
-from commute.options import MIN_PEOPLE, PublishOptions
+from commute.options import MIN_PEOPLE
+from commute.results import kinds
+from commute.results.options import MODES, PublishOptions
 from hierembed.console import Callback, bundle_options
+from hierembed.io.outputs import check_folder
 
 if TYPE_CHECKING:
     import geopandas as gpd
@@ -38,7 +41,8 @@ _PUBLISH = (
     click.option(
         "--zone-size-m",
         metavar="METRES",
-        default=PublishOptions.zone_size_m,
+        type=int,
+        show_default="the smallest that shows most people",
         help="Side of the mesh cells, a multiple of 125.",
     ),
     click.option("--simulated", is_flag=True, show_default="off", help="Label the outputs as simulated data."),
@@ -59,21 +63,57 @@ def zones_of(zones: Path | None, zone_column: str | None, zones_datum: str | Non
     return None if zones is None else commute.read_zones(zones, zone_column, zones_datum)
 
 
+_AS_IN_THE_RUN = (
+    min_people_option(None),
+    click.option(
+        "--zone-size-m", type=int, metavar="METRES", show_default="as in the run", help="Side of the mesh cells."
+    ),
+    *_ZONES,
+)
+
+
+def _run_options(command: Callback) -> Callback:
+    return add_options(_AS_IN_THE_RUN, command)
+
+
+def _given(zones: Path | None, zone_column: str | None, zones_datum: str | None, **values: Any) -> dict[str, Any]:
+    given = values | {"zones": zones_of(zones, zone_column, zones_datum)}
+    return {name: value for name, value in given.items() if value is not None}
+
+
 @click.command()
 @click.argument("folder", type=PATH, metavar="DIR")
 @output_option("Folder for the aggregates.")
-@min_people_option(None)
-@click.option("--zone-size-m", type=int, metavar="METRES", show_default="as in the run", help="Side of the mesh cells.")
-@zone_options
-def publish(folder: Path, output: Path, min_people: int | None, zone_size_m: int | None, **zone_options: Any) -> None:
+@click.option("--mode", type=click.Choice(MODES), show_default="all", help="Count only those who commute this way.")
+@click.option(
+    "--population",
+    type=PATH,
+    metavar="FILE",
+    show_default="none",
+    help="Residents by zone, to scale people to trips on an average weekday: polygons with a `residents` column, or a "
+    "table of `zone` and `residents`.",
+)
+@_run_options
+def publish(folder: Path, output: Path, **values: Any) -> None:
     """Write DIR's aggregates alone to another folder, to pass on.
 
     The threshold and zones can differ from the run's; nobody is routed again.
     """
-    given = {"min_people": min_people, "zone_size_m": zone_size_m}
-    changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    click.echo(text.aggregates(commute.publish(folder, output, zones_of(**zone_options), **changes)))
+    check_folder(output, kinds.PUBLISHED, [values["zones"]])
+    click.echo(text.aggregates(commute.publish(folder, output, **_given(**values))))
     click.echo(text.files(output))
 
 
-COMMANDS = [publish]
+@click.command()
+@click.argument("folder", type=PATH, metavar="DIR")
+@click.option("--road", metavar="SOURCE_ID", required=True, help="The road's id in `source_ids`, or its name.")
+@output_option("Folder for its users' flows, zones and map.")
+@_run_options
+def link(folder: Path, road: str, output: Path, **values: Any) -> None:
+    """Show who takes a road to work: their homes, workplaces and routes."""
+    check_folder(output, kinds.LINK, [values["zones"]])
+    click.echo(text.link_users(commute.select_link(folder, road, output, **_given(**values))))
+    click.echo(text.files(output))
+
+
+COMMANDS = [publish, link]

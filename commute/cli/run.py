@@ -8,8 +8,9 @@ import click
 import commute
 from commute.cli import aggregate_text, publish, text
 from commute.cli import options as shared
-from commute.options import DEMO_PEOPLE, PublishOptions, RecoverOptions, RoadOptions
+from commute.options import DEMO_PEOPLE, RecoverOptions, RoadOptions
 from commute.results import kinds
+from commute.results.options import PublishOptions
 from hierembed.console import reading_options, sharding_options
 from hierembed.io.options import ReadOptions, ShardOptions
 from hierembed.io.outputs import check_folder

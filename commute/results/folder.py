@@ -12,25 +12,39 @@ from typing import Any
 
 import geopandas as gpd
 import pandas as pd
+import pyarrow.parquet as pq
 
 from commute.arrays import Ints
 from commute.options import RecoverOptions
-from commute.recovery.tables import Recovery, batch_rows
+from commute.recovery.tables import BY_ROUTE, Recovery, batch_rows
+from commute.results.privacy import uncertainty
 from commute.roads.network import Roads
 from commute.roads.store import load_roads
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
 from hierembed.io.values import FORMULA
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FLOW_FILES = {"to_work": "flows.geojson", "to_home": "flows_home.geojson"}
+RAIL_FILES = {"to_work": "rail_flows.geojson", "to_home": "rail_flows_home.geojson"}
+STATIONS = "stations.geojson"
 ROADS = "roads.npz"
 PERSONAL = "personal"
 SEGMENTS = "personal/route_segments.parquet"
 STATE = "personal/state"
 RECORDS = "personal/state/records"
 ZONES = "personal/state/zones.parquet"
-EDGE_COLUMNS = ["route", "edge", "confidence", "hour"]
+BY_ROUTE_FILES = {
+    "route_edges": SEGMENTS,
+    "rides": "personal/state/rides.parquet",
+    "alternatives": "personal/state/alternatives.parquet",
+}
+_ADDED_IN_VERSION_2: dict[str, Any] = {
+    **dict.fromkeys(["period", "mode", "population", "link", "zone_names_digest"]),
+    **{"zone_size_chosen": False, "people_by_mode": {}, "ambiguous_share": 0.0},
+}
+_FLOW_COLUMNS = ["segment_id", "forward", "source_ids", "name", "highway", "people", "uncertainty", "ambiguous"]
+_RAIL_COLUMNS = ["line", "from_station", "to_station", "people", "uncertainty"]
 
 Folder = str | os.PathLike[str]
 
@@ -46,11 +60,11 @@ class Results:
 
     @cached_property
     def run(self) -> dict[str, Any]:
-        """`run.json`."""
+        """The contents of `run.json`."""
         if not (path := self.folder / "run.json").is_file():
             raise InputError(f"{self.folder} holds no finished results (no run.json); make them with `commute recover`")
         with self._reading():
-            return dict(json.loads(path.read_bytes()))
+            return _ADDED_IN_VERSION_2 | dict(json.loads(path.read_bytes()))
 
     @cached_property
     def flows(self) -> gpd.GeoDataFrame:
@@ -59,11 +73,28 @@ class Results:
 
     @cached_property
     def matrix(self) -> pd.DataFrame:
-        """The published `home_zone`, `work_zone` and `people`."""
+        """The published matrix, as `count_zones` gives it."""
         with self._reading():
-            types = {"home_zone": str, "work_zone": str, "people": int}
-            matrix = pd.read_csv(self.folder / "matrix.csv", dtype=types, keep_default_na=False)
-            return matrix[list(types)].replace(f"^'({FORMULA})", r"\1", regex=True)
+            names = {"home_zone": str, "work_zone": str}
+            gaps = {name: [""] for name in pd.read_csv(self.folder / "matrix.csv", nrows=0) if name not in names}
+            matrix = pd.read_csv(self.folder / "matrix.csv", dtype=names, keep_default_na=False, na_values=gaps)
+            matrix[list(names)] = matrix[list(names)].replace(f"^'({FORMULA})", r"\1", regex=True)
+            return _typed(matrix).astype({"people": int})
+
+    @cached_property
+    def zones(self) -> gpd.GeoDataFrame:
+        """The published homes and workplaces of each zone."""
+        return self._features("zones.geojson", ["zone", "homes", "workplaces"])
+
+    @cached_property
+    def rail_flows(self) -> gpd.GeoDataFrame:
+        """The published rides to work between neighbouring stations; empty if there is no rail network."""
+        return self._features(RAIL_FILES["to_work"], _RAIL_COLUMNS, needed=False)
+
+    @cached_property
+    def stations(self) -> gpd.GeoDataFrame:
+        """The published boardings and alightings on the way to work; empty if there is no rail network."""
+        return self._features(STATIONS, ["station", "boardings", "alightings"], needed=False)
 
     @cached_property
     def roads(self) -> Roads:
@@ -86,7 +117,13 @@ class Results:
 
     @property
     def options(self) -> RecoverOptions:
+        """The options that the routes were recovered with."""
         return self._without_edges.options
+
+    @property
+    def fit(self) -> dict[str, Any]:
+        """The parameters that were learned from the records."""
+        return self._without_edges.fit
 
     @cached_property
     def recovery(self) -> Recovery:
@@ -104,9 +141,19 @@ class Results:
         return map(self.of_people, batch_rows(len(self.people)))
 
     def _with_edges(self, filters: list[tuple[str, str, int]] | None) -> Recovery:
+        tables = {}
         with self._reading(personal=True):
-            edges = pd.read_parquet(self.folder / SEGMENTS, columns=EDGE_COLUMNS, filters=filters)
-        return replace(self._without_edges, route_edges=edges)
+            for table, name in BY_ROUTE_FILES.items():
+                if table == "route_edges" or self._keeps_all_tables:
+                    stored = pq.read_schema(self.folder / name).names
+                    columns = [column for column in ("route", *BY_ROUTE[table]) if column in stored]
+                    tables[table] = pd.read_parquet(self.folder / name, columns=columns, filters=filters)
+        return replace(self._without_edges, **tables)
+
+    @property
+    def _keeps_all_tables(self) -> bool:
+        """Version 1 has no rides or alternatives. A folder that is still being filled has no `run.json`."""
+        return not (self.folder / "run.json").exists() or self.run["format_version"] > 1
 
     @cached_property
     def _without_edges(self) -> Recovery:
@@ -120,12 +167,16 @@ class Results:
             )
 
     def read_flows(self, trip: str) -> gpd.GeoDataFrame:
-        """The published flows `to_work` or `to_home`."""
+        """Return the published flows `to_work` or `to_home`."""
+        flows = self._features(FLOW_FILES[trip], _FLOW_COLUMNS)
+        return flows if "name" in flows else flows.assign(name="", ambiguous=False)
+
+    def _features(self, name: str, columns_if_empty: list[str], needed: bool = True) -> gpd.GeoDataFrame:
         with self._reading():
-            features = json.loads((self.folder / FLOW_FILES[trip]).read_bytes())["features"]
-            columns = None if features else ["segment_id", "forward", "source_ids", "highway", "people", "geometry"]
-            flows = gpd.GeoDataFrame.from_features(features, crs=4326, columns=columns)
-            return flows.astype({name: "Int64" for name in flows if name.startswith("people")})
+            exists = needed or (self.folder / name).exists()
+            features = json.loads((self.folder / name).read_bytes())["features"] if exists else []
+            columns = None if features else [*columns_if_empty, "geometry"]
+            return _typed(gpd.GeoDataFrame.from_features(features, crs=4326, columns=columns))
 
     @property
     def has_records(self) -> bool:
@@ -157,11 +208,22 @@ class Results:
             raise InputError(f"{self.folder}: a file is {cause}; run `commute recover` again") from error
 
 
+def _typed(table: pd.DataFrame) -> pd.DataFrame:
+    """Make the counts whole numbers with gaps, and add the uncertainty that version 1 lacks."""
+    counts = [name for name in table if name.startswith(("people", "homes", "workplaces", "boardings", "alightings"))]
+    table = table.astype(dict.fromkeys(counts, "Int64"))
+    return table.assign(uncertainty=uncertainty(table["people"])) if "people" in table else table
+
+
 def load_results(folder: Folder | Results) -> Results:
-    """Open the folder that `commute recover`, `commute demo` or `commute publish` wrote."""
+    """Open a folder that `commute recover`, `demo`, `publish` or `link` wrote, in this release or an earlier one.
+
+    Raises:
+        InputError: If the folder holds no finished results, or is from a later release.
+    """
     results = folder if isinstance(folder, Results) else Results(Path(folder))
-    if (version := results.run.get("format_version")) != FORMAT_VERSION:
-        raise InputError(
-            f"{results.folder} has format {version} and this version reads {FORMAT_VERSION}; recover it again"
-        )
+    if "rounded_to" not in results.run:
+        raise InputError(f"{results.folder} holds no commute results; make them with `commute recover`")
+    if (version := results.run.get("format_version")) not in range(1, FORMAT_VERSION + 1):
+        raise InputError(f"{results.folder} has format {version}, which is newer than this release; upgrade hierembed")
     return results

@@ -9,7 +9,7 @@ import pandas as pd
 import shapely
 
 from commute.results import page_parts as parts
-from commute.results.privacy import rule
+from commute.results.summary import describe
 from commute.roads.network import Roads
 from hierembed.maps import style
 from hierembed.maps.layers import HIDDEN, AnyLayer, Choice, Lines, Paint, Shapes, Swatch, by_amount, plain
@@ -35,9 +35,6 @@ def flow_page(
     stations: gpd.GeoDataFrame | None = None,
 ) -> str:
     """Flows over the roads and railways, by direction, mode and hour, beside lists of the largest."""
-    blank = {"name": "", "uncertainty": pd.NA, "ambiguous": False}
-    flows = {trip: frame.assign(**{k: v for k, v in blank.items() if k not in frame}) for trip, frame in flows.items()}
-    matrix = matrix if "uncertainty" in matrix else matrix.assign(uncertainty=pd.NA)
     rail, zones, link = rail or {}, zones[zones.geometry.notna()], run.get("link")
     has_flows = any(len(frame) for frame in [*flows.values(), *rail.values()])
     flow_layers = _flow_layers(flows, rail)
@@ -67,21 +64,6 @@ def flow_page(
         "Roads are counted by mode and by hour, but not by both at once.",
         focus=_focus([*flows.values(), *rail.values()] if has_flows else [zones]),
     )
-
-
-def describe(run: dict[str, Any]) -> list[str]:
-    """What the aggregates rest on and how much they hide, in sentences."""
-    hidden, people = run["hidden"], run["people_routed"]
-    overall, hourly, pairs = hidden["flows"]["overall"], hidden["flows"]["by_hour"], hidden["matrix"]
-    who = f"about {people:,}" if people else f"fewer than {run['min_people']}"
-    return [
-        f"The usual routes of {who} people, recovered from cell-tower records by the {run['method']} method.",
-        rule(run["min_people"]),
-        f"That hides {overall['hidden']:,} of {overall['hidden'] + overall['shown']:,} directed segments used on the "
-        f"way to work ({overall['hidden_share']:.0%} of the distance travelled, {hourly['hidden_share']:.0%} by hour) "
-        f"and {pairs['hidden']:,} of {pairs['hidden'] + pairs['shown']:,} zone pairs "
-        f"({pairs['hidden_share']:.0%} of people).",
-    ]
 
 
 def _focus(frames: list[gpd.GeoDataFrame]) -> list[float] | None:

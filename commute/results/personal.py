@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -12,10 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from commute.arrays import Ints, offsets_of, owners, take_runs
+from commute.arrays import Ints, entries_with, offsets_of, owners, take_runs
 from commute.recovery.tables import Recovery, join
-from commute.results.folder import PERSONAL, ROADS, SEGMENTS, STATE, Results
-from commute.roads.network import Roads
+from commute.results.folder import BY_ROUTE_FILES, PERSONAL, ROADS, STATE, Results
 from commute.roads.store import save_roads
 from hierembed.io.geojson import write_geojson
 from hierembed.io.outputs import write_json, write_table
@@ -30,7 +30,7 @@ def store(batches: Iterable[Recovery], folder: Path) -> None:
     personal, state = folder / PERSONAL, folder / STATE
     state.mkdir(parents=True, exist_ok=True)
     personal.chmod(0o700)
-    recovery = join(_write_segments(batches, folder / SEGMENTS))
+    recovery = join(_write_by_route(batches, folder))
     for name in ("people", "routes", "towers"):
         getattr(recovery, name).to_parquet(state / f"{name}.parquet", index=False)
     write_json({"options": asdict(recovery.options), "fit": recovery.fit}, state / "model.json")
@@ -48,48 +48,69 @@ def write_personal(results: Results, simulated: bool) -> None:
 
 
 def _features(recovery: Recovery, kind: str) -> gpd.GeoDataFrame:
-    source_ids = _source_ids(recovery.roads, *recovery.edges(kind))
-    return recovery.to_frame(kind).round(ROUTE_DECIMALS).assign(source_ids=source_ids)
-
-
-def _source_ids(roads: Roads, edges: Ints, offsets: Ints) -> list[str]:
-    """For each run of edges, the input's ids in order of travel, joined by `;`, with no id twice in a row."""
+    roads, (edges, offsets) = recovery.roads, recovery.edges(kind)
     entries, runs = take_runs(roads.source_offsets, roads.edges.segment[edges], roads.edges.forward[edges])
-    source, route = roads.source_index[entries], owners(runs[offsets])
-    new = (np.diff(source, prepend=-1) != 0) | (np.diff(route, prepend=-1) != 0)
-    sizes = np.bincount(route[new], minlength=len(offsets) - 1)
-    names = pa.LargeListArray.from_arrays(offsets_of(sizes), pa.array(roads.source_names[source[new]], pa.string()))
-    return list(pc.binary_join(names, ";").to_pylist())
+    number, used = pd.factorize(roads.edges.segment[edges])
+    columns = {
+        "source_ids": _joined(roads.source_index[entries], roads.source_names, runs[offsets]),
+        "road_names": _joined(number, roads.names(used), offsets),
+    }
+    if roads.transit is not None:
+        rows, offsets = entries_with(recovery.rides["route"].to_numpy(), recovery.routes_of_kind(kind).index)
+        hop, hops = recovery.rides["hop"].to_numpy()[rows], roads.transit.hops
+        stops = hops[["from_station", "to_station"]].to_numpy()[hop].ravel()
+        columns["rail_lines"] = _joined(hop, hops["line"], offsets)
+        columns["stations"] = _joined(stops, roads.transit.stations["name"], 2 * offsets)
+    return recovery.to_frame(kind).round(ROUTE_DECIMALS).assign(**columns)
 
 
-def _write_segments(batches: Iterable[Recovery], path: Path) -> Iterator[Recovery]:
-    """Move each batch's `route_edges` to one file, and pass on the rest."""
-    writer, first_route = None, 0
+def _joined(rows: Ints, names: Any, offsets: Ints) -> list[str]:
+    """For each run of rows, their names in order, joined by `;`, with no blank and none twice in a row."""
+    used, rows = np.unique(rows, return_inverse=True)
+    codes, distinct = pd.factorize(np.asarray(names, object)[used])
+    named = (distinct != "")[codes[rows]]
+    code, run = codes[rows][named], owners(offsets)[named]
+    new = (np.diff(code, prepend=-1) != 0) | (np.diff(run, prepend=-1) != 0)
+    sizes = np.bincount(run[new], minlength=len(offsets) - 1)
+    lists = pa.LargeListArray.from_arrays(offsets_of(sizes), pa.array(distinct, pa.string()).take(code[new]))
+    return list(pc.binary_join(lists, ";").to_pylist())
+
+
+def _write_by_route(batches: Iterable[Recovery], folder: Path) -> Iterator[Recovery]:
+    """Move each batch's long tables to their files, and pass on the rest."""
+    writers: dict[str, pq.ParquetWriter] = {}
+    first_route = 0
     with ExitStack() as stack:
         for batch in batches:
-            table = _segments(batch, first_route)
-            writer = writer or stack.enter_context(pq.ParquetWriter(path, table.schema, store_schema=False))
-            writer.write_table(table)
+            for name, path in BY_ROUTE_FILES.items():
+                frame = getattr(batch, name)
+                columns = _readable(batch) if name == "route_edges" else {}
+                columns |= {column: frame[column].to_numpy() for column in frame}
+                table = pa.table(columns | {"route": columns["route"] + first_route})
+                if name not in writers:
+                    writers[name] = stack.enter_context(
+                        pq.ParquetWriter(folder / path, table.schema, store_schema=False)
+                    )
+                writers[name].write_table(table)
             first_route += len(batch.routes)
-            yield replace(batch, route_edges=batch.route_edges[:0].copy())
+            yield replace(batch, **{name: getattr(batch, name)[:0].copy() for name in BY_ROUTE_FILES})
 
 
-def _segments(recovery: Recovery, first_route: int) -> pa.Table:
-    """`route_edges`, with the names that make a row readable alone."""
+def _readable(recovery: Recovery) -> dict[str, Any]:
+    """The columns that make a row of `route_edges` readable alone."""
     roads, table = recovery.roads, recovery.route_edges
     route, edge = table["route"].to_numpy(), table["edge"].to_numpy()
     segment = roads.edges.segment[edge]
     number, used = pd.factorize(segment)
     kind, kinds = pd.factorize(recovery.routes["kind"])
-    columns = {
+    return {
         "user_id": _named(recovery.routes["person"].to_numpy()[route], recovery.people["user_id"].tolist()),
         "kind": _named(kind[route], kinds.tolist()),
         "segment_id": segment,
         "forward": roads.edges.forward[edge],
         "source_ids": _named(number, roads.source_ids(used)),
-        **{name: table[name].to_numpy() for name in ("confidence", "hour")},
+        "name": _named(number, roads.names(used)),
     }
-    return pa.table(columns | {"route": route + first_route, "edge": edge})
 
 
 def _named(codes: Ints, names: list[str]) -> pa.DictionaryArray:

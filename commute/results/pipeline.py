@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from commute.features import FeatureSource
-from commute.options import PublishOptions
 from commute.recovery.inputs import Settings, open_inputs
 from commute.recovery.run import recover_in_batches
 from commute.results import kinds
 from commute.results.folder import RECORDS, Folder, Results, load_results
+from commute.results.options import PublishOptions
 from commute.results.save import fill_folder
 from commute.results.zones import read_zones
 from commute.roads.read import RoadSource
@@ -29,8 +29,19 @@ def recover_to_folder(
 ) -> Results:
     """Recover everybody's routes and save the results, with the records that `evaluate` and `plot_person` need.
 
-    `changes` are as for `recover_routes`, such as `timezone="Asia/Tokyo", method="paper"`. The folder is locked
-    meanwhile and changes only when everything is written; results already in it move to `FOLDER.earlier-N`.
+    The folder is locked meanwhile, and changes only when everything is written.
+
+    Args:
+        records: The cell-tower records, as for `recover_routes`.
+        towers: The tower table; None if the records have positions.
+        roads: A road file, a frame of lines, or `Roads`.
+        folder: Where to write. Earlier results there move to `FOLDER.earlier-N`.
+        publishing: How the aggregates are made.
+        zones: Polygons for the matrix, as for `read_zones`.
+        **changes: As for `recover_routes`, such as `timezone="Asia/Tokyo", start="2024-03-04"`.
+
+    Raises:
+        InputError: If an input cannot be used, nobody can be routed, or the folder holds something else.
     """
     sources = [records, towers, roads, zones, changes.get("transit")]
     settings, zones = Settings.of(**changes), None if zones is None else read_zones(zones)

@@ -47,20 +47,20 @@ class FolderKind:
         marker: A pattern that some path in every folder of this kind matches.
         names: What the command may write there, so that a clash is found before the work.
         personal: Whether only its owner may read it. Otherwise that holds for its `personal/` alone.
-        unless: A path whose presence shows that the folder is of another kind.
+        unless: Paths whose presence shows that the folder is of another kind.
     """
 
     what: str
     marker: str
     names: Sequence[str] = ()
     personal: bool = True
-    unless: str | None = None
+    unless: Sequence[str] = ()
 
     def includes(self, folder: Path) -> bool:
         """Whether the folder holds an output of this kind."""
         listed = any(Path(name).match(self.marker.partition("/")[0]) for name in listed_in(folder))
         nested = "/" not in self.marker or (folder / self.marker).exists()
-        return listed and nested and not (self.unless and (folder / self.unless).exists())
+        return listed and nested and not any((folder / name).exists() for name in self.unless)
 
 
 def listed_in(folder: Path) -> list[str]:

@@ -133,7 +133,7 @@ def test_plot_shows_the_person_asked_for(demo, tmp_path):
 
 
 def test_a_published_folder_plots_its_flows_and_nobody(demo, tmp_path):
-    assert "Hidden: 100%" in commute.plot_flows(demo).axes[0].get_xlabel()
+    assert "No road has enough people" in commute.plot_flows(demo).axes[0].get_xlabel()
     run("publish", demo, "-o", tmp_path / "report", "--min-people", 2)
     run("plot", tmp_path / "report", "-o", tmp_path / "flows.pdf")
     drawn = commute.plot_flows(tmp_path / "report").axes[0].collections[1:]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import shapely
 
-from commute import save_results, suggest_routes
+from commute import publish, save_results, suggest_routes
 from hierembed.io.errors import InputError
 
 
@@ -16,7 +16,17 @@ def test_suggest_ranks_the_common_routes_and_hides_a_rare_one(town):
         assert np.array(line.coords) == pytest.approx(town.lonlat(town.along(street)))
     assert routes.attrs["people_hidden"] is None
     assert suggest_routes(recovery, *town.lonlat([(0, 0), (8, 0)]), count=1).attrs["people_hidden"] == 35
-    assert suggest_routes(recovery, *town.lonlat([(8, 0), (0, 0)])).empty
+    backwards = suggest_routes(recovery, *town.lonlat([(8, 0), (0, 0)]))
+    assert backwards.empty and "No route is common to 16" in backwards.attrs["why_not"]
+
+
+def test_suggest_goes_the_whole_way_even_where_only_a_short_stretch_is_common(town, tmp_path):
+    ends = town.lonlat([(0, 1), (8, 1)])
+    results = save_results(town.recovery((40, [(3, 1), (4, 1), (5, 1)], 8)), tmp_path / "run")
+    for source in (results, publish(results, tmp_path / "public")):
+        ((basis, share, line),) = suggest_routes(source, *ends)[["basis", "common_share", "geometry"]].to_numpy()
+        assert (basis, share) == ("flows", 0.25)
+        assert np.array(line.coords)[[0, -1]] == pytest.approx(ends)
 
 
 def test_suggest_counts_people_passing_through_and_never_follows_one_persons_detour(town):

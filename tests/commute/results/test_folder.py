@@ -104,9 +104,21 @@ def test_a_cut_or_missing_file_is_one_line(recovery, tmp_path, name):
 
 def test_unfinished_and_newer_folders_are_refused(recovery, tmp_path):
     results = save_results(recovery, tmp_path / "run")
-    (results.folder / "run.json").write_text(json.dumps(results.run | {"format_version": 2}))
-    with pytest.raises(InputError, match="format 2"):
+    (results.folder / "run.json").write_text(json.dumps(results.run | {"format_version": 99}))
+    with pytest.raises(InputError, match="format 99"):
         load_results(results.folder)
     shutil.rmtree(results.folder)
     with pytest.raises(InputError, match="no finished results"):
         load_results(results.folder)
+
+
+def test_publish_refuses_a_folder_with_anything_personal_in_it(recovery, tmp_path):
+    results = save_results(recovery, tmp_path / "a/run")
+    save_results(recovery, tmp_path / "other")
+    for folder in ("a", "other"):
+        with pytest.raises(InputError, match="passed on, but holds"):
+            publish(results, tmp_path / folder)
+    for _ in range(2):
+        publish(results, tmp_path / "public")
+    with pytest.raises(InputError, match="another kind"):
+        save_results(recovery, tmp_path / "public")

@@ -1,0 +1,73 @@
+"""The small tables that planners bring, such as residents and traffic counts, with or without geometry."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pyarrow.parquet
+
+from commute.arrays import Floats
+from commute.features import FeatureSource, Wanted, existing, id_texts, name_of, read_features
+from hierembed.io.errors import InputError
+from hierembed.io.readers import read_table
+
+_MAP_FILES = (".geojson", ".json", ".gpkg", ".shp", ".fgb", ".geoparquet", ".zip")
+_THOUSANDS = r"\d{1,3}(?:[,\s'’]\d{3})+(?:\.\d+)?"
+
+
+def read_user_table(
+    source: FeatureSource, what: str, names: Mapping[str, Sequence[str]], needed: str, shapes: Wanted
+) -> pd.DataFrame:
+    """Return the columns found, as text except for `lon` and `lat`, and a map file's WGS84 `geometry`.
+
+    Args:
+        source: A table or map file, or a frame.
+        what: Names a frame in messages.
+        names: For each column wanted, the names that it may have.
+        needed: The one that must be there.
+        shapes: Which layer of a map file to read.
+
+    Raises:
+        InputError: If the file cannot be read or lacks that column.
+    """
+    if not _has_geometry(source):
+        return read_table(source, names, optional=[name for name in names if name != needed])[0]
+    features = read_features(source, what, shapes)
+    present = {re.sub(r"[\s-]+", "_", str(column).strip().lower()): column for column in features}
+    found = {role: [present[name] for name in spellings if name in present] for role, spellings in names.items()}
+    if not found[needed]:
+        listed = ", ".join(map(str, features.columns.drop(features.active_geometry_name))) or "none"
+        raise InputError(f"{name_of(source, what)}: has no `{needed}` column; its columns are: {listed}")
+    table = pd.DataFrame({role: id_texts(features[columns[0]]) for role, columns in found.items() if columns})
+    return table.assign(geometry=features.geometry.to_numpy())
+
+
+def as_amounts(text: "pd.Series[str]", name: str) -> Floats:
+    """Turn text such as `1,200` into numbers from 0 up. Blanks become NaN.
+
+    Raises:
+        InputError: If a value is anything else, or if its point may stand for thousands.
+    """
+    text = text.astype("string").replace("", None)
+    plain = text.mask(text.str.fullmatch(_THOUSANDS, na=False), text.str.replace(r"[^\d.]", "", regex=True))
+    numbers = pd.to_numeric(plain, errors="coerce").to_numpy(float, na_value=np.nan)
+    if (bad := text.notna().to_numpy() & ~(np.isfinite(numbers) & (numbers >= 0))).any():
+        raise InputError(f"{name}: {text[bad].iloc[0]!r} is not a number from 0 up; correct it or leave it blank")
+    dotted = text[text.str.contains(".", regex=False, na=False)]
+    if len(dotted) and np.nanmax(numbers) < 1000 and dotted.str.fullmatch(r"[1-9]\d{0,2}\.\d{3}").all():
+        raise InputError(f"{name}: the point in {dotted.iloc[0]!r} may mark thousands; save the numbers without it")
+    return np.asarray(numbers)
+
+
+def _has_geometry(source: FeatureSource) -> bool:
+    if isinstance(source, pd.DataFrame):
+        return isinstance(source, gpd.GeoDataFrame)
+    try:
+        path = existing(source)
+        if path.suffix.lower() == ".parquet":
+            return b"geo" in (pyarrow.parquet.read_schema(path).metadata or {})
+    except (InputError, ValueError):  # the reader of tables names the fault
+        return False
+    return path.suffix.lower() in _MAP_FILES
