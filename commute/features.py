@@ -1,6 +1,6 @@
 """Read map files: roads, zones and true routes in any format that GDAL or GeoParquet holds."""
 
-import io
+import json
 import os
 import re
 import warnings
@@ -13,11 +13,13 @@ from typing import Any, NamedTuple, TypeAlias
 import geopandas as gpd
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet
 import pyogrio
 import shapely
 
 from hierembed.io.coordinates import to_wgs84
 from hierembed.io.errors import InputError
+from hierembed.io.files import File, members_of
 from hierembed.io.values import to_text
 
 FeatureSource: TypeAlias = str | os.PathLike[str] | gpd.GeoDataFrame
@@ -65,25 +67,20 @@ def existing(source: str | os.PathLike[str]) -> Path:
     return path
 
 
-def files_in(path: Path) -> dict[str, Path | zipfile.Path]:
+def files_in(path: Path) -> dict[str, File]:
     """The files in a folder or zip file, by lower-case name. A zip's may be in a folder. Any other file has none."""
     if path.is_dir():
-        return {file.name.lower(): file for file in path.iterdir()}
-    if not zipfile.is_zipfile(path):
-        return {}
-    try:
-        archive = zipfile.ZipFile(io.BytesIO(path.read_bytes()))
-    except zipfile.BadZipFile as error:
-        raise InputError(f"is a damaged zip file ({error}); download it again") from error
-    names = sorted((name for name in archive.namelist() if "__MACOSX" not in name), key=len, reverse=True)
-    return {name.rpartition("/")[2].lower(): zipfile.Path(archive, name) for name in names}
+        files = [File(each, each.stat().st_size) for each in path.iterdir() if each.is_file()]
+    else:
+        files = members_of(path) if zipfile.is_zipfile(path) else []
+    return {file.path.name.lower(): file for file in sorted(files, key=lambda file: -len(file.path.parts))}
 
 
 def read_layers(path: Path) -> list[gpd.GeoDataFrame]:
     """Every layer of a map file that holds any geometry."""
     names: list[str | None] = [None]
-    if path.suffix.lower() not in PARQUET:
-        with _explaining():
+    if not _is_parquet(path):
+        with explaining():
             names = [name for name, kind in pyogrio.list_layers(_gdal_path(path)) if kind]
     layers = [layer for name in names if len(layer := read_layer(path, LINES, name))]
     if not layers:
@@ -98,14 +95,15 @@ def read_layer(
     for shapes in path.iterdir() if path.is_dir() else [path]:
         if shapes.suffix.lower() == ".shp":
             _check_whole(shapes)
-    with _explaining():
-        if path.suffix.lower() in PARQUET:
-            return gpd.read_parquet(path, to_pandas_kwargs=_WHOLE_NUMBERS)
+    with explaining():
+        if _is_parquet(path):
+            return _read_parquet(path, keep)
         return _read_with_gdal(_gdal_path(path), wanted, layer, keep)
 
 
 @contextmanager
-def _explaining() -> Iterator[None]:
+def explaining() -> Iterator[None]:
+    """Turn the errors of GDAL and Arrow into one line, and hide their warnings."""
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
@@ -136,6 +134,24 @@ def in_wgs84(frame: pd.DataFrame) -> gpd.GeoDataFrame:
     if not (abs(frame.total_bounds) <= [180, 90, 180, 90]).all():
         raise InputError("coordinates do not fit its coordinate system, or latitude and longitude are swapped")
     return frame
+
+
+def _is_parquet(path: Path) -> bool:
+    """A file, or a folder of nothing but the parts of one table."""
+    files = [file for file in path.iterdir() if not file.name.startswith((".", "_"))] if path.is_dir() else [path]
+    return bool(files) and all(file.suffix.lower() in PARQUET for file in files)
+
+
+def _read_parquet(path: Path, keep: Callable[[str], bool]) -> gpd.GeoDataFrame:
+    """Lists and structs stay in Arrow, where they take a tenth of the room of Python's objects."""
+
+    def pandas_type(kind: pa.DataType) -> Any:
+        return pd.ArrowDtype(kind) if pa.types.is_nested(kind) else _WHOLE_NUMBERS["types_mapper"](kind)
+
+    schema = pyarrow.parquet.ParquetDataset(path).schema
+    geometry = json.loads((schema.metadata or {}).get(b"geo", "{}")).get("primary_column")
+    columns = [name for name in schema.names if keep(name) or name == geometry]
+    return gpd.read_parquet(path, columns, to_pandas_kwargs={"types_mapper": pandas_type})
 
 
 def _read_with_gdal(source: str, wanted: Wanted, layer: str | None, keep: Callable[[str], bool]) -> gpd.GeoDataFrame:

@@ -8,6 +8,8 @@ import re
 from collections.abc import Mapping
 from typing import TypeVar
 
+import numpy as np
+
 from commute.arrays import Array
 
 Tags = Mapping[str, str]
@@ -66,9 +68,9 @@ def both_ways(modes: Access) -> Access:
     return modes | modes << BACKWARD
 
 
-def reversed_access(access: Access) -> Access:
+def reversed_access(access: Array) -> Array:
     """The same rules for a line whose points are put in the opposite order."""
-    return access >> BACKWARD | (access & EVERYONE) << BACKWARD  # type: ignore[no-any-return, unused-ignore]
+    return np.asarray(access >> BACKWARD | (access & EVERYONE) << BACKWARD)
 
 
 def items(text: str) -> list[str]:

@@ -12,11 +12,18 @@ from commute.arrays import Array
 from commute.roads.access import WAY_KEYS
 
 OSM_IDS = ("osm_id", "osmid", "osm_way_id", "way_id", "@id")
-MODEL_CLASSES = ("link_type_name", "facility_type", "link_type")  # GMNS and AequilibraE
+MODEL_CLASSES = ("link_type_name", "link_type_", "facility_type", "facility_t", "link_type")  # GMNS and AequilibraE
 LOOSE_DIRECTIONS = ("dir", "direction")  # these may as well hold compass points
-NODE_PAIRS = (("from_node_id", "to_node_id"), ("from_node", "to_node"), ("a_node", "b_node"), ("u", "v"), ("a", "b"))
+NODE_PAIRS = (
+    ("from_node_id", "to_node_id"), ("from_node_", "to_node_id"), ("from_node", "to_node"), ("a_node", "b_node"),
+    ("u", "v"), ("a", "b"),
+)  # fmt: skip
 OTHER_THINGS = ("railway", "waterway", "aerialway", "aeroway", "barrier", "man_made", "route", "power", "natural")
 PACKED = ("other_tags", "tags", "all_tags")  # columns that hold many OpenStreetMap tags each
+OVERTURE = (
+    "subtype", "subclass", "names", "names.primary", "connectors", "access_restrictions", "speed_limits", "road_flags",
+    "subclass_rules", "prohibited_transitions",
+)  # fmt: skip
 
 # The columns that can play each role, best first. Shapefiles cut names to ten letters.
 COLUMNS = {
@@ -26,9 +33,9 @@ COLUMNS = {
     "oneway": ("oneway", "one_way", "dir_travel", "trafdir", *LOOSE_DIRECTIONS),
     "maxspeed": (
         "maxspeed", "max_speed", "speed_kph", "speed_kmh", "speed_mph", "speed_limit", "speedlimit", "free_speed",
-        "speed_ab", "speed_ba", "ab_speed", "ba_speed", "maxspeed:forward", "maxspeed:backward",
+        "free_speed_mph", "speed_ab", "speed_ba", "ab_speed", "ba_speed", "maxspeed:forward", "maxspeed:backward",
     ),
-    "modes": ("allowed_uses", "modes"),
+    "modes": ("allowed_uses", "allowed_us", "modes"),
     **{key: (key,) for key in (*WAY_KEYS, *OTHER_THINGS, "area", "bridge", "tunnel", "layer", "directed", "dir_flag")},
     "motor_vehicle": ("motor_vehicle", "motor_vehi"),
 }  # fmt: skip
@@ -44,7 +51,7 @@ def plain(column: object) -> str:
     return re.sub(r"[: ]", "_", str(column).strip().lower())
 
 
-_KNOWN = {plain(name) for names in (*COLUMNS.values(), *NODE_PAIRS, PACKED) for name in names}
+_KNOWN = {plain(name) for names in (*COLUMNS.values(), *NODE_PAIRS, PACKED, OVERTURE) for name in names}
 
 
 def is_known(column: object) -> bool:

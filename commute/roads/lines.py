@@ -32,6 +32,7 @@ class Lines:
     barriers: dict[int, int] = field(default_factory=dict)  # the modes that each node is closed to
     turns: list[Turn] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
+    report: dict[str, Any] = field(default_factory=dict)  # about the file, where `tags` is not the file's own table
 
 
 def lines_of(frame: gpd.GeoDataFrame) -> Lines:

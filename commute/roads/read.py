@@ -17,7 +17,9 @@ from commute.roads.build import build_roads
 from commute.roads.columns import is_known
 from commute.roads.crossings import split_at_crossings
 from commute.roads.lines import Lines, lines_of
+from commute.roads.links import read_links
 from commute.roads.network import Roads
+from commute.roads.overture import from_overture, is_overture
 from commute.transit.network import Transit
 from commute.transit.osm import is_osm
 from commute.transit.read import TransitSource, read_transit
@@ -25,7 +27,9 @@ from hierembed.io.coordinates import to_wgs84
 from hierembed.io.errors import InputError
 
 RoadSource: TypeAlias = str | os.PathLike[str] | gpd.GeoDataFrame | gpd.GeoSeries | Roads
-ROAD_LAYER = LINES._replace(names="road|edge|street|highway|^lines$", way_out="choose one with --roads-layer (layer=)")
+ROAD_LAYER = LINES._replace(
+    names="road|edge|street|highway|segment|^lines$|^links?$", way_out="choose one with --roads-layer (layer=)"
+)
 CRS_OPTION = "--roads-crs (crs=), such as EPSG:32651"
 RAIL_MARGIN_M = 30_000  # stations this far outside the roads are kept, for people who ride in from there
 
@@ -69,7 +73,9 @@ def read_roads(
 
 def _read(source: str | os.PathLike[str] | gpd.GeoDataFrame, options: RoadOptions) -> Roads:
     if isinstance(source, pd.DataFrame) or not is_osm(path := existing(source)):
-        return _network(_in_wgs84(_lines(source, options), options), options)
+        lines = _in_wgs84(_lines(source, options), options)
+        lines = from_overture(lines) if is_overture(lines.tags) else lines
+        return _network(lines, options)
     lines, railways = osm.read_osm(path)
     lines = _in_wgs84(lines, options)
     roads = _network(lines, options)
@@ -90,7 +96,8 @@ def _lines(source: str | os.PathLike[str] | gpd.GeoDataFrame, options: RoadOptio
     path = existing(source)
     if path.name.lower().endswith(graphml.SUFFIXES):
         return graphml.read_graphml(path)
-    return lines_of(read_layer(path, ROAD_LAYER, options.layer, is_known))
+    links = None if options.layer else read_links(path, options.crs)
+    return lines_of(read_layer(path, ROAD_LAYER, options.layer, is_known) if links is None else links)
 
 
 def _in_wgs84(lines: Lines, options: RoadOptions) -> Lines:
@@ -137,4 +144,4 @@ def _network(lines: Lines, options: RoadOptions) -> Roads:
         lines = split_at_crossings(lines, features["level"].to_numpy()[lines.feature])
     counts = {reason: int(count) for reason, count in (+left_out).items()}
     report = {"features": len(features), "columns": columns, "datum": options.datum, "left_out": counts}
-    return build_roads(lines, features, report)
+    return build_roads(lines, features, report | lines.report)

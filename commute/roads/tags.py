@@ -106,7 +106,7 @@ def _paired_nodes(table: Table) -> str:
         start, end = map(table.filled, names)
         if start is not None and end is not None:
             paired = pd.MultiIndex.from_arrays([start, end]).isin(pd.MultiIndex.from_arrays([end, start]))
-            if paired.mean() > PAIRED_SHARE or "dir_flag" in table.columns:
+            if paired.mean() > PAIRED_SHARE:
                 return f"{start.name} to {end.name}"
     return ""
 
@@ -119,7 +119,7 @@ def _speeds(table: Table) -> tuple[Floats, str]:
         found = each(table.texts(column), lambda text: _speed_kmh(text + unit), float)  # noqa: B023
         if (new := np.isnan(speed_kmh) & ~np.isnan(found)).any():
             speed_kmh[new] = found[new]
-            used.append(str(column.name))
+            used.append(str(column.name).replace("free_speed_mph", "free_speed, in mph"))
     return speed_kmh, ", ".join(used)
 
 

@@ -50,7 +50,7 @@ class Feed:
                 raise InputError(f"{file} is empty; download the feed again") from error
         except UnicodeError as error:
             raise InputError(f"{file} is not UTF-8 text, as GTFS requires; save it as UTF-8") from error
-        except (pd.errors.ParserError, zipfile.BadZipFile, zlib.error, EOFError) as error:
+        except (pd.errors.ParserError, zipfile.BadZipFile, zlib.error, EOFError, OSError) as error:
             raise InputError(f"{file} is damaged ({str(error).strip()}); download the feed again") from error
         table = pd.concat(parts, ignore_index=True).astype(str)
         table.attrs["file"] = file
@@ -60,7 +60,7 @@ class Feed:
         how: dict[str, Any] = {"dtype": str, "keep_default_na": False, "skipinitialspace": True, "index_col": False}
         how |= {"encoding": "utf-8-sig", "usecols": lambda column: column.strip().lower() in wanted}
         parts, kept = [], None if only is None else pd.Index(only).unique()
-        with self.files[file].open("rb") as stream, pd.read_csv(stream, chunksize=CHUNK_ROWS, **how) as chunks:
+        with self.files[file].open() as stream, pd.read_csv(stream, chunksize=CHUNK_ROWS, **how) as chunks:
             for chunk in chunks:
                 chunk = chunk.rename(columns=lambda column: column.strip().lower())
                 if missing := [column for column in columns if column not in chunk]:

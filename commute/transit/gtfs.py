@@ -68,7 +68,7 @@ def _on_a_weekday(trips: pd.DataFrame, feed: Feed) -> pd.DataFrame:
     dates = np.union1d(np.add.outer(np.unique(start), np.arange(28)), date)  # nothing starts to run on other dates
     dates = dates[np.is_busday(dates)]
     active = np.zeros((len(services) + 1, len(dates)), bool)  # the spare row is for trips with no service
-    on_day = (weekly[WEEKDAYS] == "1").to_numpy(bool)[:, pd.DatetimeIndex(dates).weekday]
+    on_day = (weekly[WEEKDAYS] == "1").to_numpy(bool)[:, pd.DatetimeIndex(dates).day_of_week]
     active[services.get_indexer(weekly["service_id"])] = on_day & (start[:, None] <= dates) & (dates <= end[:, None])
     single, date = single[np.is_busday(date)], date[np.is_busday(date)]
     active[services.get_indexer(single["service_id"]), dates.searchsorted(date)] = single["exception_type"] == "1"

@@ -11,21 +11,7 @@ from hypothesis import strategies as st
 
 from commute.roads.read import read_roads
 from hierembed.io.errors import InputError
-
-ORIGIN = np.array([500_000, 3_900_000])  # on the central meridian of UTM zone 54
-
-
-def drawn(*lines, **columns):
-    """Lines in metres."""
-    geometry = [shapely.LineString(np.array(line) + ORIGIN) if isinstance(line, list) else line for line in lines]
-    return gpd.GeoDataFrame(columns, geometry=geometry, crs=32654)
-
-
-def headings(roads, mode="motor"):
-    roads = roads.for_mode(mode)
-    edges = roads.edges
-    return sorted(np.sign(roads.junction_xy[edges.target, 0] - roads.junction_xy[edges.source, 0]).tolist())
-
+from tests.made_up_roads import ORIGIN, drawn, headings
 
 EAST = [(0, 0), (1000, 0)]
 NORTH = [(500, -500), (500, 500)]

@@ -13,6 +13,7 @@ import shapely
 
 from commute.roads.read import read_roads
 from hierembed.io.errors import InputError
+from tests.made_up_roads import lonlat, osm_text
 
 NODES = {1: (0, 0), 2: (1, 0), 3: (2, 0), 4: (1, 1), 5: (1, -1), 6: (3, 0)}
 WAYS = {
@@ -23,20 +24,8 @@ WAYS = {
 }
 
 
-def lonlat(x, y):
-    return round(139.7 + x / 100, 7), round(35.6 + y / 100, 7)
-
-
 def osm_xml(nodes=NODES, ways=WAYS, ways_first=False):
-    points = ['<node id="{}" lon="{}" lat="{}"/>'.format(node, *lonlat(*xy)) for node, xy in nodes.items()]
-    lines = [
-        f'<way id="{way}">'
-        + "".join(f'<nd ref="{node}"/>' for node in refs)
-        + "".join(f'<tag k="{key}" v="{value}"/>' for key, value in tags.items())
-        + "</way>"
-        for way, (refs, tags) in ways.items()
-    ]
-    return f'<osm version="0.6">{"".join(lines + points if ways_first else points + lines)}</osm>'
+    return osm_text(nodes, ways, ways_first=ways_first)
 
 
 def frame():
