@@ -14,7 +14,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from hierembed.io.errors import InputError
 from hierembed.maps import style
-from hierembed.maps.layers import AnyLayer, Lines, Shapes, plain
+from hierembed.maps.layers import AnyLayer, Lines, Shapes, are_boxes, plain
 from hierembed.maps.names import name_labels
 
 SUFFIXES = (".geojson", ".json", ".gpkg", ".shp", ".zip", ".fgb", ".kml", ".parquet", ".osm", ".pbf")
@@ -59,11 +59,12 @@ def base_layers(base: gpd.GeoDataFrame) -> list[AnyLayer]:
     shapes = shapely.simplify(base.geometry.to_numpy(), SIMPLIFY_M / style.METRES_PER_DEGREE, preserve_topology=False)
     is_line, is_area = (~shapely.is_empty(shapes) & (shapely.get_dimensions(shapes) == each) for each in (1, 2))
     water, green, main = (base.kind.str.contains(words).to_numpy(bool) for words in (_WATER, _GREEN, _MAIN_ROAD))
+    edge = "" if are_boxes(shapes[is_area]) else "#ffffff"
     grounds = {style.LAND: ~water & ~green, style.PARK: green & ~water, style.WATER: water}
     lines = {(style.ROAD, 0.7): ~main & ~water, (style.MAIN_ROAD, 1.3): main & ~water, (style.WATER, 2.0): water}
     return [
         *(
-            Shapes(shapes[is_area & rows], plain("", colour), "#ffffff", base=True, legend=False)
+            Shapes(shapes[is_area & rows], plain("", colour), edge, base=True, legend=False)
             for colour, rows in grounds.items()
             if (is_area & rows).any()
         ),

@@ -2,6 +2,7 @@
 
 import unicodedata
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
@@ -11,13 +12,13 @@ from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
 from hierembed.io.positions import transformer_from
 from hierembed.land_use.folds import positions_m, search_tree
+from hierembed.land_use.label_rows import commonest, kept
+from hierembed.land_use.mesh_labels import labels_by_cell
 from hierembed.places import mesh
-from hierembed.places.land_classes import LAND_USE_M, MLIT_CLASSES, MLIT_NATIONAL_CLASSES
 from hierembed.places.scheme import UNKNOWN, Places, Scheme
 
 NEAREST_POINT_M = 125  # how far from a venue a labelled point may be
 _POLYGONS = (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)
-_UNSURVEYED = ("0", "0000", "9999")
 
 
 def label_places(scheme: Scheme, places: Places, table: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
@@ -26,7 +27,7 @@ def label_places(scheme: Scheme, places: Places, table: pd.DataFrame, ledger: Le
     Columns: `label`; `area`, equal for places that got it from the same polygon or mesh cell; and `row, column`, the
     125 m cell at the centre of that area.
     """
-    table = _keep(table, table.label.fillna("") != "", "no label", ledger)
+    table = kept(table, table.label.fillna("") != "", "no label", ledger)
     table = table.assign(label=_one_spelling(table.label, ledger))
     if "code" in table:
         by_datum = [_on_datum(crs, places, rows, ledger) for crs, rows in table.groupby("crs")]
@@ -42,10 +43,30 @@ def label_places(scheme: Scheme, places: Places, table: pd.DataFrame, ledger: Le
     return found.sort_index()
 
 
-def _keep(table: pd.DataFrame, usable: ArrayLike, reason: str, ledger: Ledger) -> pd.DataFrame:
-    kept = table[np.asarray(usable, bool)]
-    ledger.drop(reason, len(table) - len(kept))
-    return kept
+def outlines_of(table: pd.DataFrame) -> gpd.GeoDataFrame | None:
+    """The `label` and `geometry` of the polygons or mesh cells in a table from `read_labels`; None if it has neither.
+
+    All are given, and not only those that hold a place, which would show where rare places are.
+    """
+    if "code" in table:
+        labelled = table[table.label.fillna("") != ""]
+        table = pd.concat(
+            pd.DataFrame({"label": labels.array, "geometry": _boxes(labels.index.to_numpy(), size_m, crs)})
+            for crs, rows in labelled.groupby("crs")
+            for size_m, labels in labels_by_cell(rows, Ledger("labels", "")).items()
+        )
+    if "geometry" not in table:
+        return None
+    polygons = table[shapely.get_dimensions(table.geometry.to_numpy()) == 2]
+    return gpd.GeoDataFrame(polygons[["label", "geometry"]], crs=4326) if len(polygons) else None
+
+
+def _boxes(keys: NDArray[np.int64], size_m: int, crs: str) -> NDArray[np.object_]:
+    west, south, east, north = mesh.bounds(mesh.cells_of(keys), size_m).T
+    if crs:
+        convert = transformer_from(crs).transform
+        (west, south), (east, north) = convert(west, south), convert(east, north)
+    return np.asarray(shapely.box(west, south, east, north))
 
 
 def _one_spelling(labels: pd.Series, ledger: Ledger) -> pd.Series:
@@ -61,22 +82,22 @@ def _from_geometry(scheme: Scheme, places: Places, table: pd.DataFrame, ledger: 
     kinds = shapely.get_type_id(table.geometry.to_numpy())
     is_area = np.isin(kinds, [*_POLYGONS, shapely.GeometryType.GEOMETRYCOLLECTION])
     if is_area.any():
-        return _from_polygons(places, _keep(table, is_area, "no polygon", ledger), ledger)
+        return _from_polygons(places, kept(table, is_area, "no polygon", ledger), ledger)
     is_point = np.isin(kinds, [shapely.GeometryType.POINT, shapely.GeometryType.MULTIPOINT])
-    table = _keep(table, is_point & ~shapely.is_empty(table.geometry.to_numpy()), "no point or polygon", ledger)
+    table = kept(table, is_point & ~shapely.is_empty(table.geometry.to_numpy()), "no point or polygon", ledger)
     lon_lat, row = shapely.get_coordinates(table.geometry.to_numpy(), return_index=True)
     return _from_points(scheme, places, lon_lat[:, 0], lon_lat[:, 1], table.label.iloc[row], ledger)
 
 
 def _from_polygons(places: Places, table: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
     """A place takes the label of the polygon over its centre; of the smallest, where several overlap."""
-    table = _keep(table, ~np.isinf(shapely.bounds(table.geometry.to_numpy())).any(1), "no valid coordinates", ledger)
+    table = kept(table, ~np.isinf(shapely.bounds(table.geometry.to_numpy())).any(1), "no valid coordinates", ledger)
     shapes = table.geometry.to_numpy().copy()
     invalid = ~shapely.is_valid(shapes)
     shapes[invalid] = shapely.make_valid(shapes[invalid], method="structure", keep_collapsed=False)
     has_area = shapely.area(shapes) > 0
     ledger.repair("invalid polygon", (invalid & has_area).sum())
-    labels = _keep(table, has_area, "an empty polygon", ledger).label.to_numpy()
+    labels = kept(table, has_area, "an empty polygon", ledger).label.to_numpy()
     parts, row = shapely.get_parts(shapes[has_area], return_index=True)
     part, place = shapely.STRtree(shapely.points(places.lon, places.lat)).query(parts, predicate="intersects")
     anchors = mesh.cells_at(*shapely.get_coordinates(shapely.centroid(parts)).T)
@@ -92,15 +113,15 @@ def _from_points(
     points = pd.DataFrame({"lon": np.asarray(lon), "lat": np.asarray(lat), "label": labels.to_numpy()})
     if (points.lat.abs().between(90, 180, "right") & (points.lon.abs() <= 90)).mean() > 0.5:
         raise InputError(f"{ledger.source}: latitude and longitude are swapped; exchange the two columns")
-    points = _keep(points, (points.lon.abs() <= 180) & (points.lat.abs() <= 90), "no valid coordinates", ledger)
+    points = kept(points, (points.lon.abs() <= 180) & (points.lat.abs() <= 90), "no valid coordinates", ledger)
     if scheme.columns:  # a position alone does not say which place it is
-        spots = _commonest(points.lon.to_numpy() + 1j * points.lat.to_numpy(), points.label)
+        spots = commonest(points.lon.to_numpy() + 1j * points.lat.to_numpy(), points.label)
         tree = search_tree(positions_m(spots.index.to_numpy().real, spots.index.to_numpy().imag))
         gap_m, nearest = tree.query(positions_m(places.lon, places.lat), distance_upper_bound=NEAREST_POINT_M)
         found = pd.Series(spots.to_numpy()[nearest[np.isfinite(gap_m)]], np.flatnonzero(np.isfinite(gap_m)))
     else:
         rows, holders = scheme.locate(points)
-        found = _commonest(places.find(holders.ids)[rows[rows != UNKNOWN]], points.label[rows != UNKNOWN])
+        found = commonest(places.find(holders.ids)[rows[rows != UNKNOWN]], points.label[rows != UNKNOWN])
         found = found.drop(UNKNOWN, errors="ignore")
     place = found.index.to_numpy()
     return _found(place, found.to_numpy(), place, mesh.cells_at(places.lon[place], places.lat[place]))
@@ -118,94 +139,16 @@ def _on_datum(crs: str, places: Places, table: pd.DataFrame, ledger: Ledger) -> 
 
 
 def _from_mesh_codes(places: mesh.Cells, table: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
-    """A place takes the label of the smallest listed cell around it."""
-    table = _keep(table, table.code.fillna("") != "", "no mesh code", ledger)
-    table = table.assign(code=_plain_codes(table.code))
-    if _is_100m_mesh(table):
-        return _from_100m_mesh(places, table, ledger)
-    cells = _parse_codes(table.code, ledger)
-    found = pd.concat(
-        _by_majority(places, cells[cells[:, 2] == size_m, :2], size_m, table.label[cells[:, 2] == size_m])
-        for size_m in sorted({mesh.PLACE_M, *cells[:, 2].tolist()})
-    )
+    """A place, given as its 125 m cell, takes the label of the smallest listed cell around it."""
+    parts = []
+    for size_m, labels in labels_by_cell(table, ledger).items():
+        around = mesh.coarsen(places, size_m)
+        row = labels.index.get_indexer(mesh.keys_of(around))
+        place = np.flatnonzero(row >= 0)
+        anchors = mesh.cells_at(*mesh.centres(around[place], size_m))
+        parts.append(_found(place, labels.to_numpy()[row[place]], mesh.keys_of(anchors), anchors))
+    found = pd.concat(parts)
     return found[~found.index.duplicated()]
-
-
-def _plain_codes(codes: pd.Series) -> pd.Series:
-    """Codes that a spreadsheet took for numbers, as in 5,339,340,200 or 53393599.0, or typed in full width."""
-    untidy = codes[~codes.str.fullmatch("[0-9]+")].str.normalize("NFKC")
-    grouped = untidy.str.fullmatch(r"\d{1,3}(?:[,. ]\d{3})+")
-    untidy = untidy.mask(grouped, untidy.str.replace(r"\D", "", regex=True)).str.replace(r"[.,]0+$", "", regex=True)
-    return codes.mask(codes.index.isin(untidy.index), untidy)
-
-
-def _is_100m_mesh(table: pd.DataFrame) -> bool:
-    """100 m and 250 m codes both have ten digits, but those of 250 m end in two digits from 1 to 4."""
-    if not table.code.str.fullmatch("[0-9]{10}").mean() > 0.5:
-        return False
-    return bool(table.code.str.fullmatch("[0-9]{8}([05-9][0-9]|[0-9][05-9])").any() or _mlit_classes(table) is not None)
-
-
-def _mlit_classes(table: pd.DataFrame) -> pd.Series | None:
-    """The class of each row, if most labels are MLIT's codes. Spreadsheets drop their leading zeros.
-
-    A code that is not known stays a class of its own. Were it dropped, a minority would win the cell.
-    """
-    names = {code: use.value for code, use in MLIT_CLASSES.items()} | MLIT_NATIONAL_CLASSES
-    classes = table.label.map({text: name for code, name in names.items() for text in (code, code.lstrip("0"))})
-    surveyed = ~table.label.isin(_UNSURVEYED)
-    return classes.where(classes.notna(), table.label).where(surveyed) if classes.count() > surveyed.sum() / 2 else None
-
-
-def _which_mlit_mesh(labels: pd.Series, ledger: Ledger) -> str:
-    """A note on whether the codes are the urban mesh's or the national one's. A mix of the two is an error."""
-    codes = set(pd.Series(labels.unique()).str.zfill(4))
-    if not codes & MLIT_NATIONAL_CLASSES.keys():
-        return "MLIT's 17 classes merged into the paper's 15"
-    if any(code[:2] in ("07", "10") for code in codes & MLIT_CLASSES.keys()):
-        cause = "mixes MLIT's national L03-b with its urban L03-b-u, whose building classes differ"
-        raise InputError(f"{ledger.source}: {cause}; give the files of one of them")
-    return "MLIT's national L03-b: its 12 classes merged into 11, with one class for all buildings"
-
-
-def _from_100m_mesh(places: mesh.Cells, table: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
-    """A code is the 1 km code, a row digit and a column digit. The majority labels each 500 m cell, as in the paper."""
-    ledger.note("10-digit codes read as 100 m cells; each 500 m cell takes its commonest label")
-    if (classes := _mlit_classes(table)) is not None:
-        ledger.note(_which_mlit_mesh(table.label, ledger))
-        table = _keep(table.assign(label=classes), classes.notna(), "outside MLIT's survey", ledger)
-    table = _keep(table, table.code.str.fullmatch("[0-9]{10}"), "no 100 m code", ledger)
-    kilometre, within = np.divmod(table.code.astype("int64[pyarrow]").to_numpy(np.int64), 100)
-    cells = 2 * _parse_codes(pd.Series(kilometre), ledger)[:, :2] + np.column_stack(np.divmod(within, 10)) // 5
-    return _by_majority(places, cells, LAND_USE_M, table.label)
-
-
-def _parse_codes(codes: pd.Series, ledger: Ledger) -> NDArray[np.int64]:
-    """Row, column and size of each code, [n, 3]."""
-    which, distinct = pd.factorize(codes)
-    try:
-        parsed = [mesh.parse_id(str(code)) for code in distinct.tolist()]
-    except InputError as error:
-        raise InputError(f"{ledger.source}: {error}") from None
-    return np.asarray(np.reshape(parsed, (-1, 3))[which], np.int64)
-
-
-def _by_majority(places: mesh.Cells, cells: mesh.Cells, size_m: int, labels: pd.Series) -> pd.DataFrame:
-    """Give each place, as its 125 m cell, the commonest label of the `size_m` cell around it."""
-    winners = _commonest(mesh.keys_of(cells), labels)
-    around = mesh.coarsen(places, size_m)
-    winner = winners.index.get_indexer(mesh.keys_of(around))
-    place = np.flatnonzero(winner >= 0)
-    anchors = mesh.cells_at(*mesh.centres(around[place], size_m))
-    return _found(place, winners.to_numpy()[winner[place]], mesh.keys_of(anchors), anchors)
-
-
-def _commonest(keys: ArrayLike, labels: pd.Series) -> pd.Series:
-    """The commonest label of each key. Ties go to the label that sorts first, so the order of rows never matters."""
-    key, distinct = pd.factorize(np.asarray(keys), sort=True)
-    votes = pd.DataFrame({"key": key, "label": labels.array}).value_counts(sort=False).reset_index()
-    winners = votes.sort_values(["count", "label", "key"], ascending=[False, True, True]).drop_duplicates("key")
-    return pd.Series(winners.label.array, distinct[winners.key.to_numpy()])
 
 
 def _found(place: NDArray[np.intp], labels: ArrayLike, areas: ArrayLike, anchors: mesh.Cells) -> pd.DataFrame:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import shapely
 from numpy.typing import NDArray
 from tqdm import tqdm
 
@@ -17,7 +16,7 @@ from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
 from hierembed.land_use.folds import Fold, blocked_folds, positions_m, random_fold, search_tree
 from hierembed.land_use.label_files import LabelSource, read_labels
-from hierembed.land_use.labels import label_places
+from hierembed.land_use.labels import label_places, outlines_of
 from hierembed.land_use.options import LandUseOptions
 from hierembed.land_use.probe import Classes, Features, Probe, fit_probe
 from hierembed.land_use.saved import fingerprint_of
@@ -44,7 +43,7 @@ class LandUseStudy:
             `probability`, and `held_out`: the guess made while the place's block was held out.
         classes: For each `label`, its `places` and the `areas` (polygons or mesh cells) that they lie in.
         ledger: What became of the rows of the labels.
-        outlines: The labels' polygons, which a report draws as its base; None if the labels are not polygons.
+        outlines: The labels' polygons or mesh cells, which a report draws as its base; None for points.
         scheme: The run's kind of places.
         fingerprint: Ties a saved study to the embeddings that it scored.
     """
@@ -133,7 +132,7 @@ def study_land_use(
         classes=found.groupby("label").area.agg(places="size", areas="nunique").reset_index(),
         ledger=ledger,
         options=options,
-        outlines=_outlines(table),
+        outlines=outlines_of(table),
         scheme=scheme,
         simulated=atlas.simulated,
         fingerprint=fingerprint_of(atlas.vectors),
@@ -164,14 +163,6 @@ def labels_of(scheme: Scheme, places: Places, labels: LabelSource, options: Land
             "name the column of classes with --label-column"
         )
     return Labelling(found, ledger, table)
-
-
-def _outlines(table: pd.DataFrame) -> gpd.GeoDataFrame | None:
-    """All the polygons, and not only those that hold a place, which would show where rare places are."""
-    if "geometry" not in table:
-        return None
-    polygons = table[shapely.get_dimensions(table.geometry.to_numpy()) == 2]
-    return gpd.GeoDataFrame(polygons[["label", "geometry"]], crs=4326) if len(polygons) else None
 
 
 def _anchors(found: pd.DataFrame, places: Places, options: LandUseOptions) -> mesh.Cells:

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+import shapely
 from numpy.typing import ArrayLike, NDArray
 
 from hierembed.maps import style
@@ -106,6 +107,12 @@ class Labels(Layer):
 
 
 AnyLayer = Lines | Shapes | Labels
+
+
+def are_boxes(shapes: ArrayLike) -> bool:
+    """Whether every shape fills its bounds, as the cells of a grid do."""
+    west, south, east, north = shapely.bounds(shapes).T
+    return bool(np.allclose(shapely.area(shapes), (east - west) * (north - south), atol=0))
 
 
 def plain(label: str, colour: str, width_px: float = 1.0) -> Paint:

@@ -16,7 +16,7 @@ import pandas as pd
 import shapely
 from numpy.typing import ArrayLike, NDArray
 
-from hierembed.maps.layers import AnyLayer, Choice, Labels, Layer, Lines, Paint
+from hierembed.maps.layers import AnyLayer, Choice, Labels, Layer, Lines, Paint, are_boxes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -155,11 +155,10 @@ def _geometry(layer: AnyLayer) -> dict[str, Any]:
     geometry = np.asarray(layer.geometry, object)
     if isinstance(layer, Lines):
         return {"kind": "Lines", "count": len(geometry), **_points(geometry), "directed": layer.directed}
-    bounds = shapely.bounds(geometry)
     if (shapely.get_dimensions(geometry) == 0).all():
-        return {"kind": "Dots", **_boxes(bounds)}
-    if not layer.edge and np.allclose(shapely.area(geometry), np.prod(bounds[:, 2:] - bounds[:, :2], axis=1), atol=0):
-        return {"kind": "Boxes", **_boxes(bounds)}  # the cells of a grid, which are much quicker to draw like this
+        return {"kind": "Dots", **_boxes(shapely.bounds(geometry))}
+    if not layer.edge and are_boxes(geometry):  # these are much smaller and quicker to draw than polygons
+        return {"kind": "Boxes", **_boxes(shapely.bounds(geometry))}
     parts, feature = shapely.get_parts(geometry, return_index=True)
     rings, part = shapely.get_rings(parts, return_index=True)
     first_rings = np.searchsorted(feature[part], np.arange(len(geometry) + 1)).astype(np.uint32)

@@ -8,7 +8,7 @@ import shapely
 
 from hierembed.io.errors import InputError
 from hierembed.land_use.label_files import read_labels
-from hierembed.land_use.labels import label_places
+from hierembed.land_use.labels import label_places, outlines_of
 from hierembed.land_use.options import LandUseOptions
 from hierembed.places import mesh
 from hierembed.places.schemes import Mesh
@@ -74,6 +74,9 @@ def test_codes_on_the_tokyo_datum_lie_360_m_north_and_290_m_west(tmp_path, name,
         frame.to_csv(tmp_path / name, index=False)
     table, ledger = read_labels(tmp_path / name, LandUseOptions(crs=given))
     assert label_places(Mesh(), places_in(PLACES + np.array([3, -2])), table, ledger).label.to_dict() == MLIT_LABELS
+    outlines = outlines_of(table).set_index("label").geometry
+    shifted = shapely.points(*mesh.centres(PLACES + np.array([3, -2])))
+    assert all(outlines[label].contains(shifted[place]) for place, label in MLIT_LABELS.items())
     assert 0 not in label_places(Mesh(), places_in(PLACES), table, ledger).index
 
 
