@@ -25,13 +25,13 @@ from hierembed.io.sources import Input, Source
 from hierembed.io.time_formats import NO_TIME, Flags
 from hierembed.io.times import FIRST_YEAR, LAST_YEAR, Clock
 from hierembed.io.towers import ANTENNA, NO_TOWER, OUT_OF_SERVICE, SERVICE_DATES, TowerJoin, antenna_angles
-from hierembed.io.values import TOTALS, decoded, flags, is_text, to_numbers, to_text
+from hierembed.io.user_ids import NO_AD_ID, DecimalIds, check_not_rounded
+from hierembed.io.values import TOTALS, decoded, flags, to_numbers, to_text
 
 Columns = dict[str, NDArray[Any]]
 
 SPLITS = ("train", "val", "test")
 _SPLIT_SPELLINGS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "dev": 1, "test": 2, "testing": 2}
-_DECIMAL_ID, _IDS_SAMPLED = r"^(-?[1-9]\d*|0)[.,]0+$", 1_000
 
 EMPTY, RAGGED, NO_USER, NO_CELL = "empty row", "wrong number of fields", "no user id", "no cell id"
 BAD_TIME = f"time blank, unreadable or outside {FIRST_YEAR}-{LAST_YEAR}"
@@ -41,8 +41,6 @@ INACCURATE, UNKNOWN_CELL = "reported accuracy too poor", "cell not in the tower 
 CELL_OUT_OF_SERVICE = "cell not in service at that time"
 INVALID_FIX, NEGATIVE_ACCURACY = "fix marked invalid", "fix marked invalid by a negative accuracy"
 TO_PREDICT, NOT_ASKED, TOTAL = "cell to be predicted (999)", "cell known, so not to be predicted", "a total, not data"
-NO_AD_ID = "00000000-0000-0000-0000-000000000000"
-"""The advertising id of every phone whose owner has refused tracking."""
 _NOT_FAULTS = (EMPTY, TO_PREDICT, NOT_ASKED)
 _ADVICE = {
     INVALID_FIX: "if that column means something else, switch it off with --column valid=",
@@ -64,13 +62,11 @@ class Rows:
     A kept column holds positions in `Cleaner.labels`.
 
     Attributes:
-        text: The text columns: `user_id`, or a tower's key.
-        dropped_users: The ids on rows that were dropped.
+        text: A tower's key, or `user_id` as a dictionary array that also holds the people whose rows were dropped.
     """
 
     text: dict[str, pa.Array]
     columns: Columns
-    dropped_users: pa.Array
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -90,13 +86,11 @@ class _Sieve:
             self.keep[bad] = False
 
     def sift(self, text: dict[str, pa.Array], columns: Columns) -> Rows:
-        nobody = pa.array([], pa.string())
         if self.keep.all():
-            return Rows(text, columns, nobody)
+            return Rows(text, columns)
         return Rows(
             {role: values.filter(self.keep) for role, values in text.items()},
             {role: values[self.keep] for role, values in columns.items()},
-            text["user_id"].filter(~self.keep).drop_null().unique() if "user_id" in text else nobody,
         )
 
     def _shown(self, role: str, row: int) -> str:
@@ -119,7 +113,7 @@ class Cleaner:
         self._span_us: list[int] = []
         self._swapped: Counter[str] = Counter()
         self._file_rows: Counter[str] = Counter()
-        self._has_decimal_ids: dict[str, bool] = {}
+        self._decimal_ids = DecimalIds(self.ledger)
         self._kept: dict[str, dict[str, int]] = {name: {} for name in schema.kept}
 
     @property
@@ -141,7 +135,7 @@ class Cleaner:
             except (InputError, pa.ArrowException) as error:
                 cause = error if isinstance(error, InputError) else f"a column has an unusable type ({error})"
                 raise InputError(f"{batch.where}: {cause}") from None
-            if len(rows) or len(rows.dropped_users):
+            if len(batch):
                 yield rows
         self._finish()
 
@@ -176,39 +170,29 @@ class Cleaner:
         return rows
 
     def _identify(self, batch: RawBatch, sieve: _Sieve) -> dict[str, pa.Array]:
+        """The rows' user ids, or towers' keys. The text is looked at once for each distinct id."""
         role, reason = ("user_id", NO_USER) if "user_id" in batch.columns else ("cell_id", NO_CELL)
-        ids = to_text(batch.columns[role])
+        coded = decoded(batch.columns[role]).dictionary_encode(null_encoding="encode")
+        ids, which = to_text(coded.dictionary), coded.indices.to_numpy()
         if ids.null_count:
             sieve.drop(EMPTY, np.all([flags(to_text(values).is_null()) for values in batch.columns.values()], axis=0))
-            sieve.drop(reason, flags(ids.is_null()), role)
-        if (suspect := flags(pc.is_in(ids, pa.array([batch.names[role], NO_AD_ID, *TOTALS])))).any():
-            ids = pc.if_else(self._not_data(batch, sieve, role, ids, suspect), None, ids)
-        if role == "user_id":
-            _check_not_rounded(ids, batch.columns[role])
-            return {role: self._without_decimals(ids, batch.where)}
-        return {role: key_text(batch.columns[role], role) for role in CELL_KEY if role in batch.columns}
+            sieve.drop(reason, flags(ids.is_null())[which], role)
+        if (nobody := flags(pc.is_in(ids, pa.array([batch.names[role], NO_AD_ID, *TOTALS])))).any():
+            self._drop_non_data(batch, sieve, role, ids.take(which))
+            ids = pc.if_else(nobody & (np.bincount(which, sieve.keep) == 0), None, ids)
+        if role == "cell_id":
+            return {part: key_text(batch.columns[part], part) for part in CELL_KEY if part in batch.columns}
+        check_not_rounded(ids, coded.dictionary)
+        return {role: pa.DictionaryArray.from_arrays(which, self._decimal_ids.whole(ids, batch.where), safe=False)}
 
-    def _not_data(self, batch: RawBatch, sieve: _Sieve, role: str, ids: pa.Array, suspect: Flags) -> Flags:
+    def _drop_non_data(self, batch: RawBatch, sieve: _Sieve, role: str, ids: pa.Array) -> None:
         """Drop the rows whose id names nobody: a repeated header, a spreadsheet's total, or a phone that opted out."""
         other = next(other for other in ("lon", "cell_id", self.schema.time_role) if other in batch.columns)
         values = to_text(batch.columns[other])
-        header = suspect & (flags(pc.equal(values, batch.names[other])) | flags(values.is_null()))
-        header &= flags(pc.equal(ids, batch.names[role]))
-        total, opted_out = flags(pc.is_in(ids, pa.array(TOTALS))), flags(pc.equal(ids, NO_AD_ID))
-        sieve.drop(HEADER, header)
-        sieve.drop(TOTAL, total)
-        sieve.drop(NO_USER, opted_out, role)
-        return header | total | opted_out
-
-    def _without_decimals(self, ids: pa.Array, where: str) -> pa.Array:
-        """A file that starts with only ids like `12.0` has been through a float. Other files call that person `12`."""
-        if where not in self._has_decimal_ids:
-            sample = ids[:: 1 + len(ids) // _IDS_SAMPLED]
-            self._has_decimal_ids[where] = bool(pc.all(pc.match_substring_regex(sample, _DECIMAL_ID)).as_py())
-        if not self._has_decimal_ids[where]:
-            return ids
-        self.ledger.note("user ids such as 12.0 read as 12")
-        return pc.replace_substring_regex(ids, _DECIMAL_ID, r"\1")
+        named_again = flags(pc.equal(values, batch.names[other])) | flags(values.is_null())
+        sieve.drop(HEADER, flags(pc.equal(ids, batch.names[role])) & named_again)
+        sieve.drop(TOTAL, flags(pc.is_in(ids, pa.array(TOTALS))))
+        sieve.drop(NO_USER, flags(pc.equal(ids, NO_AD_ID)), role)
 
     def _times(self, batch: RawBatch, sieve: _Sieve) -> Columns:
         role = self.schema.time_role
@@ -302,18 +286,6 @@ def _read_ahead(batches: Iterator[RawBatch]) -> Iterator[RawBatch]:
         while (batch := pending.result()) is not None:
             pending = thread.submit(next, batches, None)
             yield batch
-
-
-def _check_not_rounded(ids: pa.Array, raw: pa.Array) -> None:
-    """Long numeric ids that have been through a spreadsheet or a float would merge people."""
-    if pa.types.is_floating(raw.type):
-        rounded = ids.filter(np.abs(to_numbers(raw)) > 2.0 ** (53 if raw.type == pa.float64() else 24))
-    elif is_text(decoded(raw)) and b"E+" in bytes(ids.buffers()[2] or b""):
-        rounded = ids.filter(pc.match_substring_regex(ids, r"^\d(?:[.,]\d{1,5})?E\+\d\d$"))
-    else:
-        return
-    if len(rounded):
-        raise InputError(f"user ids such as {rounded[0]} have been rounded, which merges people; export them as text")
 
 
 def _coded(values: pa.Array, codes: dict[str, int]) -> NDArray[np.int32]:

@@ -27,13 +27,14 @@ class PersonRows:
     @classmethod
     def gather(cls, batches: list[Rows]) -> Self:
         """Join batches, emptying the list as it goes so that no column is held twice."""
-        users = [rows.text["user_id"] for rows in batches] + [rows.dropped_users for rows in batches]
-        ids, person = encode(users)
+        users = [rows.text["user_id"] for rows in batches]
+        ids, codes = encode([each.dictionary for each in users])
+        by_batch = np.split(codes, np.cumsum([len(each.dictionary) for each in users]))
+        person = np.concatenate([of[each.indices.to_numpy()] for each, of in zip(users, by_batch, strict=False)])
         parts = [rows.columns for rows in batches]
-        count = sum(map(len, batches))
         del users, batches[:]
         columns = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
-        return cls(ids, person[:count], columns)
+        return cls(ids, person, columns)
 
     def into_frame(
         self, timezone: str | None, towers: pd.DataFrame | None, labels: Mapping[str, Sequence[str]]
@@ -64,11 +65,12 @@ def _categorical(codes: NDArray[np.int32], labels: Sequence[str]) -> pd.Categori
 
 
 def encode(texts: Sequence[pa.Array]) -> tuple[pa.Array, NDArray[np.int32]]:
-    """The distinct values of some text arrays, and each value's position among them."""
+    """The distinct values of some text arrays, and each value's position among them (0 for a null)."""
     encoded = pa.chunked_array(texts, pa.string()).dictionary_encode()
     if not len(encoded):
         return pa.array([], pa.string()), np.zeros(0, np.int32)
-    return encoded.chunks[-1].dictionary, np.concatenate([chunk.indices.to_numpy() for chunk in encoded.chunks])
+    positions = [pc.fill_null(chunk.indices, 0).to_numpy() for chunk in encoded.chunks]
+    return encoded.chunks[-1].dictionary, np.concatenate(positions)
 
 
 def stable_order(codes: NDArray[np.integer]) -> NDArray[np.int64]:

@@ -107,6 +107,8 @@ class Clock:
 
     def _to_utc(self, times: Times, zone: str) -> Integers:
         """A time that a clock change repeats or skips takes the offset from before the change."""
+        if zone == "UTC":
+            return times.micros
         micros = _localised(times.micros, zone)
         changing = (micros == NO_TIME) & ~times.absolute
         micros[changing] = _localised(times.micros[changing] - DAY_US, zone) + DAY_US
