@@ -113,7 +113,15 @@ _INPUTS = (
         type=PATH,
         metavar="FILE",
         required=True,
-        help="OSM PBF or XML, shapefile, GeoPackage, GeoJSON, GeoParquet or GraphML.",
+        help="OSM PBF or XML, shapefile, GeoPackage, GeoJSON, GeoParquet, GraphML or GMNS.",
+    ),
+    click.option(
+        "--transit",
+        type=PATH,
+        metavar="FILE",
+        multiple=True,
+        show_default="an OSM file's own railways",
+        help="Rail lines and stations, as a GTFS feed or a map file. May be given several times.",
     ),
 )
 
@@ -125,7 +133,7 @@ def add_options(options: tuple[Callback, ...], command: Callback) -> Callback:
 
 
 def input_options(command: Callback) -> Callback:
-    """`records`, `towers` and `roads`."""
+    """`records`, `towers`, `roads` and `transit`."""
     return add_options(_INPUTS, command)
 
 

@@ -40,6 +40,7 @@ def check(
     records: tuple[str, ...],
     towers: str | None,
     roads: Path,
+    transit: tuple[Path, ...],
     read_options: ReadOptions,
     road_options: RoadOptions,
     shard_options: ShardOptions,
@@ -48,7 +49,7 @@ def check(
 
     RECORDS are files, folders or patterns with user_id, timestamp, and a cell key or lat, lon.
     """
-    network = commute.read_roads(roads, road_options)
+    network = commute.read_roads(roads, road_options, transit=list(transit) or None)
     click.echo(text.roads(network, roads))
     settings = {"read_options": read_options, "shard_options": shard_options, "progress": True}
     click.echo(commute.check_inputs(_one_or_many(records), towers, network, **settings).summary())
@@ -67,6 +68,7 @@ def recover(
     records: tuple[str, ...],
     towers: str | None,
     roads: Path,
+    transit: tuple[Path, ...],
     output: Path,
     options: RecoverOptions,
     read_options: ReadOptions,
@@ -79,9 +81,9 @@ def recover(
 
     RECORDS are files, folders or patterns with user_id, timestamp, and a cell key or lat, lon.
     """
-    check_folder(output, kinds.RESULTS, [records, towers, roads, zone_options["zones"]])
+    check_folder(output, kinds.RESULTS, [records, towers, roads, *transit, zone_options["zones"]])
     zones = publish.zones_of(**zone_options)
-    network = commute.read_roads(roads, road_options)
+    network = commute.read_roads(roads, road_options, transit=list(transit) or None)
     click.echo(text.roads(network, roads))
     results = commute.recover_to_folder(
         _one_or_many(records),

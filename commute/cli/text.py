@@ -12,18 +12,7 @@ if TYPE_CHECKING:
 
 
 def roads(network: Roads, source: Path) -> str:
-    report = network.report
-    lines = [
-        f"Read roads from {source}",
-        f"  network  {len(network):,} segments, {network.length_m.sum() / 1e3:,.0f} km, from {report['features']:,} "
-        f"features; {network.length_m[network.part == 0].sum() / network.length_m.sum():.0%} in the main part",
-        *(f"  left out {count:,}: {reason}" for reason, count in report["left_out"].items()),
-    ]
-    if report["islands_dropped"]:
-        lines.append(
-            f"  left out {report['islands_dropped']:,}: small islands ({report['islands_dropped_km']:,.1f} km)"
-        )
-    return "\n".join(lines)
+    return f"Read roads from {source}\n{network.summary()}"
 
 
 def outcome(results: Results) -> str:

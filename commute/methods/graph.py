@@ -1,50 +1,55 @@
 """The roads as the methods search them: short pieces, the directed links along them, and the turns between links."""
 
 from copy import copy
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from commute.arrays import Array, offsets_of, owners, spans
+from commute.arrays import Array, Flags, offsets_of, owners, spans
 from commute.methods.search import Tree, Turns, empty_tree
+from commute.roads.classes import CLASS_SPEED_KMH, OTHER_SPEED_KMH
 from commute.roads.network import Roads
-from commute.roads.tags import CLASS_SPEED_KMH, OTHER_SPEED_KMH
 from hierembed.io.errors import InputError
 
 PIECE_M = 400.0  # longer segments are cut, so that a route can end part of the way along one
-SMALLEST_PART = 0.05  # of the main network's length; nobody is put on a smaller island
 BEARING_M = 25.0
 
 
-@dataclass(frozen=True, eq=False)
-class Route:
-    """Connected links, with the chance that the true route passes each."""
+class OnWhole(NamedTuple):
+    """Link `e` lies on the whole network's `edges[first[e]:last[e] + 1]`."""
 
-    links: Array
-    link_confidence: Array
-    confidence: float = np.nan
-    departure_h: float = np.nan
-    duration_s: float = np.nan
-    share: float = np.nan
+    edges: Array
+    first: Array
+    last: Array
+    start_m: Array  # along the first of those edges
+    end_m: Array  # along the last
+    row: Array  # one for each of the whole network's edges: working space, left at -1
 
 
 class Graph:
-    """Nodes are numbered from west to east and links by the node they leave. Every node is on a way in and out."""
+    """The `usable` segments of `roads`, which is one mode's part of the `whole` network.
 
-    def __init__(self, roads: Roads) -> None:
-        self.roads = roads
-        part_m = np.bincount(roads.part + 1, roads.length_m, 2)
-        usable = np.flatnonzero((roads.part >= 0) & (part_m[roads.part + 1] >= SMALLEST_PART * part_m[1]))
-        if not len(usable):
+    Nodes are numbered from west to east, and links by the node they leave.
+    """
+
+    def __init__(self, whole: Roads, roads: Roads, usable: Flags) -> None:
+        self.whole, self.roads, segments = whole, roads, np.flatnonzero(usable)
+        if not len(segments):
             raise InputError("the roads hold no network that can be driven both ways; check their one-way tags")
-        cuts = np.ceil(roads.length_m[usable] / PIECE_M).astype(np.int64)
+        cuts = np.ceil(roads.length_m[segments] / PIECE_M).astype(np.int64)
         rank, offsets = spans(np.zeros_like(cuts), cuts)
-        self.piece_segment = np.repeat(usable, cuts)
-        self.piece_m = np.repeat(roads.length_m[usable] / cuts, cuts)
+        self.piece_segment = np.repeat(segments, cuts)
+        self.piece_m = np.repeat(roads.length_m[segments] / cuts, cuts)
         self.piece_start_m = rank * self.piece_m
-        self._join(self._number_nodes(usable, offsets))
+        self._join(self._number_nodes(segments, offsets))
+
+    @classmethod
+    def of_mode(cls, whole: Roads, mode: str) -> "Graph":
+        """The segments on which people of one mode are routed."""
+        roads = whole.for_mode(mode)
+        return cls(whole, roads, roads.routable)
 
     def _number_nodes(self, segments: Array, offsets: Array) -> Array:
         """Set `node_xy` and give each piece's two nodes."""
@@ -54,7 +59,7 @@ class Graph:
         used, ends = np.unique(ends, return_inverse=True)
         xy = np.concatenate([roads.junction_xy, self.position(pieces, 0.0)])[used]
         order = np.argsort(xy[:, 0], kind="stable")
-        self.node_xy = xy[order]
+        self.node_xy, self.is_junction = xy[order], used[order] < len(roads.junction_xy)
         return np.asarray(np.argsort(order)[ends.reshape(-1, 2)], np.int32)
 
     def _join(self, ends: Array) -> None:
@@ -67,7 +72,6 @@ class Graph:
         self.piece_links = np.full((len(ends), 2), -1, np.int32)
         self.piece_links[self.piece, self.backward] = np.arange(len(piece))
         self.segment = self.piece_segment[self.piece]
-        self.edge = self.roads.edges.of_segment[self.segment, self.backward]
         self.length_m = self.piece_m[self.piece]
         self.time_s = self.length_m / self.roads.speed_kmh[self.segment] * 3.6
         self.head_xy = self.node_xy[self.head]
@@ -103,9 +107,10 @@ class Graph:
         leaving = np.angle(np.where(self.backward, -last[self.piece], first[self.piece]))
         arriving = np.angle(np.where(self.backward, -first[self.piece], last[self.piece]))
         before, after = owners(self.turns.offsets), self.turns.link
-        back = self.piece[before] == self.piece[after]
+        turned = 1 - np.cos(leaving[after] - arriving[before])
+        back = (self.piece[before] == self.piece[after]) | (turned > 2 - 1e-9)  # a turn ban copies segments
         choice = np.bincount(before, ~back)[before] > 1
-        return np.where(back, np.inf, choice * (1 - np.cos(leaving[after] - arriving[before])))
+        return np.where(back, np.inf, choice * turned)
 
     @cached_property
     def nodes(self) -> KDTree:
@@ -118,11 +123,21 @@ class Graph:
     def turn_between(self, before: Array, after: Array) -> Array:
         return np.asarray(self.turns.offsets[before] + after - self.offsets[self.tail[after]])
 
-    def on_edges(self, links: Array) -> tuple[Array, float, float]:
-        """Where in `links` each of the roads' edges begins, and how far along the first and last the route ends."""
-        start_m = self.piece_start_m[self.piece[links]]
-        mirrored_m = self.roads.length_m[self.segment[links]] - start_m - self.length_m[links]
-        start_m = np.where(self.backward[links], mirrored_m, start_m).round(3).clip(0)
-        begins = start_m == 0
-        begins[0] = True
-        return np.flatnonzero(begins), start_m[0], start_m[-1] + self.length_m[links[-1]]
+    @cached_property
+    def node_part(self) -> Array:
+        """(nodes,) the part, as in `Roads.part`, within which each can be reached and left; -1 if there is none."""
+        part = np.full(len(self.node_xy), -1)
+        np.maximum.at(part, self.tail, self.roads.part[self.segment])
+        return part
+
+    @cached_property
+    def on_whole(self) -> OnWhole:
+        (offsets, edges), edge = self.roads.whole_edges, self.roads.edges.of_segment[self.segment, self.backward]
+        bounds_m = np.concatenate([[0], np.cumsum(self.whole.edges.length_m[edges])])
+        along_m = self.piece_start_m[self.piece]
+        along_m = np.where(self.backward, self.roads.length_m[self.segment] - along_m - self.length_m, along_m)
+        from_m = bounds_m[offsets[edge]] + along_m
+        first = np.clip(bounds_m.searchsorted(from_m + 1e-4) - 1, offsets[edge], offsets[edge + 1] - 1)
+        last = np.clip(bounds_m.searchsorted(from_m + self.length_m - 1e-4) - 1, first, offsets[edge + 1] - 1)
+        start_m, end_m = (from_m - bounds_m[first]).round(3).clip(0), (from_m + self.length_m - bounds_m[last]).round(3)
+        return OnWhole(edges.astype(np.int64), first, last, start_m, end_m, np.full(len(self.whole.edges), -1))

@@ -8,12 +8,14 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from commute.arrays import Array, owners
-from commute.methods.graph import Graph, Route
+from commute.methods.graph import Graph
+from commute.methods.route import Commute, Passes, Route, Times, elapsed_shares
 from commute.methods.search import Turns, cheapest_paths
 from commute.people.places import HOME, Places
 from commute.people.records import HOUR_S, Person
 from commute.people.status import Status, Unroutable
-from commute.people.trips import clock_hours, transfer_matrix
+from commute.people.trips import clock_hours, group_trips, transfer_matrix
+from commute.roads.network import Roads
 
 SNAP_STEP_M = 40.0
 
@@ -21,15 +23,28 @@ SNAP_STEP_M = 40.0
 class Paper:
     """Routes from one person at a time. With `fuse` false the records between home and work are ignored."""
 
-    def __init__(self, graph: Graph, tower_xy: Array, fuse: bool) -> None:
-        self.graph, self.tower_xy, self.fuse = graph, tower_xy, fuse
+    def __init__(self, roads: Roads, tower_xy: Array, fuse: bool, max_snap_m: float) -> None:
+        streets = roads.for_mode("motor")
+        self.graph = Graph(roads, streets, streets.routable & (streets.part >= 0))
+        self.tower_xy, self.fuse, self.max_snap_m = tower_xy, fuse, max_snap_m
+
+    def trips(self, person: Person, places: Places) -> Array:
+        """The trips between the home and work groups.
+
+        Raises:
+            Unroutable: if either is off the map.
+        """
+        off_map = self.graph.nodes.query(person.xy[list(places.ends)])[0] > self.max_snap_m
+        if off_map.any():
+            raise Unroutable(Status.HOME_OFF_MAP if off_map[HOME] else Status.WORK_OFF_MAP)
+        return group_trips(person, places)
 
     @cached_property
     def _tower_piece(self) -> Array:
         xy, offsets = self.graph.points(SNAP_STEP_M)
         return np.asarray(owners(offsets)[KDTree(xy).query(self.tower_xy)[1]])
 
-    def routes(self, person: Person, places: Places, trips: Array) -> tuple[Array, dict[str, Route]]:
+    def commute(self, person: Person, places: Places, trips: Array) -> Commute:
         """The positions of home and work, and the route to work.
 
         Raises:
@@ -39,8 +54,10 @@ class Paper:
         turns = self._discounted(self.fused(person, places, trips)[0]) if self.fuse else self.graph.turns
         if not len(links := self.between(person, places, turns)):
             raise Unroutable(Status.NO_PATH)
-        route = Route(links, np.full(len(links), np.nan), np.nan, *self._schedule(person, trips, links))
-        return person.xy[list(places.ends)], {"to_work": route}
+        size, elapsed = len(links), elapsed_shares(self.graph.time_s[links])
+        passes = Passes(links.astype(np.int64), np.zeros(size, np.int64), np.full(size, np.nan), np.ones(size), elapsed)
+        route = Route(self.graph, passes, Times(*self._schedule(person, trips, links)))
+        return Commute(person.xy[list(places.ends)], {"to_work": route})
 
     def between(self, person: Person, places: Places, turns: Turns) -> Array:
         """The cheapest links from the piece nearest home's leader to that nearest work's."""

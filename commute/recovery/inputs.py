@@ -11,6 +11,7 @@ from commute.options import RecoverOptions
 from commute.people.sites import check_near_roads
 from commute.roads.network import Roads
 from commute.roads.read import RoadSource, read_roads
+from commute.transit.read import TransitSource
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
 from hierembed.io.options import ReadOptions, ShardOptions
@@ -24,6 +25,7 @@ class Settings:
     options: RecoverOptions
     reading: ReadOptions
     sharding: ShardOptions
+    transit: TransitSource | None = None
 
     @classmethod
     def of(
@@ -31,6 +33,7 @@ class Settings:
         options: RecoverOptions | None = None,
         read_options: ReadOptions | None = None,
         shard_options: ShardOptions | None = None,
+        transit: TransitSource | None = None,
         **changes: Any,
     ) -> Self:
         """Each of `changes` goes to the options that have a field of its name."""
@@ -39,7 +42,7 @@ class Settings:
             return replace(bundle, **{name: changes.pop(name) for name in vars(bundle) if name in changes})
 
         reading, sharding = changed(read_options or ReadOptions()), changed(shard_options or ShardOptions())
-        return cls(replace(options or RecoverOptions(), **changes), reading, sharding)
+        return cls(replace(options or RecoverOptions(), **changes), reading, sharding, transit)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +60,7 @@ def open_inputs(
     """The small files are read first, so that a fault in them is found before the long pass over the records."""
     if roads is None:
         raise InputError("no roads given; pass roads=")
-    roads, table, ledgers = read_roads(roads), None, {}
+    roads, table, ledgers = read_roads(roads, transit=settings.transit), None, {}
     if towers is not None:
         table, ledgers["towers"] = read_towers(towers, settings.reading)
         check_near_roads(table["lon"], table["lat"], roads)

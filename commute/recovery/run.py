@@ -79,7 +79,7 @@ def recover_in_batches(inputs: Inputs, options: RecoverOptions, records_dir: Pat
     by_hour = np.bincount(sample["time_s"] % DAY_S // HOUR_S, minlength=24)
     router = Router(inputs.roads, sites.to_frame(), options, {})
     check_near_roads(router.towers["lon"], router.towers["lat"], inputs.roads)
-    router.learn(sample)
+    router.learn(router.commuters(sample))
     router.fit["notes"] = [*sites.notes(), *filter(None, [clock_warning(by_hour)])]
     del sample
     if records_dir is not None:

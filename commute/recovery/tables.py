@@ -8,8 +8,9 @@ from typing import Any, Self
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import shapely
 
-from commute.arrays import Array, Ints, entries_with, owners
+from commute.arrays import Array, Ints, entries_with, offsets_of, owners
 from commute.options import RecoverOptions
 from commute.roads.network import Roads
 from hierembed.io.errors import InputError
@@ -93,9 +94,24 @@ class Recovery:
         return self.route_edges["edge"].to_numpy()[rows], offsets
 
     def lines(self, kind: str = "to_work") -> Array:
-        """The routes of this kind as shapely lines, in the roads' metres."""
+        """The routes of this kind as shapely lines, in the roads' metres. A rail rider's runs through the stations."""
         routes = self.routes_of_kind(kind)
-        return self.roads.route_lines(*self.edges(kind), routes["start_m"].to_numpy(), routes["end_m"].to_numpy())
+        (edges, offsets), (start_m, end_m) = self.edges(kind), routes[["start_m", "end_m"]].to_numpy().T
+        if self.rides.empty or self.roads.transit is None:
+            return self.roads.route_lines(edges, offsets, start_m, end_m)
+        rows = entries_with(self.route_edges["route"].to_numpy(), routes.index)[0]
+        sizes = np.bincount(2 * owners(offsets) + self.route_edges["leg"].to_numpy()[rows], minlength=2 * len(routes))
+        before, after = sizes.reshape(-1, 2).T > 0
+        starts_m = np.column_stack([start_m, np.where(before, 0, start_m)]).ravel()
+        ends_m = np.column_stack([np.where(after, np.inf, end_m), end_m]).ravel()
+        legs = self.roads.route_lines(edges, offsets_of(sizes), starts_m, ends_m).reshape(-1, 2)
+        rows, ridden = entries_with(self.rides["route"].to_numpy(), routes.index)
+        hops = self.roads.transit.hops.geometry.to_numpy()[self.rides["hop"].to_numpy()[rows]]
+        parts = [legs[:, 0], shapely.transform(hops, self.roads.projection.to_metres, interleaved=False), legs[:, 1]]
+        route = np.concatenate([np.arange(len(routes)), owners(ridden), np.arange(len(routes))])
+        order = np.argsort(route, kind="stable")
+        xy, part = shapely.get_coordinates(np.concatenate(parts)[order], return_index=True)
+        return np.asarray(shapely.linestrings(xy, indices=route[order][part])) if len(xy) else legs[:, 0]
 
     def of_people(self, rows: Ints) -> Self:
         """These rows of `people` alone, numbered afresh."""

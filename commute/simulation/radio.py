@@ -11,6 +11,7 @@ from commute.roads.network import Roads
 
 RIVALS = 12  # the nearest towers, among which a phone chooses
 WAVES = 4
+BEAM_DB, BEHIND_DB = 12, 25  # 3GPP's antenna: the loss one beam width off the azimuth, and the most
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class RadioOptions:
     shadow_db: float = 4.0
     fading_db: float = 4.0
     unlisted_share: float = 0.0  # of towers, left out of the tower table
+    sectors: int = 1  # cells on each tower; with more than one, each has an azimuth
+    beam_width: float = 65.0  # of a sector, in degrees
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,23 +35,32 @@ class Radio:
     tree: KDTree
     power_db: Floats  # (towers,)
     waves: Floats  # (towers, WAVES, 3): the wave vector and phase of each tower's shadow pattern
+    azimuth: Floats  # (towers, sectors) in degrees
 
     @classmethod
     def over(cls, roads: Roads, options: RadioOptions, rng: np.random.Generator) -> Self:
         xy = _tower_positions(roads, options, rng)
         waves = rng.normal(0, [1 / 250, 1 / 250, 10], (len(xy), WAVES, 3))
-        return cls(options, KDTree(xy), rng.normal(0, options.power_db, len(xy)), waves)
+        power_db, azimuth = rng.normal(0, options.power_db, len(xy)), np.zeros((len(xy), 1))
+        if options.sectors > 1:
+            azimuth = (rng.integers(360, size=(len(xy), 1)) + np.arange(options.sectors) * 360 // options.sectors) % 360
+        return cls(options, KDTree(xy), power_db, waves, azimuth)
 
     def serving(self, xy: Floats, rng: np.random.Generator) -> Ints:
-        """The tower of a record at each position."""
+        """The cell of a record at each position: its tower times the number of sectors, plus its sector."""
         places, place = np.unique(xy[:, 0] + 1j * xy[:, 1], return_inverse=True)
         xy = np.column_stack([places.real, places.imag])
         distance_m, tower = self.tree.query(xy, np.arange(min(RIVALS, self.tree.n)) + 1)
         phase = np.einsum("prwk,pk->prw", self.waves[tower], np.column_stack([xy, np.ones(len(xy))]))
         shadow_db = self.options.shadow_db * np.sin(phase).sum(axis=-1) * np.sqrt(2 / WAVES)
         loss_db = 10 * self.options.path_loss_exponent * np.log10(np.hypot(distance_m, 50))
-        signal_db = (self.power_db[tower] + shadow_db - loss_db)[place]
-        return np.asarray(tower[place, rng.normal(signal_db, self.options.fading_db).argmax(axis=1)])
+        signal_db, sectors = (self.power_db[tower] + shadow_db - loss_db)[..., None], self.options.sectors
+        if sectors > 1:
+            bearing = np.degrees(np.arctan2(*np.moveaxis(xy[:, None] - self.tree.data[tower], -1, 0)))
+            off = (bearing[..., None] - self.azimuth[tower] + 180) % 360 - 180
+            signal_db = signal_db - np.minimum(BEAM_DB * (off / self.options.beam_width) ** 2, BEHIND_DB)
+        strongest = rng.normal(signal_db.reshape(len(xy), -1)[place], self.options.fading_db).argmax(axis=1)
+        return np.asarray(tower[place, strongest // sectors] * sectors + strongest % sectors)
 
 
 def _tower_positions(roads: Roads, options: RadioOptions, rng: np.random.Generator) -> Floats:

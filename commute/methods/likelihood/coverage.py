@@ -1,35 +1,105 @@
-"""Which tower serves where: the chance of a tower falls with distance and is shared among the towers nearby."""
+"""Which cell serves where.
+
+A cell's strength falls with distance and, for a sector antenna, with the angle from its azimuth. Its chance of serving
+a phone is its share of the strength of all cells nearby.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_array, vstack
 from scipy.spatial import KDTree
 
 from commute.arrays import Array
 from commute.methods.graph import Graph
+from hierembed.parallel.compiled import compiled
 
 STEP_M = 120.0
 CHUNK = 20_000  # pieces worked on at once
 NEGLIGIBLE = 2e-3
+USUAL_BEAM = 65.0  # degrees between the half-power directions, where the table gives no width
+WIDEST_BEAM = 300.0  # a wider one is taken to serve all round
+BEHIND = 1.8  # the most that a point can be off the beam, in squared beam widths: about 22 dB for a real antenna
+ALL_ROUND = 0.6  # how far off the beam every point counts for an antenna without one, whose gain is lower
+UNDER_MAST_M = 50.0  # this near the mast, the direction hardly matters
+AHEAD = 0.25  # the middle of a sector's area lies this many mast spacings along its azimuth
 
 
 @dataclass(frozen=True)
 class Radio:
-    """A tower at distance d has strength (1 + (d / core_m)²) ^ (-exponent / 2)."""
+    """At distance d, b beam widths off its azimuth, a cell has strength (1 + (d / core_m)²) ^ (-exponent / 2) /
+    exp(directivity × b²)."""
 
     exponent: float
     core_m: float
     reach_m: float  # unlisted towers compete like one more tower this far away
     concentration: float  # how closely the shares of a resting phone's towers follow their chances
+    directivity: float = 0.0
 
-    def strength(self, distance_m2: Array) -> Array:
-        return np.exp(np.log1p(distance_m2 * self.core_m**-2) * (-self.exponent / 2))
+    def strength(self, sight: Array) -> Array:
+        """From what `Cells.sight` gives."""
+        log = np.log(1 + sight[0] * self.core_m**-2)
+        log *= -self.exponent / 2
+        if len(sight) > 1:
+            log -= self.directivity * sight[1]
+        return np.asarray(np.exp(log, out=log))
 
-    def total(self, distance_m2: Array) -> Array:
-        """The strength of all towers together, from (points, neighbours) squared distances."""
-        return np.asarray(self.strength(distance_m2).sum(axis=-1) + self.strength(np.array(self.reach_m**2)))
+    def total(self, sight: Array) -> Array:
+        """The strength of all cells together, which lie along the last axis."""
+        unlisted = (1 + (self.reach_m / self.core_m) ** 2) ** (-self.exponent / 2)
+        return np.asarray(np.einsum("...c->...", self.strength(sight)) + unlisted)
+
+
+class Cells:
+    """The antennas of a tower table with `azimuth` and `beam_width`, or without, at positions `xy`."""
+
+    def __init__(self, xy: Array, towers: pd.DataFrame) -> None:
+        self.xy, self.tree = xy, KDTree(xy)
+        masts, mast = np.unique(xy @ [1, 1j], return_inverse=True)
+        mast_xy = np.column_stack([masts.real, masts.imag])
+        self.per_mast = min(len(xy) / len(masts), 3.0)
+        seventh_m = KDTree(mast_xy).query(mast_xy, [min(7, len(masts))])[0][:, 0]
+        self.spacing_m = np.clip(seventh_m / 1.35, 100, 5000)[mast]
+        azimuth, width = towers.reindex(columns=["azimuth", "beam_width"]).to_numpy(float).T
+        width = np.where(width > 0, width, USUAL_BEAM)
+        sector = np.isfinite(azimuth) & (width < WIDEST_BEAM)
+        facing = np.nan_to_num(np.column_stack([np.sin(np.radians(azimuth)), np.cos(np.radians(azimuth))]))
+        self.has_sectors, facing = bool(sector.any()), facing * sector[:, None]
+        self.middle_xy = xy + AHEAD * self.spacing_m.clip(max=1500)[:, None] * facing
+        self._antennas = np.column_stack([xy, facing, sector / np.radians(width) ** 2])
+
+    def sight(self, xy: Array, cells: Array) -> Array:
+        """(1 or 2, points, cells): squared distances and, if there are sectors, squared beam widths off the azimuth.
+
+        `cells` has one row for each point, or one row for all.
+        """
+        return _sight(np.ascontiguousarray(xy), cells.astype(np.int64), self._antennas, self.has_sectors)
+
+    def nearest(self, xy: Array, count: int) -> tuple[Array, Array]:
+        """The `count` nearest cells of each point, and their `sight`."""
+        cells = np.empty((len(xy), count), np.int32)
+        sight = np.empty((1 + self.has_sectors, *cells.shape), np.float32)
+        for start in range(0, len(xy), CHUNK):
+            rows = slice(start, start + CHUNK)
+            cells[rows] = self.tree.query(xy[rows], np.arange(count) + 1)[1]
+            sight[:, rows] = self.sight(xy[rows], cells[rows])
+        return cells, sight
+
+
+@compiled
+def _sight(xy: Array, cells: Array, antennas: Array, has_sectors: bool) -> Array:
+    sight = np.empty((1 + has_sectors, len(xy), cells.shape[1]), np.float32)
+    for point in range(len(xy)):
+        for slot, cell in enumerate(cells[min(point, len(cells) - 1)]):
+            east, north = xy[point, 0] - antennas[cell, 0], xy[point, 1] - antennas[cell, 1]
+            sight[0, point, slot] = apart_m2 = east * east + north * north + 1e-6
+            if has_sectors:
+                cosine = (east * antennas[cell, 2] + north * antennas[cell, 3]) / np.sqrt(apart_m2)
+                off = min(2 * (1 - cosine) * antennas[cell, 4], BEHIND) if antennas[cell, 4] else ALL_ROUND
+                sight[1, point, slot] = ALL_ROUND + (off - ALL_ROUND) * apart_m2 / (apart_m2 + UNDER_MAST_M**2)
+    return sight
 
 
 class Served(NamedTuple):
@@ -49,27 +119,17 @@ def with_powers(shares: csr_array, power: Array) -> Served:
 
 
 class Neighbours:
-    """The towers nearest to every node and to points along every piece. No radio parameter changes these."""
+    """The cells nearest to every node and to points along every piece. No radio parameter changes these."""
 
-    def __init__(self, graph: Graph, tower_xy: Array) -> None:
-        self.towers = KDTree(tower_xy)
-        some = tower_xy[np.unique(self.towers.query(graph.node_xy[:: len(graph.node_xy) // 2000 + 1])[1])]
-        crowd = np.quantile(self.towers.query_ball_point(some, 700, return_length=True), 0.75)
-        self.count = min(int(np.clip(crowd, 14, 56)), len(tower_xy))
-        rank = min(7, len(tower_xy))
-        self.spacing_m = np.clip(self.towers.query(tower_xy, [rank])[0][:, 0] / 1.35, 100, 5000)
-        self.usual_spacing_m = float(np.median(self.spacing_m[self.towers.query(some)[1]]))
+    def __init__(self, graph: Graph, cells: Cells) -> None:
+        self.cells = cells
+        some = np.unique(cells.tree.query(graph.node_xy[:: len(graph.node_xy) // 2000 + 1])[1])
+        crowd = np.quantile(cells.tree.query_ball_point(cells.xy[some], 700, return_length=True), 0.75)
+        self.count = min(int(np.clip(crowd, 14 * cells.per_mast, 56)), len(cells.xy))
+        self.usual_spacing_m = float(np.median(cells.spacing_m[some]))
         self.point_xy, self.point_offsets = graph.points(STEP_M)
-        self.point_m2, self.point_tower = self._near(self.point_xy)
-        self.node_m2 = self._near(graph.node_xy)[0]
-
-    def _near(self, xy: Array) -> tuple[Array, Array]:
-        squared, tower = np.empty((len(xy), self.count), np.float32), np.empty((len(xy), self.count), np.int32)
-        for start in range(0, len(xy), CHUNK):
-            rows = slice(start, start + CHUNK)
-            distance_m, tower[rows] = self.towers.query(xy[rows], np.arange(self.count) + 1)
-            squared[rows] = distance_m**2
-        return squared, tower
+        self.point_tower, self.point_sight = cells.nearest(self.point_xy, self.count)
+        self.node_sight = cells.nearest(graph.node_xy, self.count)[1]
 
     def shares(self, radio: Radio) -> csr_array:
         """(pieces, towers) the mean chance of each tower along each piece, if all are equally strong."""
@@ -77,11 +137,16 @@ class Neighbours:
         return vstack([self._shares(radio, self.point_offsets[start : start + CHUNK + 1]) for start in starts], "csr")
 
     def _shares(self, radio: Radio, offsets: Array) -> csr_array:
-        rows, sizes = slice(offsets[0], offsets[-1]), np.diff(offsets)
-        chance = radio.strength(self.point_m2[rows]) / radio.total(self.point_m2[rows])[:, None]
-        kept = chance > NEGLIGIBLE
-        share = (chance / np.repeat(sizes, sizes)[:, None])[kept]
-        row_offsets = np.concatenate([[0], np.cumsum(kept.sum(axis=1))])[offsets - offsets[0]]
-        matrix = csr_array((share, self.point_tower[rows][kept], row_offsets), (len(sizes), self.towers.n))
-        matrix.sum_duplicates()
-        return matrix
+        rows = slice(offsets[0], offsets[-1])
+        return mean_shares(radio, self.point_tower[rows], self.point_sight[:, rows], offsets - offsets[0], self.cells)
+
+
+def mean_shares(radio: Radio, tower: Array, sight: Array, offsets: Array, cells: Cells) -> csr_array:
+    """(runs, towers) each tower's mean chance over each run of points, from the points' `Cells.nearest`."""
+    chance, sizes = radio.strength(sight) / radio.total(sight)[:, None], np.diff(offsets)
+    kept = chance > NEGLIGIBLE
+    share = (chance / np.repeat(sizes, sizes)[:, None])[kept]
+    row_offsets = np.concatenate([[0], np.cumsum(kept.sum(axis=1))])[offsets]
+    matrix = csr_array((share, tower[kept], row_offsets), (len(sizes), len(cells.xy)))
+    matrix.sum_duplicates()
+    return matrix

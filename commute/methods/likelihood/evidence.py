@@ -106,3 +106,12 @@ def share_of_first(chances: Array) -> float:
     for step in range(len(weight)):
         mean, total = mean + weight[step] * (step + 0.5) / len(weight), total + weight[step]
     return mean / total
+
+
+@compiled
+def log_likelihoods(evidence: Evidence, served_s: Array, total_s: Array) -> Array:
+    """The log likelihood of several routes, from their (routes, towers) time under each tower and their whole time."""
+    fits, log = np.empty(served_s.shape[1]), np.empty(len(total_s))
+    for route in range(len(log)):
+        log[route] = log_likelihood(evidence, served_s[route], total_s[route], fits)
+    return log

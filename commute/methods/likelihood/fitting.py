@@ -1,127 +1,135 @@
-"""What the `likelihood` method learns from a sample of people, none of whose true routes is known."""
+"""Fit the radio, and score the prior, from the routes sampled for some people."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.sparse import csr_array
-from scipy.special import gammaln
+from scipy.special import gammaln, logsumexp
 
 from commute.arrays import Array
 from commute.methods.likelihood.anchors import STRAY, Anchor, Locator
 from commute.methods.likelihood.coverage import Radio
 from commute.methods.likelihood.evidence import share_of_first
-from commute.methods.likelihood.posterior import Estimate, Posterior
+from commute.methods.likelihood.network import Found
+from commute.methods.likelihood.posterior import Posterior
 from commute.methods.likelihood.sightings import Sightings
 from commute.people.places import HOME, WORK
 from commute.people.records import Person
 
 NODES, POINTS = 32, 48  # tried for each home or workplace, and along each route
 POWER_RECORDS = 5.0  # a tower's power stays near 1 until about this many records say otherwise
-PRIOR_SPREAD = np.array([0.5, 0.7, 1.0])  # of the logs of exponent, core and concentration around the starting values
+FITTED = {  # for the log of each: its prior's spread around the starting value, and how far below and above it may go
+    "exponent": (0.5, 0.8, 0.9),
+    "core_m": (0.7, 2.0, 2.0),
+    "concentration": (1.0, 4.0, 3.0),
+    "directivity": (1.0, 4.0, 1.5),
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """One sampled person under the parameters so far."""
+    """One sampled person who goes by road, under the parameters so far."""
 
     person: Person
     seen: Sightings
-    posterior: Posterior
-    estimate: Estimate
+    found: Found
 
 
 def fit_radio(trials: list[Trial], locator: Locator, usual: Radio) -> Radio:
     """The radio under which the towers seen at rest, and along one sampled route of each person, are likeliest."""
     resting = _Resting([(trial.person, anchor) for trial in trials for anchor in trial.seen.anchors], locator)
-    moving = _Moving(trials, locator)
-    centre = np.log([usual.exponent, usual.core_m, usual.concentration])
+    moving = _Moving(trials)
+    names = list(FITTED)[: 3 + locator.near.cells.has_sectors]
+    centre = np.log([getattr(usual, name) for name in names])
+    spread, below, above = np.array([FITTED[name] for name in names]).T
 
     def radio(logs: Array) -> Radio:
-        exponent, core_m, concentration = (float(f"{each:.3g}") for each in np.exp(logs))
-        return replace(usual, exponent=exponent, core_m=core_m, concentration=concentration)
+        return replace(usual, **{name: float(f"{each:.3g}") for name, each in zip(names, np.exp(logs), strict=True)})
 
     def loss(logs: Array) -> float:
         tried = replace(radio(logs), reach_m=1e7)  # the records cannot show what unlisted towers took
-        return float(
-            (((logs - centre) / PRIOR_SPREAD) ** 2).sum() / 2 - resting.log_chance(tried) - moving.log_chance(tried)
-        )
+        return float((((logs - centre) / spread) ** 2).sum() / 2 - resting.log_chance(tried) - moving.log_chance(tried))
 
-    simplex = centre + np.vstack([np.zeros(3), 0.5 * np.eye(3)])
-    bounds = np.column_stack([centre - np.array([0.8, 2, 4]), centre + np.array([0.9, 2, 3])])
-    settings = {"initial_simplex": simplex, "maxfev": 60, "xatol": 0.05, "fatol": 1.0}
+    simplex = centre + np.vstack([np.zeros(len(names)), -0.5 * np.eye(len(names))])
+    bounds = np.column_stack([centre - below, centre + above])
+    settings = {"initial_simplex": simplex, "maxfev": 20 * len(names), "xatol": 0.05, "fatol": 1.0}
     return radio(minimize(loss, centre, method="Nelder-Mead", bounds=bounds, options=settings).x)
 
 
-def _chances(radio: Radio, own_m2: Array, rivals_m2: Array, row: Array) -> Array:
-    """(towers, points) from (rows, points, rivals). Towers beyond the rivals get none, or flat radios would cheat."""
-    return np.asarray(radio.strength(own_m2) / radio.total(rivals_m2)[row] * (own_m2 <= 1.001 * rivals_m2[row, :, -1]))
+class _Sights:
+    """Some towers of each row (a place or a person) seen from that row's points, and the points' nearest cells."""
+
+    def __init__(self, own: list[Array], rivals: Array) -> None:
+        self.row = np.repeat(np.arange(len(own)), [each.shape[2] for each in own])
+        self.own, self.rivals = np.concatenate(own, axis=2).swapaxes(1, 2).copy(), rivals
+        self.among_rivals = self.own[0] <= 1.001 * rivals[0, self.row, :, -1]
+
+    def chances(self, radio: Radio) -> Array:
+        """(towers, points). Towers beyond the rivals get none, or flat radios would cheat."""
+        return np.asarray(radio.strength(self.own) / (radio.total(self.rivals) + 1e-37)[self.row] * self.among_rivals)
 
 
 class _Resting:
     """The chance of each place's counts given its most used tower, summed over the nodes where it could be."""
 
     def __init__(self, places: list[tuple[Person, Anchor]], locator: Locator) -> None:
-        nodes = np.array(
-            [self._spread(locator.around(person, anchor.towers, anchor.counts)) for person, anchor in places]
-        )
-        self.rivals_m2, self.log_prior = locator.near.node_m2[nodes], locator.node_log_prior[nodes]
-        sizes = [len(anchor.towers) for _, anchor in places]
-        self.place, self.first = np.repeat(np.arange(len(places)), sizes), np.cumsum([0, *sizes[:-1]])
-        xy = np.concatenate([person.xy[anchor.towers] for person, anchor in places])
+        near, nodes, own = locator.near, [], []
+        for person, anchor in places:
+            around = locator.around(person, anchor.towers, anchor.counts)
+            nodes.append(around[np.arange(NODES) * len(around) // NODES])
+            own.append(near.cells.sight(locator.graph.node_xy[nodes[-1]], person.tower[anchor.towers][None]))
+        self.sights, self.log_prior = _Sights(own, near.node_sight[:, nodes]), locator.node_log_prior[np.array(nodes)]
+        self.first = self.sights.row.searchsorted(np.arange(len(places)))
         self.counts = np.concatenate([anchor.counts for _, anchor in places])[:, None]
-        self.own_m2 = ((locator.graph.node_xy[nodes][self.place] - xy[:, None]) ** 2).sum(axis=-1)
-
-    @staticmethod
-    def _spread(nodes: Array) -> Array:
-        return nodes[np.arange(NODES) * len(nodes) // NODES]
 
     def log_chance(self, radio: Radio) -> float:
-        chances = _chances(radio, self.own_m2, self.rivals_m2, self.place) + STRAY
+        chances = self.sights.chances(radio) + STRAY
         expected, total = radio.concentration * chances, np.add.reduceat(self.counts, self.first)
         log = np.add.reduceat(gammaln(self.counts + expected) - gammaln(expected), self.first) + self.log_prior
         log += gammaln(radio.concentration) - gammaln(radio.concentration + total)
         given = np.log(chances[self.first]) + self.log_prior
-        return float((np.logaddexp.reduce(log, axis=1) - np.logaddexp.reduce(given, axis=1)).sum())
+        return float((logsumexp(log, axis=1) - logsumexp(given, axis=1)).sum())
 
 
 class _Moving:
     """The chance of the towers seen on the way, at points spread evenly over the time of a sampled route."""
 
-    def __init__(self, trials: list[Trial], locator: Locator) -> None:
-        near, points, own_m2, weights, floors = locator.near, [], [], [], []
+    def __init__(self, trials: list[Trial]) -> None:
+        rivals, own, weights, floors = [], [], [], []
+        count = min(trial.found.network.near.count for trial in trials)
         for trial in trials:
-            samples, seen = trial.estimate.samples, trial.seen
-            links = samples.links[samples.offsets[-2] :]
-            elapsed = np.cumsum([0, *trial.posterior.time_s[links]])
+            near, posterior, seen = trial.found.network.near, trial.found.posterior, trial.seen
+            links = trial.found.estimate.samples.links[trial.found.estimate.samples.offsets[-2] :]
+            elapsed = np.cumsum([0, *posterior.time_s[links]])
             along = np.interp((np.arange(POINTS) + 0.5) / POINTS * elapsed[-1], elapsed, np.arange(len(elapsed)))
-            piece = trial.posterior.piece[links[along.astype(int)]]
-            points.append(near.point_offsets[piece] + (along % 1 * np.diff(near.point_offsets)[piece]).astype(int))
-            own_m2.append(((trial.person.xy[seen.towers, None] - near.point_xy[points[-1]]) ** 2).sum(axis=-1))
-            weights.append(
-                np.bincount(seen.tower, seen.moving * np.where(seen.origin[seen.trip] == HOME, 1, 0.3), len(seen.trust))
-                * seen.trust
-            )
+            piece = posterior.piece[links[along.astype(int)]]
+            first, last = near.point_offsets[piece], near.point_offsets[piece + 1]
+            points = first + (along % 1 * (last - first)).astype(int)
+            rivals.append(near.point_sight[:, points, :count])
+            own.append(near.cells.sight(near.point_xy[points], trial.person.tower[seen.towers][None]))
+            weight = seen.moving * np.where(seen.origin[seen.trip] == HOME, 1, 0.3)
+            weights.append(np.bincount(seen.tower, weight, len(seen.trust)) * seen.trust)
             floors.append(np.full(len(seen.trust), 0.04 / seen.passed))
-        self.rivals_m2, self.own_m2 = near.point_m2[np.array(points)], np.concatenate(own_m2).astype(np.float32)
-        self.trial = np.repeat(np.arange(len(trials)), [len(each) for each in weights])
+        self.sights = _Sights(own, np.stack(rivals, axis=1))
         self.weight, self.floor = np.concatenate(weights), np.concatenate(floors)
 
     def log_chance(self, radio: Radio) -> float:
-        chance = _chances(radio, self.own_m2, self.rivals_m2, self.trial).mean(axis=1)
-        return float((self.weight * np.log(chance + self.floor)).sum())
+        return float((self.weight * np.log(self.sights.chances(radio).mean(axis=1) + self.floor)).sum())
 
 
-def fit_powers(trials: list[Trial], shares: csr_array) -> Array:
+def fit_powers(trials: list[Trial], radio: Radio) -> Array:
     """Each tower's records on the way to work, over the number that the sampled routes lead one to expect."""
-    found, traffic = np.zeros(shares.shape[1]), np.zeros(shares.shape[0])
+    found = np.zeros(len(trials[0].found.network.near.cells.xy))
+    traffic = {trial.found.network: np.zeros(len(trial.found.network.graph.piece_m)) for trial in trials}
     for trial in trials:
-        seen, estimate, posterior = trial.seen, trial.estimate, trial.posterior
+        seen, estimate, posterior = trial.seen, trial.found.estimate, trial.found.posterior
         on_route = estimate.samples.served_s / estimate.samples.total_s * seen.passed > 0.05
         records = seen.mornings() * on_route
         found[trial.person.tower[seen.towers]] += records
-        np.add.at(traffic, posterior.piece, estimate.used * posterior.time_s * records.sum() / estimate.samples.total_s)
-    return np.asarray((found + POWER_RECORDS) / (traffic @ shares + POWER_RECORDS))
+        expected = estimate.used * posterior.time_s * records.sum() / estimate.samples.total_s
+        np.add.at(traffic[trial.found.network], posterior.piece, expected)
+    expected = sum(records @ network.near.shares(radio) for network, records in traffic.items())
+    return np.asarray((found + POWER_RECORDS) / (expected + POWER_RECORDS))
 
 
 def prior_score(posterior: Posterior, seen: Sightings, ends: tuple[int, int]) -> float:
@@ -134,7 +142,7 @@ def same_way_home(trials: list[Trial]) -> float:
     """The share of records on the way home that lie on the route to work, where that was estimated without them."""
     fits = []
     for trial in trials:
-        seen, samples = trial.seen, trial.estimate.samples
+        seen, samples = trial.seen, trial.found.estimate.samples
         towers = seen.tower[(seen.origin[seen.trip] == WORK) & (seen.moving > 0.8)]
         fits.append(samples.served_s[towers] / samples.total_s * seen.passed)
     fit = np.concatenate(fits)

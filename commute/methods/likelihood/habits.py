@@ -34,6 +34,12 @@ def usual_turns(graph: Graph) -> tuple[Fan, Fan]:
     return _fans(graph, _shares(graph, simulated, straight, 0.2))
 
 
+def turns_by_angle(graph: Graph) -> tuple[Fan, Fan]:
+    """A quick stand-in for `usual_turns` that does not depend on the roads' speeds."""
+    straight = np.exp(-1.5 * graph.bends())
+    return _fans(graph, _shares(graph, straight, straight, 0.0))
+
+
 def _simulated_traffic(graph: Graph) -> Array:
     """(turns,) the relative number of drivers who take each turn, if each misjudges every road and segment."""
     rng, traffic = np.random.default_rng(0), np.zeros(len(graph.turns.link))

@@ -1,175 +1,210 @@
-"""The default method: infer the habitual route from all days at once, from a model of which tower serves where."""
+"""The default method: infer the usual mode and route from all days at once, from a model of which cell serves where."""
 
-import math
 from contextlib import suppress
-from dataclasses import asdict, replace
-from functools import cache
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
 from commute.arrays import Array
-from commute.methods.graph import Graph, Route
-from commute.methods.likelihood.anchors import Locator
-from commute.methods.likelihood.consensus import rasterise
-from commute.methods.likelihood.corridor import cut_corridor, expose
-from commute.methods.likelihood.coverage import Neighbours, Radio, with_powers
+from commute.methods.likelihood.anchors import Anchor
+from commute.methods.likelihood.beyond import on_map
+from commute.methods.likelihood.confidence import link_confidence, rail_confidence, route_confidence
+from commute.methods.likelihood.detours import with_stop
 from commute.methods.likelihood.evidence import Evidence, share_of_first, trip_chances
-from commute.methods.likelihood.fitting import Trial, fit_powers, fit_radio, prior_score, same_way_home
-from commute.methods.likelihood.habits import usual_turns
-from commute.methods.likelihood.posterior import Effort, Estimate, NoWay, Posterior
-from commute.methods.likelihood.sightings import Sightings, gather
+from commute.methods.likelihood.model import Choice, Model
+from commute.methods.likelihood.modes import BRISK_M_PER_S, LOG_FINE, MODES, RAIL, WALK, WINDING
+from commute.methods.likelihood.network import Found, Network
+from commute.methods.likelihood.posterior import Effort, Estimate, NoWay
+from commute.methods.likelihood.riding import Rides
+from commute.methods.likelihood.sightings import Sightings
+from commute.methods.route import ALTERNATIVE, Commute, Passes, Route, Times
 from commute.people.places import HOME, WORK, Places
-from commute.people.records import Person
-from commute.people.status import Status, Unroutable
+from commute.people.records import HOUR_S, Person
+from commute.people.status import Unroutable
+from commute.people.trips import find_trips
+from hierembed.parallel.compiled import compiled
 
 FULL = Effort(warm_steps=400, samples=40, steps=30)  # for the route to work
 BRIEF = Effort(warm_steps=0, samples=12, steps=30)  # for the others, whose ends are then known
-FIT_PEOPLE = 200
 STRAYED_ODDS = 2.0  # against a trip's having followed the usual route, for it to suggest another
 FEWEST_SECOND_TRIPS, CLEAR_ODDS, MOST_SHARED = 2, 8.0, 0.75  # what it takes to call the days split
+DURATION_ERROR = 0.1  # of the log of a duration, however many records there are
+OFF_MAP = {(False, False): "", (True, False): "home", (False, True): "work", (True, True): "both"}
+NO_PASSES = Passes(*np.empty((2, 0), np.int64), *np.empty((3, 0)))
 
 
 class Likelihood:
-    """Routes from one person at a time, under the parameters in `fit`, or starting values if that is empty."""
+    """Routes from one person at a time."""
 
-    def __init__(self, graph: Graph, tower_xy: Array, seed: int, fit: dict[str, Any], way_home: bool) -> None:
-        self.graph, self.seed, self.way_home = graph, seed, way_home
-        self.near, self.raster = Neighbours(graph, tower_xy), rasterise(graph)
-        self.node_slot, self.link_slot = (np.full(len(each), -1, np.int32) for each in (graph.node_xy, graph.head))
-        self.graphs, self.fans = {"posted": graph, "class": graph.at_class_speeds()}, cache(usual_turns)
-        if np.allclose(graph.time_s, self.graphs["class"].time_s):
-            del self.graphs["posted"]
-        spacing_m = round(self.near.usual_spacing_m)
-        radio = Radio(exponent=4.5, core_m=0.5 * spacing_m, reach_m=4.0 * spacing_m, concentration=3.0)
-        self._use(fit or {"radio": asdict(radio), "powers": [], "speeds": "class", "same_way_home": 0.0, "people": 0})
+    def __init__(self, model: Model, way_home: bool) -> None:
+        self.model, self.way_home = model, way_home
 
-    def _use(self, fit: dict[str, Any]) -> None:
-        self.fit, self.radio, self.graph = fit, Radio(**fit["radio"]), self.graphs[fit["speeds"]]
-        power = np.ones(self.near.towers.n)
-        for tower, value in fit["powers"]:
-            power[tower] = value
-        self.served = with_powers(self.near.shares(self.radio), power)
-        self.locator = Locator(self.graph, self.near, self.radio)
-        self.opposite_weight = 0.15 + fit["same_way_home"] ** 12  # little, unless nearly all retrace the way
+    def trips(self, person: Person, places: Places) -> Array:
+        """The trips between the towers of home and those of work."""
+        return find_trips(person.time_s, places.side[person.seen])
 
-    def learn(self, commuters: list[tuple[Person, Places, Array]]) -> dict[str, Any]:
-        """Choose the speeds, route some people from their mornings alone, and fit the rest to those routes."""
-        chosen = commuters[:: math.ceil(len(commuters) / FIT_PEOPLE) or 1]
-        sample = [(person, gather(person, places, trips, self.locator)) for person, places, trips in chosen]
-        speeds = max(self.graphs, key=lambda name: len(self.graphs) == 1 or self._foresight(self.graphs[name], sample))
-        self.graph, trials = self.graphs[speeds], []
-        for person, seen in sample:
-            with suppress(Unroutable):
-                trials.append(Trial(person, seen, *self._to_work(person, seen, seen.evidence(seen.origin == HOME))))
-        fit = self.fit | {"speeds": speeds, "people": len(trials)}
-        if trials:
-            radio = fit_radio(trials, self.locator, self.radio)
-            power = fit_powers(trials, self.near.shares(radio)).round(2)
-            fit["powers"] = [[int(tower), float(power[tower])] for tower in np.flatnonzero(power != 1)]
-            fit |= {"radio": asdict(radio), "same_way_home": round(same_way_home(trials), 2)}
-        self._use(fit)
-        return fit
-
-    def _foresight(self, graph: Graph, sample: list[tuple[Person, Sightings]]) -> float:
-        total = 0.0
-        for person, seen in sample:
-            with suppress(NoWay):
-                posterior, ends = self._posterior(graph, person, seen, 1)
-                total += prior_score(posterior, seen, ends)
-        return total
-
-    def routes(self, person: Person, places: Places, trips: Array) -> tuple[Array, dict[str, Route]]:
-        """The positions of home and work, and the routes by kind.
+    def commute(self, person: Person, places: Places, trips: Array) -> Commute:
+        """The person's places, mode and routes.
 
         Raises:
-            Unroutable: if no road joins the two, or they are at one node.
+            Unroutable: if no way joins home and work, or none of it is on the map.
         """
-        seen = gather(person, places, trips, self.locator)
-        out, back = seen.origin == HOME, seen.origin == WORK
-        posterior, usual = self._to_work(person, seen, seen.evidence(out, back, self.opposite_weight))
-        home, work = posterior.ends_of(usual)
-        routes = {"to_work": _route(posterior, usual, seen, HOME)}
-        if split := _second(posterior, usual, seen):
+        model, seen = self.model, self.model.sightings(person, places, trips)
+        choice = model.choose(person, seen, seen.both_ways(HOME, model.opposite_weight), FULL)
+        if isinstance(choice.found, Rides):
+            routes, sure = self._by_rail(person, seen, choice, choice.found), choice.chance[RAIL]
+        else:
+            routes, sure = self._by_road(person, seen, trips, choice, choice.found), 1 - choice.chance[RAIL]
+        sure *= places.sureness
+        routes = {kind: replace(route, confidence=route.confidence * sure) for kind, route in routes.items()}
+        return Commute(seen.ends_xy, routes, float(choice.chance[choice.mode]), OFF_MAP[seen.off_map])
+
+    def _by_road(self, person: Person, seen: Sightings, trips: Array, choice: Choice, usual: Found) -> dict[str, Route]:
+        def route(estimate: Estimate, origin: int, kind: str) -> Route:
+            found, evidence = replace(usual, estimate=estimate), seen.evidence(seen.origin == origin)
+            passes, missed = _passes(found), 0.0
+            if kind != "second":
+                own = trips[trips[:, 2] == origin]
+                passes, missed = with_stop(found.network.graph, passes, person, own, seen.spacing_m)
+            share = share_of_first(_chances(estimate, evidence))
+            confidence = route_confidence(found, evidence, seen, kind, share, missed)
+            times = self._times(seen, choice, origin)
+            return Route(found.network.graph, passes, times, MODES[choice.mode], confidence, share)
+
+        routes = {"to_work": route(usual.estimate, HOME, "to_work")}
+        if split := _second(usual, seen):
             other, share = split
-            both = [
-                replace(routes["to_work"], share=1 - share),
-                replace(_route(posterior, other, seen, HOME), share=share),
-            ]
+            both = [replace(routes["to_work"], share=1 - share), replace(route(other, HOME, "second"), share=share)]
             routes["to_work"], routes["second"] = both if share < 0.5 else both[::-1]
         if self.way_home and seen.timings[WORK]:
             with suppress(NoWay):
-                evidence = seen.evidence(back, out, self.opposite_weight)
-                routes["to_home"] = _route(posterior, posterior.estimate(evidence, (work, home), BRIEF), seen, WORK)
-        return np.array([anchor.xy for anchor in seen.anchors]), routes
+                evidence, ends = (
+                    seen.both_ways(WORK, self.model.opposite_weight),
+                    usual.posterior.ends_of(usual.estimate),
+                )
+                routes["to_home"] = route(usual.posterior.estimate(evidence, ends[::-1], BRIEF), WORK, "to_home")
+        return self._clipped(routes) if any(seen.off_map) else routes
 
-    def _to_work(self, person: Person, seen: Sightings, evidence: Evidence) -> tuple[Posterior, Estimate]:
-        if seen.anchors[HOME].middle == seen.anchors[WORK].middle:
-            raise Unroutable(Status.HOME_EQUALS_WORK)
-        for widening in (1, 1.6, 4, 100):
-            posterior, ends = self._posterior(self.graph, person, seen, widening)
-            places = np.zeros((2, len(posterior.corridor.node)))
-            for chance, anchor in zip(places, seen.anchors, strict=True):
-                chance[posterior.corridor.node.searchsorted(anchor.nodes)] = anchor.chance
-            places[WORK, ends[HOME]] = places[HOME, ends[WORK]] = 0
-            with suppress(NoWay):
-                return posterior, posterior.estimate(evidence, ends, FULL, places)
-        raise Unroutable(Status.NO_PATH)
+    def _clipped(self, routes: dict[str, Route]) -> dict[str, Route]:
+        clipped = {"to_work": on_map(routes.pop("to_work"), len(self.model.streets))}
+        for kind, route in routes.items():
+            with suppress(Unroutable):
+                clipped[kind] = on_map(route, len(self.model.streets))
+        return clipped
 
-    def _width_m(self, person: Person, seen: Sightings, foci: Array) -> float:
-        """The major axis of an ellipse around home and work that holds the likely routes and the towers on the way."""
-        apart_m = float(np.hypot(*(foci[0] - foci[1])))
-        towers = seen.towers[seen.tower[(seen.moving > 0.5) & (seen.origin[seen.trip] == HOME)]]
-        points = np.concatenate([*(self.graph.node_xy[anchor.nodes] for anchor in seen.anchors), person.xy[towers]])
-        via_m = np.hypot(*(points - foci[0]).T) + np.hypot(*(points - foci[1]).T)
-        ends = len(points) - len(towers)
-        towers_m = min(via_m[ends:].max(initial=0) + seen.spacing_m + 300, 2.5 * apart_m + 3000)
-        return float(max(1.25 * apart_m + 1200, via_m[:ends].max() + 200, towers_m))
+    def _times(self, seen: Sightings, choice: Choice, origin: int) -> Times:
+        timing = seen.timings[origin]
+        assert timing is not None
+        clues = choice.clues if origin == HOME else seen.clues(WORK)._replace(nominal=choice.clues.nominal)
+        chance = self.model.priors.joint(clues.apart_m, clues.nominal)[choice.mode] * clues.timing
+        mean = chance @ LOG_FINE / chance.sum()
+        duration_s = seen.brisk_s * np.exp(mean)
+        error_s = duration_s * np.sqrt(chance @ (LOG_FINE - mean) ** 2 / chance.sum() + DURATION_ERROR**2)
+        departure_h = (timing.middle_s - duration_s / 2) / HOUR_S % 24
+        return Times(departure_h, duration_s, np.hypot(timing.middle_sd_s, error_s / 2), error_s)
 
-    def _posterior(
-        self, graph: Graph, person: Person, seen: Sightings, widening: float
-    ) -> tuple[Posterior, tuple[int, int]]:
-        """The person's corridor, and in it the nodes in the middle of home and work."""
-        middles = [anchor.middle for anchor in seen.anchors]
-        foci = graph.node_xy[middles]
-        nodes = self.locator.within(foci, widening * self._width_m(person, seen, foci))
-        home, work = nodes.searchsorted(middles).tolist()
-        corridor = cut_corridor(nodes, graph.offsets, graph.head, self.fans(graph), self.node_slot, self.link_slot)
-        time_s = graph.time_s[corridor.link]
-        exposure = expose(person.tower[seen.towers], self.served, graph.piece_links, self.link_slot, time_s)
-        self.node_slot[nodes], self.link_slot[corridor.link] = -1, -1
-        return Posterior(graph, self.raster, corridor, exposure, seen.brisk_s, self.seed), (home, work)
+    def _by_rail(self, person: Person, seen: Sightings, choice: Choice, rides: Rides) -> dict[str, Route]:
+        routes = {"to_work": self._ride(person, seen, choice, rides, HOME)}
+        if self.way_home and seen.timings[WORK]:
+            evidence = seen.both_ways(WORK, 1.0)
+            if back := self.model.riding.weigh(seen.ends_xy[::-1], person.tower[seen.towers], evidence):
+                routes["to_home"] = self._ride(person, seen, choice, back, WORK)
+        return routes
+
+    def _ride(self, person: Person, seen: Sightings, choice: Choice, rides: Rides, origin: int) -> Route:
+        """The likeliest ride, with the walks at both ends inferred from the records that they explain."""
+        riding, best = self.model.riding, int(rides.chance.argmax())
+        way, served_s, walk_s, total_s = rides.ways[best], rides.served_s[best], rides.walk_s[best], rides.total_s[best]
+        stations = riding.rail.hop_stations[way.hops[[0, -1]], [0, 1]]
+        walks = []
+        for leg, starts_s in enumerate((0.0, total_s - walk_s[1])):
+            share = served_s[2 * leg] / (served_s.sum(axis=0) + 1e-9)
+            walk = self._walk(person, seen, origin, leg, riding.rail.station_xy[stations[leg]], share)
+            elapsed = (starts_s + walk.elapsed * walk_s[leg]) / total_s
+            walks.append(walk._replace(leg=np.where(walk.leg == ALTERNATIVE, ALTERNATIVE, leg), elapsed=elapsed))
+        passes = Passes(*map(np.concatenate, zip(*walks, strict=True)))
+        passes = passes.take(np.argsort(passes.leg == ALTERNATIVE, kind="stable"))
+        graph, ride_m = self._walking().graph, float(riding.rail.length_m[way.hops].sum())
+        chances = trip_chances(seen.evidence(seen.origin == origin), served_s.sum(axis=0), total_s)
+        hop_s = riding.rail.time_s[way.hops]
+        return Route(
+            graph,
+            passes,
+            self._times(seen, choice, origin),
+            MODES[RAIL],
+            rail_confidence(riding.overlaps(rides, best), ride_m, passes, graph),
+            share_of_first(chances),
+            way.hops,
+            (walk_s[0] + np.cumsum(way.wait_s + hop_s) - hop_s / 2) / total_s,
+            ride_m,
+        )
+
+    def _walking(self) -> Network:
+        return self.model.network("walk" if self.model.priors.share[WALK] else "motor")
+
+    def _walk(self, person: Person, seen: Sightings, origin: int, leg: int, station_xy: Array, share: Array) -> Passes:
+        """The walk before (`leg` 0) or after a ride; none where the roads do not join the station to the place."""
+        network, place = self._walking(), seen.anchors[origin if leg == 0 else WORK - origin]
+        station = network.locator.junction_near(station_xy)
+        if seen.off_map[origin if leg == 0 else WORK - origin] or station is None:
+            return NO_PASSES
+        anchors: list[Anchor] = [network.locator.place(person, place.towers, place.counts), station]
+        apart_m = max(float(np.hypot(*(place.xy - station_xy))), 300.0)
+        walk = replace(
+            seen,
+            anchors=anchors[::-1] if leg else anchors,
+            moving=seen.moving * share[seen.tower],
+            passed=2 + seen.passed * apart_m / seen.apart_m,
+            brisk_s=WINDING * apart_m / BRISK_M_PER_S,
+        )
+        try:
+            return _passes(network.find(person, walk, walk.both_ways(origin, 0.5), BRIEF))
+        except NoWay:
+            return NO_PASSES
 
 
 def _chances(estimate: Estimate, evidence: Evidence) -> Array:
     return trip_chances(evidence, estimate.samples.served_s, estimate.samples.total_s)
 
 
-def _second(posterior: Posterior, usual: Estimate, seen: Sightings) -> tuple[Estimate, float] | None:
+def _second(usual: Found, seen: Sightings) -> tuple[Estimate, float] | None:
     """Another route to work and its share of days, if several trips clearly took each and the two really differ."""
-    out = seen.origin == HOME
+    posterior, out = usual.posterior, seen.origin == HOME
     evidence, strayed = seen.evidence(out), out.copy()
-    first, other = _chances(usual, evidence).T
+    first, other = _chances(usual.estimate, evidence).T
     strayed[out] = other > STRAYED_ODDS * first
     if strayed.sum() < FEWEST_SECOND_TRIPS:
         return None
-    second = posterior.estimate(seen.evidence(strayed), posterior.ends_of(usual), BRIEF)
+    second = posterior.estimate(seen.evidence(strayed), posterior.ends_of(usual.estimate), BRIEF)
     other = _chances(second, evidence)[:, 0]
-    shared = np.average(usual.near[second.links], weights=posterior.length_m[second.links])
+    shared = np.average(usual.estimate.near[second.links], weights=posterior.length_m[second.links])
     clear = min((other > CLEAR_ODDS * first).sum(), (first > CLEAR_ODDS * other).sum())
     if clear < FEWEST_SECOND_TRIPS or shared > MOST_SHARED:
         return None
     return second, share_of_first(np.column_stack([other, first]))
 
 
-def _route(posterior: Posterior, estimate: Estimate, seen: Sightings, origin: int) -> Route:
-    timing, links = seen.timings[origin], estimate.links
-    assert timing is not None
-    share = share_of_first(_chances(estimate, seen.evidence(seen.origin == origin)))
-    confidences = _calibrated(estimate.near[links]), float(_calibrated(np.array(estimate.overlap)))
-    return Route(posterior.corridor.link[links], *confidences, timing.departure_h, timing.duration_s, share)
+def _passes(found: Found) -> Passes:
+    posterior, estimate, samples = found.posterior, found.estimate, found.estimate.samples
+    links, elapsed = _with_alternatives(estimate.links, samples.links, samples.offsets, posterior.time_s)
+    leg = np.where(np.arange(len(links)) < len(estimate.links), 0, ALTERNATIVE)
+    confidence = link_confidence(estimate.near[links])
+    return Passes(posterior.corridor.link[links].astype(np.int64), leg, confidence, estimate.used[links], elapsed)
 
 
-def _calibrated(chance: Array) -> Array:
-    """The samples agree with each other more than with the truth; this curve corrects that on simulated commuters."""
-    return np.asarray(0.92 * chance**1.4)
+@compiled
+def _with_alternatives(route: Array, samples: Array, offsets: Array, time_s: Array) -> tuple[Array, Array]:
+    """The route's links and then the samples' others, with the share of the time that has passed at each."""
+    links, elapsed = np.empty(len(route) + len(samples), np.int64), np.empty(len(route) + len(samples))
+    listed, size = np.zeros(len(time_s), np.bool_), 0
+    for sample in range(-1, len(offsets) - 1):
+        first, last = (0, len(route)) if sample < 0 else (offsets[sample], offsets[sample + 1])
+        passed_s, begun = 0.0, size
+        for slot in range(first, last):
+            link = np.int64(route[slot]) if sample < 0 else np.int64(samples[slot])
+            if not listed[link]:
+                listed[link], links[size], elapsed[size], size = True, link, passed_s + time_s[link] / 2, size + 1
+            passed_s += time_s[link]
+        for slot in range(begun, size):
+            elapsed[slot] /= passed_s
+    return links[:size], elapsed[:size]

@@ -9,6 +9,7 @@ from commute.methods.graph import Graph
 from commute.methods.likelihood.consensus import Raster, best_route, nearness
 from commute.methods.likelihood.corridor import Corridor, Exposure
 from commute.methods.likelihood.evidence import Evidence, tower_pulls
+from commute.methods.likelihood.habits import WIDTH
 from commute.methods.likelihood.proposals import Walk, lean, pivot_chances, plan_walk
 from commute.methods.likelihood.sampler import Chain, Samples, sample_routes
 from commute.methods.search import nearest_first
@@ -39,6 +40,8 @@ class Estimate:
     used: Array  # and the share that use it
     overlap: float  # the route's expected F1
     samples: Samples
+    stop: Array  # the prior weight of ending at each node
+    orders: Pair  # in which walks were planned
 
 
 class NoWay(Exception):
@@ -49,12 +52,20 @@ class Posterior:
     """The prior over the routes in a corridor, for a trip that takes about `trip_s`."""
 
     def __init__(
-        self, graph: Graph, raster: Raster, corridor: Corridor, exposure: Exposure, trip_s: float, seed: int
+        self,
+        graph: Graph,
+        raster: Raster,
+        corridor: Corridor,
+        exposure: Exposure,
+        time_s: Array,
+        cost_s: Array,
+        trip_s: float,
+        seed: int,
     ) -> None:
         self.raster, self.corridor, self.exposure, self.trip_s, self.seed = raster, corridor, exposure, trip_s, seed
         self.piece = graph.piece[corridor.link]
-        self.length_m, self.time_s = graph.length_m[corridor.link], graph.time_s[corridor.link]
-        self.cost = self.time_s * (COST_PER_S * (900 / trip_s) ** 0.6)
+        self.length_m, self.time_s = graph.length_m[corridor.link], time_s
+        self.cost = cost_s * (COST_PER_S * (900 / trip_s) ** 0.6)
         self.weight = np.exp(-self.cost)
 
     def ends_of(self, estimate: Estimate) -> tuple[int, int]:
@@ -80,7 +91,15 @@ class Posterior:
             leaning, gained = self._lean(gain, drift=(gain * warm.served_s).sum() / warm.total_s)
             chain, route = self._chain(leaning, gained, weights, orders), warm.links[warm.offsets[-2] :]
         steps = round(effort.steps * stretch)
-        return self._agree(sample_routes(chain, evidence, route, effort.samples, steps, self.seed))
+        return self._agree(sample_routes(chain, evidence, route, effort.samples, steps, self.seed), weights[1], orders)
+
+    def divergence(self, estimate: Estimate) -> float:
+        """How far the samples' turns are from the prior's, in nats: the price of having searched for a route that fits.
+
+        The samples' mean log likelihood less this is about the log likelihood over all routes.
+        """
+        prior, samples = self._onward(estimate.stop, self.weight, estimate.orders), estimate.samples
+        return _divergence(prior, samples.links, samples.offsets)
 
     def prior_exposure(self, ends: tuple[int, int], towers: int) -> Array:
         """The share of the way between two nodes that is spent under each tower, before any evidence."""
@@ -124,7 +143,7 @@ class Posterior:
     def _backward(self, start: Array, weight: Array, orders: Pair) -> Walk:
         return plan_walk(self.corridor.backward, self.corridor.tail, start, weight, orders[0])
 
-    def _agree(self, samples: Samples) -> Estimate:
+    def _agree(self, samples: Samples, stop: Array, orders: Pair) -> Estimate:
         """A stretch raises the expected F1 if its chance of being near the true route is over about half that F1."""
         corridor = self.corridor
         near, used = nearness(samples.links, samples.offsets, self.piece, self.raster)
@@ -134,13 +153,32 @@ class Posterior:
         links = best_route(samples.links, samples.offsets, corridor.tail, corridor.head, worth, len(corridor.node))
         length_m = self.length_m[links]
         overlap = 2 * (near[links] * length_m).sum() / (length_m.sum() + used_m.sum())
-        return Estimate(links, near, used, min(float(overlap), 1.0), samples)
+        return Estimate(links, near, used, min(float(overlap), 1.0), samples, stop, orders)
 
 
 def _per_route(chance: Array, walk: Walk, node: Array, middle: int) -> Array:
     routes: Array = np.bincount(node, walk.ahead, len(chance))
     routes /= routes[middle] or 1
     return np.asarray(chance * (routes > 1e-30) / (routes + 1e-30))
+
+
+@compiled
+def _divergence(prior: Walk, links: Array, offsets: Array) -> float:
+    taken, leaving, total = np.zeros((len(prior.ahead), WIDTH)), np.zeros(len(prior.ahead)), 0.0
+    for counted in (False, True):
+        for sample in range(len(offsets) - 1):
+            for slot in range(offsets[sample], offsets[sample + 1] - 1):
+                link, after = links[slot], links[slot + 1]
+                for turn in range(WIDTH):
+                    if prior.turns.link[link, turn] != after or not prior.turns.weight[link, turn]:
+                        continue
+                    if counted:
+                        chance = prior.turns.weight[link, turn] * prior.ahead[after] / prior.total[link]
+                        total += np.log(taken[link, turn] / leaving[link] / (chance + 1e-30))
+                    else:
+                        taken[link, turn] += 1
+                        leaving[link] += 1
+    return total / (len(offsets) - 1)
 
 
 @compiled

@@ -37,6 +37,7 @@ class Samples(NamedTuple):
     offsets: Array
     served_s: Array
     total_s: float
+    log_chance: float  # their mean log likelihood
 
 
 class _State(NamedTuple):
@@ -191,7 +192,7 @@ def sample_routes(chain: Chain, evidence: Evidence, start: Array, count: int, st
     state = _State(route, np.full(nodes, -1), np.full(nodes, -1), new)
     served_s, tried_s, fits, mean_s = np.zeros(towers), np.empty(towers), np.empty(towers), np.zeros(towers)
     links, offsets = np.empty(count * nodes, np.uint32), np.zeros(count + 1, np.int64)
-    size, mean_total_s = len(start), 0.0
+    size, mean_total_s, mean_log = len(start), 0.0, 0.0
     for slot in range(size):
         state.route[slot] = start[slot]
     _mark(chain, state, size, True)
@@ -218,8 +219,9 @@ def sample_routes(chain: Chain, evidence: Evidence, start: Array, count: int, st
                 for tower in range(towers):
                     served_s[tower] = tried_s[tower]
         offsets[sample + 1], mean_total_s = offsets[sample] + size, mean_total_s + total_s / count
+        mean_log += current / count
         for slot in range(size):
             links[offsets[sample] + slot] = state.route[slot]
         for tower in range(towers):
             mean_s[tower] += served_s[tower] / count
-    return Samples(links[: offsets[-1]], offsets, mean_s, mean_total_s)
+    return Samples(links[: offsets[-1]], offsets, mean_s, mean_total_s, mean_log)

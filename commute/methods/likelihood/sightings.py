@@ -7,18 +7,28 @@ import numpy as np
 from commute.arrays import Array
 from commute.methods.likelihood.anchors import Anchor, Locator
 from commute.methods.likelihood.evidence import Evidence
-from commute.methods.likelihood.timing import Timing, Towers, resting_counts, time_trips
+from commute.methods.likelihood.modes import (
+    BRISK_M_PER_S,
+    LOG_FINE,
+    MODES,
+    SLOWNESS,
+    WINDING,
+    Clues,
+    ModePriors,
+    finely,
+)
+from commute.methods.likelihood.timing import Timing, Towers, resting_counts, time_trips, usual_middle
 from commute.people.places import HOME, WORK, Places
-from commute.people.records import HOUR_S, Person
-from commute.people.trips import clock_hours
+from commute.people.records import Person
 from hierembed.parallel.compiled import compiled
 
-WINDING = 1.35  # a usual route's length over the straight line's
-BRISK_M_PER_S = 12.0
 ECHO_S = 90  # a record this soon after one on the same tower adds nothing
 REPEATS = 20  # a tower seen this many more times counts half as much each time
 ANY_ROUTE_FIT = 0.18  # any tower's fit to an unknown route
 OWN_WAY = 0.27  # the other trips home explain one by this much, so that a habit of their own draws no route to it
+SECTORS_PASSED = 0.6  # a trip passes this power of a mast's sectors
+TIMING_WEIGHT = 0.8  # below 1, since trips differ in duration and nobody moves at an even pace
+OTHER_WAY = 0.02 + np.exp(-0.5 * ((LOG_FINE[:, None] - LOG_FINE) / 0.25) ** 2)  # how alike both ways' durations are
 MOST_TRIPS, MOST_RECORDS = 60, 160  # in each direction; more would cost time and add little
 
 
@@ -28,6 +38,7 @@ class Sightings:
 
     anchors: list[Anchor]  # home, work
     timings: list[Timing | None]  # to work, home
+    durations: list[Array]  # to work, home: the likelihood of each of `modes.LOG_FINE`
     towers: Array  # those seen on the way, among the person's
     trust: Array
     tower: Array  # (records,) into `towers`
@@ -37,7 +48,22 @@ class Sightings:
     origin: Array  # (trips,) HOME or WORK
     passed: float
     spacing_m: float
+    apart_m: float
     brisk_s: float
+    off_map: tuple[bool, bool] = (False, False)  # home, work
+
+    @property
+    def ends_xy(self) -> Array:
+        return np.array([anchor.xy for anchor in self.anchors])
+
+    def clues(self, origin: int = HOME) -> Clues:
+        """Before any route is tried. A trip takes roughly as long as the one in the other direction."""
+        timing = self.durations[origin] * (OTHER_WAY @ self.durations[WORK - origin])
+        return Clues(self.apart_m, timing / timing.sum(), np.full(len(MODES), np.nan), np.zeros(len(MODES)))
+
+    def both_ways(self, origin: int, opposite_weight: float) -> Evidence:
+        """From the trips that leave this place and, with less weight, those that return to it."""
+        return self.evidence(self.origin == origin, self.origin != origin, opposite_weight)
 
     def evidence(self, own: Array, opposite: Array | None = None, opposite_weight: float = 0.0) -> Evidence:
         """From the trips marked in these masks."""
@@ -53,14 +79,33 @@ class Sightings:
         return np.bincount(self.tower, self.moving * (self.origin[self.trip] == HOME), len(self.towers))
 
 
-def gather(person: Person, places: Places, trips: Array, locator: Locator) -> Sightings:
+def gather(person: Person, places: Places, trips: Array, locator: Locator, priors: ModePriors) -> Sightings:
     anchors = [
         locator.locate(person, counts) for counts in resting_counts(person.time_s, person.seen, places.side, trips)
     ]
+    cells = locator.near.cells
     apart_m = max(float(np.hypot(*(anchors[HOME].xy - anchors[WORK].xy))), 500.0)
-    spacing_m = max(float(np.sort(locator.near.spacing_m[person.tower])[len(person.tower) // 2]), 300.0)
-    towers, brisk_s = _tower_roles(person, anchors, apart_m, spacing_m), WINDING * apart_m / BRISK_M_PER_S
-    timings = [_time(person, towers, trips[trips[:, 2] == origin][-MOST_TRIPS:], brisk_s) for origin in (HOME, WORK)]
+    spacing_m = max(float(np.sort(cells.spacing_m[person.tower])[len(person.tower) // 2]), 300.0)
+    towers, brisk_s = (
+        _tower_roles(person, anchors, apart_m, spacing_m, cells.per_mast),
+        WINDING * apart_m / BRISK_M_PER_S,
+    )
+    tried, log_prior = priors.durations(apart_m)
+    timings = [
+        time_trips(
+            person.time_s,
+            person.seen,
+            towers,
+            own,
+            SLOWNESS[tried] * brisk_s,
+            log_prior,
+            usual_middle(person.time_s, own),
+        )
+        if len(own := trips[trips[:, 2] == origin][-MOST_TRIPS:])
+        else None
+        for origin in (HOME, WORK)
+    ]
+    durations = [finely(TIMING_WEIGHT * timing.log_chance if timing else 0 * log_prior, tried) for timing in timings]
     fresh = np.ones(len(person.seen), bool)
     fresh[1:] = (person.time_s[1:] - person.time_s[:-1] > ECHO_S) | (person.seen[1:] != person.seen[:-1])
     records, moving, trip = np.concatenate(
@@ -78,6 +123,7 @@ def gather(person: Person, places: Places, trips: Array, locator: Locator) -> Si
     return Sightings(
         anchors,
         timings,
+        durations,
         seen,
         trust,
         tower.astype(np.uint32),
@@ -87,6 +133,7 @@ def gather(person: Person, places: Places, trips: Array, locator: Locator) -> Si
         origin,
         towers.passed,
         spacing_m,
+        apart_m,
         brisk_s,
     )
 
@@ -105,20 +152,14 @@ def _on_other_trips(xy: Array, trip: Array, moving: Array, spacing_m: float) -> 
     return share
 
 
-def _tower_roles(person: Person, anchors: list[Anchor], apart_m: float, spacing_m: float) -> Towers:
+def _tower_roles(person: Person, anchors: list[Anchor], apart_m: float, spacing_m: float, per_mast: float) -> Towers:
     rest = np.zeros((2, len(person.tower)))
     for shares, anchor in zip(rest, anchors, strict=True):
         shares[anchor.towers] = anchor.counts / anchor.counts.sum()
     home_m, work_m = (np.hypot(*(person.xy - anchor.xy).T) + 1 for anchor in anchors)
-    passed, blur = 2 + 1.3 * WINDING * apart_m / spacing_m, float(np.hypot(0.17, 0.5 * spacing_m / apart_m))
+    passed = (2 + 1.3 * WINDING * apart_m / spacing_m) * per_mast**SECTORS_PASSED
+    blur = float(np.hypot(0.17, 0.5 * spacing_m / apart_m))
     return Towers(rest, home_m / (home_m + work_m), passed, blur)
-
-
-def _time(person: Person, towers: Towers, trips: Array, brisk_s: float) -> Timing | None:
-    if not len(trips):
-        return None
-    middle_h = np.sort(clock_hours((person.time_s[trips[:, 0]] + person.time_s[trips[:, 1]]) // 2))[len(trips) // 2]
-    return time_trips(person.time_s, person.seen, towers, trips, brisk_s, middle_h * HOUR_S - 0.8 * brisk_s)
 
 
 def _on_the_way(timing: Timing, fresh: Array, origin: int) -> Array:

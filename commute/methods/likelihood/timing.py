@@ -13,12 +13,13 @@ from commute.people.places import HOME, WORK
 from commute.people.records import DAY_S, HOUR_S
 from hierembed.parallel.compiled import compiled, inner
 
-SLOWNESS = np.array([0.65, 1.0, 1.5, 2.25, 3.4])  # the durations tried, as multiples of a brisk drive's
-SLOWNESS_LOG_PRIOR = -0.5 * (np.log(SLOWNESS / 1.6) / 0.5) ** 2
 DEPARTURES = 12  # the times tried for each trip
 SETTLED_S = 45 * 60  # a record this long before or after a trip's bounds was made at rest
 NEAREST_RECORDS = 8  # how many records either side of a trip's bounds may have been made on the way
 ODD_TIME, ODD_TRIP = 0.1, 0.03  # shares of trips at an unusual time, and with a stop on the way
+ODD_TRIP_S = 900.0  # about how closely the records of a trip with a stop fix its departure
+WIDEST_RANGE_S = 3 * HOUR_S  # of the departures tried for one trip
+VOTE_S = 600
 
 
 class Towers(NamedTuple):
@@ -31,8 +32,9 @@ class Towers(NamedTuple):
 
 
 class Timing(NamedTuple):
-    departure_h: float
-    duration_s: float
+    middle_s: float  # the usual time of day at which half the way is done
+    middle_sd_s: float  # its standard error
+    log_chance: Array  # (durations,) the log likelihood of each duration tried
     moving: Array  # (records,) the chance that each was made on one of these trips, if that went straight there
     trip: Array  # (records,) which
 
@@ -91,69 +93,96 @@ def _departure_density(leave_s: float, usual_s: float, spread_s: float) -> tuple
 
 
 @inner
-def _window(time_s: Array, first: int, last: int, brisk_s: float) -> tuple[int, int]:
+def _window(time_s: Array, first: int, last: int, margin_s: float) -> tuple[int, int]:
     """The records that may have been made on a trip with these bounds."""
     start, end = first, last + 1
-    while start > max(first - NEAREST_RECORDS, 0) and time_s[start - 1] > time_s[first] - brisk_s:
+    while start > max(first - NEAREST_RECORDS, 0) and time_s[start - 1] > time_s[first] - margin_s:
         start -= 1
-    while end < min(last + NEAREST_RECORDS, len(time_s)) and time_s[end] < time_s[last] + brisk_s:
+    while end < min(last + NEAREST_RECORDS, len(time_s)) and time_s[end] < time_s[last] + margin_s:
         end += 1
     return start, end
 
 
 @inner
-def _share_moving(weight: Array, leave_s: Array, trip: int, time_s: int, brisk_s: float, surely: bool) -> float:
+def _share_moving(weight: Array, leave_s: Array, trip: int, time_s: int, durations_s: Array, surely: bool) -> float:
     """The posterior chance that a trip went straight there and was under way at this time, as it `surely` may be."""
     share = 0.0
-    for slow in range(len(SLOWNESS)):
+    for slow in range(len(durations_s)):
         for tried in range(DEPARTURES):
             elapsed_s = time_s - leave_s[slow, trip, tried]
-            share += weight[slow, trip, tried] * (surely or 0 < elapsed_s < SLOWNESS[slow] * brisk_s)
+            share += weight[slow, trip, tried] * (surely or 0 < elapsed_s < durations_s[slow])
     return share
 
 
 @compiled
-def time_trips(time_s: Array, seen: Array, towers: Towers, trips: Array, brisk_s: float, usual_s: float) -> Timing:
-    """Fit the usual departure, starting from `usual_s`, and the duration of trips that all leave the same place."""
-    origin, count = trips[0, 2], len(trips)
-    windows, leave_s = np.empty((count, 2), np.int64), np.empty((len(SLOWNESS), count, DEPARTURES))
+def time_trips(
+    time_s: Array, seen: Array, towers: Towers, trips: Array, durations_s: Array, log_prior: Array, usual_s: float
+) -> Timing:
+    """Fit the usual time of trips that all leave the same place, starting from `usual_s`, and weigh their durations."""
+    origin, count, margin_s = trips[0, 2], len(trips), 0.25 * durations_s[-1]
+    windows, leave_s = np.empty((count, 2), np.int64), np.empty((len(durations_s), count, DEPARTURES))
     chance, odd = np.empty_like(leave_s), np.empty(count)
     for trip in range(count):
         first, last = trips[trip, 0], trips[trip, 1]
-        windows[trip, 0], windows[trip, 1] = _window(time_s, first, last, brisk_s)
-        odd[trip] = max(ODD_TRIP * 0.4 ** (last - first - 1), 1e-250) * brisk_s / (8 * HOUR_S)
-        for slow in range(len(SLOWNESS)):
-            duration_s = SLOWNESS[slow] * brisk_s
+        windows[trip, 0], windows[trip, 1] = _window(time_s, first, last, margin_s)
+        odd[trip] = max(ODD_TRIP * 0.4 ** (last - first - 1), 1e-250) * ODD_TRIP_S / (8 * HOUR_S)
+        for slow, duration_s in enumerate(durations_s):
             early_s = max(time_s[first] - 0.6 * duration_s, time_s[last - 1] - 1.4 * duration_s)
             late_s = min(time_s[last] - 0.4 * duration_s, time_s[first + 1] + 0.2 * duration_s)
+            early_s, late_s = _near_usual(early_s, late_s, usual_s - duration_s / 2)
             step_s = max(late_s - early_s, 0.0) / DEPARTURES
             for tried in range(DEPARTURES):
                 leave = leave_s[slow, trip, tried] = early_s + (tried + 0.5) * step_s
                 fits = _chance(time_s, seen, towers, windows[trip], origin, leave, duration_s) if step_s else 0.0
                 chance[slow, trip, tried] = step_s * fits
-    weight, usual_s, slowness = _fit_habit(leave_s, chance, odd, usual_s)
+    weight, usual_s, usual_sd_s, log_chance = _fit_habit(leave_s, chance, odd, durations_s, log_prior, usual_s)
     moving, of_trip = np.zeros(len(seen)), np.zeros(len(seen), np.int64)
     for trip in range(count):
         for record in range(windows[trip, 0], windows[trip, 1]):
             resting = max(towers.rest[HOME, seen[record]], towers.rest[WORK, seen[record]]) > 0
             surely = trips[trip, 0] < record < trips[trip, 1] and not resting
-            share = _share_moving(weight, leave_s, trip, time_s[record], brisk_s, surely)
+            share = _share_moving(weight, leave_s, trip, time_s[record], durations_s, surely)
             if share > moving[record]:
                 moving[record], of_trip[record] = share, trip
-    return Timing(usual_s % DAY_S / HOUR_S, slowness * brisk_s, moving, of_trip)
+    return Timing(usual_s % DAY_S, usual_sd_s, log_chance, moving, of_trip)
+
+
+@inner
+def _near_usual(early_s: float, late_s: float, usual_s: float) -> tuple[float, float]:
+    """The part of a long range of departures that is nearest the usual time of day."""
+    if late_s - early_s <= WIDEST_RANGE_S:
+        return early_s, late_s
+    usual_s += DAY_S * np.floor(((early_s + late_s) / 2 - usual_s) / DAY_S + 0.5)
+    early_s = min(max(usual_s - WIDEST_RANGE_S / 2, early_s), late_s - WIDEST_RANGE_S)
+    return early_s, early_s + WIDEST_RANGE_S
+
+
+@compiled
+def usual_middle(time_s: Array, trips: Array) -> float:
+    """The time of day, in seconds, that lies within the bounds of most trips. Short trips count for more."""
+    votes, best = np.zeros(DAY_S // VOTE_S), 0
+    for trip in range(len(trips)):
+        first, last = time_s[trips[trip, 0]] // VOTE_S - 2, time_s[trips[trip, 1]] // VOTE_S + 2
+        for slot in range(first, last + 1):
+            inside = min(slot - first + 1, last - slot + 1)
+            votes[slot % len(votes)] += min(inside, 4) + 2 * inside / (last - first)
+    for slot in range(len(votes)):
+        best = slot if votes[slot] > votes[best] else best
+    return (best + 0.5) * VOTE_S
 
 
 @inner
 def _expect(
     leave_s: Array, chance: Array, odd: Array, usual_s: float, spread_s: float, weight: Array, sums: Array
 ) -> float:
-    """For one slowness: the log chance of the trips, and in `weight` each (trip, departure)'s posterior.
+    """For one duration: the log chance of the trips, and in `weight` each (trip, departure)'s posterior.
 
-    `sums` gets the number of trips at about the usual time, and the first two moments of their departures around it.
+    `sums` gets the number of trips at about the usual time, the first two moments of their departures around it, and
+    the sum of the squares of each one's mean departure.
     """
-    log = sums[0] = sums[1] = sums[2] = 0.0
+    log = sums[0] = sums[1] = sums[2] = sums[3] = 0.0
     for trip in range(len(odd)):
-        total, near, mean, square = odd[trip], 0.0, 0.0, 0.0
+        total, near, mean, square = odd[trip], 1e-300, 0.0, 0.0
         for tried in range(DEPARTURES):
             density, off_s = _departure_density(leave_s[trip, tried], usual_s, spread_s)
             weight[trip, tried] = density * chance[trip, tried]
@@ -164,31 +193,37 @@ def _expect(
             weight[trip, tried] /= total
         log += np.log(total)
         sums[0], sums[1], sums[2] = sums[0] + near / total, sums[1] + mean / total, sums[2] + square / total
+        sums[3] += mean / near * mean / total
     return log
 
 
 @compiled
-def _fit_habit(leave_s: Array, chance: Array, odd: Array, usual_s: float) -> tuple[Array, float, float]:
-    """Expectation-maximisation of the usual departure and its spread.
+def _fit_habit(
+    leave_s: Array, chance: Array, odd: Array, durations_s: Array, log_prior: Array, usual_s: float
+) -> tuple[Array, float, float, Array]:
+    """Expectation-maximisation of the usual middle of the trip and its spread.
 
     Returns:
-        The posterior over (slowness, trip, departure), the usual departure, and the mean slowness.
+        The posterior over (duration, trip, departure), the usual middle and its standard error, and the log likelihood
+        of each duration.
     """
-    weight, spread_s, slowness = np.empty_like(chance), 1500.0, 0.0
-    share, sums = np.empty(len(SLOWNESS)), np.empty((len(SLOWNESS), 3))
+    weight, spread_s, error_s, size = np.empty_like(chance), 1500.0, 0.0, len(durations_s)
+    log_chance, share, sums = np.empty(size), np.empty(size), np.empty((size, 4))
     for _ in range(3):
         log_total = -np.inf
-        for slow in range(len(SLOWNESS)):
-            log = _expect(leave_s[slow], chance[slow], odd, usual_s, spread_s, weight[slow], sums[slow])
-            share[slow] = log + SLOWNESS_LOG_PRIOR[slow]
-            log_total = np.logaddexp(log_total, share[slow])
-        trips, first, second, slowness = 1.0, 0.0, 900.0**2, 0.0
-        for slow in range(len(SLOWNESS)):
-            share[slow] = np.exp(share[slow] - log_total)
+        for slow in range(size):
+            leaves_s = usual_s - durations_s[slow] / 2
+            log_chance[slow] = _expect(leave_s[slow], chance[slow], odd, leaves_s, spread_s, weight[slow], sums[slow])
+            log_total = np.logaddexp(log_total, log_chance[slow] + log_prior[slow])
+        trips, first, second, between = 1.0, 0.0, 900.0**2, 0.0
+        for slow in range(size):
+            share[slow] = np.exp(log_chance[slow] + log_prior[slow] - log_total)
             trips, first = trips + share[slow] * sums[slow, 0], first + share[slow] * sums[slow, 1]
-            second, slowness = second + share[slow] * sums[slow, 2], slowness + share[slow] * SLOWNESS[slow]
-        usual_s += first / trips
-        spread_s = 0.85 * np.sqrt(max(second / trips - (first / trips) ** 2, 300.0**2))
+            second, between = second + share[slow] * sums[slow, 2], between + share[slow] * sums[slow, 3]
+        variance = max(second / trips - (first / trips) ** 2, 300.0**2)
+        telling = max(trips - (second - between) / variance, 0.5)  # a trip between distant records tells little
+        usual_s += first / max(telling, trips / 2)
+        spread_s, error_s = 0.85 * np.sqrt(variance), np.sqrt(variance / telling)
     for slow, trip, tried in np.ndindex(weight.shape):
         weight[slow, trip, tried] *= share[slow]
-    return weight, usual_s, slowness
+    return weight, usual_s, error_s, log_chance

@@ -20,7 +20,7 @@ from commute.simulation.city import simulate_city
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_star_agrees_with_scipy(seed):
-    graph = Graph(read_roads(simulate_city(4, seed)))
+    graph = Graph.of_mode(read_roads(simulate_city(4, seed)), "motor")
     links = len(graph.head)
     matrix = csr_array((graph.length_m[graph.turns.link], graph.turns.link, graph.turns.offsets), (links, links))
     for source, *targets in np.random.default_rng(seed).permutation(links)[:40].astype(np.int32).reshape(10, 4):
@@ -47,7 +47,7 @@ def every_route(corridor, weight, start, stop):
 
 
 def test_without_evidence_the_chain_draws_routes_from_the_prior_however_the_walks_lean():
-    graph, rng = Graph(read_roads(simulate_city(1.2))), np.random.default_rng(0)
+    graph, rng = Graph.of_mode(read_roads(simulate_city(1.2)), "motor"), np.random.default_rng(0)
     nodes = np.arange(len(graph.node_xy), dtype=np.int32)
     slots = (np.full(size, -1, np.int32) for size in (len(nodes), len(graph.head)))
     corridor = cut_corridor(nodes, graph.offsets, graph.head, usual_turns(graph), *slots)

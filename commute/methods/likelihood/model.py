@@ -1,0 +1,190 @@
+"""The fitted model: every mode's network under one radio, and the comparison of the modes for one person."""
+
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import shapely
+
+from commute.arrays import Array
+from commute.methods.graph import Graph
+from commute.methods.likelihood.beyond import REACH_M, extended
+from commute.methods.likelihood.coverage import Cells, Radio
+from commute.methods.likelihood.evidence import OWN_WEIGHT, Evidence
+from commute.methods.likelihood.modes import MODES, MOTOR, RAIL, Clues, ModePriors
+from commute.methods.likelihood.network import Found, Network
+from commute.methods.likelihood.posterior import Effort, NoWay
+from commute.methods.likelihood.riding import Rides, Riding
+from commute.methods.likelihood.sightings import Sightings, gather
+from commute.methods.rail import Rail
+from commute.people.places import HOME, WORK, Places
+from commute.people.records import Person
+from commute.people.status import Status, Unroutable
+from commute.roads.network import Roads
+
+BEYOND = "beyond"  # the name of the drivers' network with made-up roads beyond the map
+WORTH_TRYING = np.array([0.02, 0.001, 0.04, 0.04])  # the least chance, by distance and duration, for a mode to be tried
+TOWERS_WEIGHT = 0.7  # of the towers' log likelihood, in comparing modes
+SEARCH_PRICE = 0.7  # how much of a posterior's divergence from its prior is charged; few samples overstate it
+MAP_GAP = 3.0  # in nats: how unlikely it is that a map lacks the way that somebody drives
+OUTSIDE_M = 600.0  # a place outside the roads' outline is off the map from this distance
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """One person's likeliest mode and its route to work, which is `Rides` for rail."""
+
+    mode: int
+    chance: Array  # of each mode
+    clues: Clues
+    found: Found | Rides
+
+
+class Model:
+    """The networks are built when somebody first needs them, so a city of drivers pays for no other."""
+
+    def __init__(self, roads: Roads, cells: Cells, seed: int, max_snap_m: float, fit: dict[str, Any]) -> None:
+        self.roads, self.cells, self.seed, self.max_snap_m = roads, cells, seed, max_snap_m
+        self.streets = roads.for_mode("motor")
+        self.speeds = fit.get("speeds", "class")
+        self.networks = {"motor": self._build("motor")}
+        spacing_m = round(self.motor.near.usual_spacing_m)
+        self.usual_radio = Radio(4.5, 0.5 * spacing_m, 4.0 * spacing_m, 3.0, 2.0 * cells.has_sectors)
+        available = [roads.transit is not None if mode == "rail" else roads.open_to(mode).any() for mode in MODES]
+        self.priors = ModePriors.from_dict(fit["modes"]) if "modes" in fit else ModePriors.usual(np.array(available))
+        self.same_way_home, power = fit.get("same_way_home", 0.0), np.ones(len(cells.xy))
+        for tower, value in fit.get("powers", []):
+            power[tower] = value
+        self.use_radio(Radio(**fit["radio"]) if "radio" in fit else self.usual_radio, power)
+        self.use_popularity(np.reshape(fit.get("popularity") or np.zeros(2 * len(self.streets)), (-1, 2)))
+
+    def to_fit(self) -> dict[str, Any]:
+        """The parameters as JSON values, from which an equal model is made."""
+        return {
+            "radio": asdict(self.radio),
+            "speeds": self.speeds,
+            "same_way_home": self.same_way_home,
+            "modes": self.priors.to_dict(),
+            "powers": [[int(tower), float(self.power[tower])] for tower in np.flatnonzero(self.power != 1)],
+            "popularity": self.popularity.ravel().tolist() if self.popularity.any() else [],
+        }
+
+    @property
+    def motor(self) -> Network:
+        return self.networks["motor"]
+
+    @property
+    def opposite_weight(self) -> float:
+        """Of the trips in the other direction, as evidence: little, unless nearly everybody retraces the way."""
+        return float(0.15 + self.same_way_home**12)
+
+    def use_radio(self, radio: Radio, power: Array) -> None:
+        self.radio, self.power = radio, power
+        vars(self).pop("riding", None)
+        for network in self.networks.values():
+            network.use_radio(radio, power)
+
+    def use_popularity(self, popularity: Array) -> None:
+        self.popularity = popularity
+        for name in {"motor", BEYOND} & set(self.networks):
+            beyond = len(self.networks[name].graph.roads) - len(popularity)
+            self.networks[name].use_popularity(np.pad(popularity, ((0, beyond), (0, 0))))
+
+    def network(self, name: str) -> Network:
+        if name not in self.networks:
+            self.networks[name] = self._build(name)
+            self.networks[name].use_radio(self.radio, self.power)
+            self.use_popularity(self.popularity)
+        return self.networks[name]
+
+    def _build(self, name: str) -> Network:
+        graph = (
+            Graph(self.roads, *extended(self.streets, self.cells.xy))
+            if name == BEYOND
+            else Graph.of_mode(self.roads, name)
+        )
+        by_class = graph.roads.mode == "motor" and self.speeds == "class"
+        return Network(graph.at_class_speeds() if by_class else graph, self.cells, self.seed)
+
+    @cached_property
+    def riding(self) -> Riding:
+        assert self.roads.transit is not None
+        rail = Rail(self.roads.transit, self.roads.projection)
+        return Riding(rail, self.cells, self.motor.near.count, self.radio, self.power)
+
+    def off_map(self, ends_xy: Array) -> Array:
+        """Whether each of home and work lies beyond the roads.
+
+        Raises:
+            Unroutable: if the way between them cannot be followed onto the map.
+        """
+        away_m = self.motor.graph.nodes.query(ends_xy)[0]
+        if away_m.max() <= min(OUTSIDE_M, self.max_snap_m):
+            return np.zeros(2, bool)
+        outline = self.streets.outline
+        outside = ~shapely.contains_xy(outline, *ends_xy.T) & (away_m > min(OUTSIDE_M, self.max_snap_m))
+        straight = shapely.linestrings(ends_xy)
+        if outside.all() and outline.distance(straight) > 0.2 * straight.length:
+            raise Unroutable(Status.OFF_MAP)
+        if (lost := away_m > np.where(outside, REACH_M, self.max_snap_m)).any():
+            raise Unroutable(Status.HOME_OFF_MAP if lost[HOME] else Status.WORK_OFF_MAP)
+        return np.asarray(outside)
+
+    def sightings(self, person: Person, places: Places, trips: Array) -> Sightings:
+        off_map = self.off_map(person.xy[list(places.ends)])
+        locator = self.network(BEYOND if off_map.any() else "motor").locator
+        return replace(gather(person, places, trips, locator, self.priors), off_map=tuple(off_map.tolist()))
+
+    def choose(self, person: Person, seen: Sightings, evidence: Evidence, effort: Effort) -> Choice:
+        """Route the person by each mode that their distance and duration allow, and compare the likelihoods.
+
+        Raises:
+            Unroutable: if no way joins home and work.
+        """
+        clues, found = seen.clues(), dict[int, Found | Rides]()
+        chance = self.priors.posterior(clues).sum(axis=1)
+        on_roads = int(np.where(np.arange(len(MODES)) == RAIL, -1, chance).argmax())
+        tried = sorted({on_roads, *(chance > WORTH_TRYING).nonzero()[0].tolist()})
+        for mode in tried:
+            with suppress(NoWay):
+                found[mode] = self._find(mode, person, seen, evidence, effort)
+        if not found:
+            one_node = seen.anchors[HOME].middle == seen.anchors[WORK].middle
+            raise Unroutable(Status.HOME_EQUALS_WORK if one_node else Status.NO_PATH)
+        clues = self._with_routes(clues, seen, tried, found)
+        chance = self.priors.posterior(clues).sum(axis=1)
+        if (best := max(tried, key=chance.__getitem__)) not in found:
+            raise Unroutable(Status.NO_PATH)
+        return Choice(best, chance, clues, found[best])
+
+    def _find(self, mode: int, person: Person, seen: Sightings, evidence: Evidence, effort: Effort) -> Found | Rides:
+        if mode == RAIL:
+            rides = self.riding.weigh(seen.ends_xy, person.tower[seen.towers], evidence)
+            if rides is None:
+                raise NoWay
+            return rides
+        if mode == MOTOR:
+            return self.network(BEYOND if any(seen.off_map) else "motor").find(person, seen, evidence, effort)
+        network = self.network(MODES[mode])
+        if network.graph.nodes.query(seen.ends_xy)[0].max() > self.max_snap_m:
+            raise NoWay
+        anchors = [network.locator.place(person, anchor.towers, anchor.counts) for anchor in seen.anchors]
+        return network.find(person, replace(seen, anchors=anchors), evidence, effort)
+
+    @staticmethod
+    def _with_routes(clues: Clues, seen: Sightings, tried: list[int], found: dict[int, Found | Rides]) -> Clues:
+        """A road mode that was not tried is taken to explain the towers as well as the best one that was."""
+        nominal, towers = clues.nominal.copy(), np.full(len(MODES), -np.inf)
+        for mode, each in found.items():
+            if isinstance(each, Rides):
+                nominal_s, log = each.chance @ each.total_s, each.log_chance
+            else:
+                price = SEARCH_PRICE * each.posterior.divergence(each.estimate) if len(found) > 1 else 0.0
+                nominal_s, log = each.nominal_s, each.estimate.samples.log_chance - price
+            nominal[mode], towers[mode] = np.log(nominal_s / seen.brisk_s), TOWERS_WEIGHT * log / OWN_WEIGHT
+        on_roads = max((towers[mode] for mode in found if mode != RAIL), default=towers[RAIL] - MAP_GAP)
+        for mode in set(range(len(MODES))) - {RAIL, *found}:
+            towers[mode] = on_roads if mode not in tried else on_roads - MAP_GAP if mode == MOTOR else -np.inf
+        return clues._replace(nominal=nominal, towers=towers)

@@ -1,0 +1,120 @@
+"""How people of each mode travel: how common the mode is, how far it goes, and how fast.
+
+These are the priors with which the modes' likelihoods are compared. They start from usual values and are fitted to the
+records by expectation-maximisation, so a city of slow traffic or of no cyclists needs no option.
+"""
+
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+from scipy.special import softmax
+
+from commute.arrays import Array
+
+MODES = ("motor", "rail", "cycle", "walk")
+MOTOR, RAIL, CYCLE, WALK = range(4)
+WINDING = 1.35  # a usual route's length over the straight line's
+BRISK_M_PER_S = 12.0
+SLOWNESS = 0.47 * 1.45 ** np.arange(10)  # the durations tried, as multiples of a brisk drive's
+LOG_FINE = np.linspace(np.log(SLOWNESS[0]), np.log(SLOWNESS[-1]), 46)  # those to which they are interpolated
+_INTERPOLATE = CubicSpline(np.log(SLOWNESS), np.eye(len(SLOWNESS)), bc_type="natural")(LOG_FINE)
+DISTANCE_SPREAD = np.array([0.8, 0.6, 0.6, 0.45])  # of the log of the distance from home to work
+UNKNOWN_ROUTE = np.array([0.25, 0.25, 0.12, 0.12])  # of the log of the nominal time, before the route is known
+PRIOR_PEOPLE = np.array([3.0, 10.0, 20.0, 20.0])  # how many people the usual values are worth; traffic varies most
+ODD_PACE = 0.01  # the share of people whose pace says nothing about their mode
+NEGLIGIBLE = 0.003  # a duration with this share of the likeliest one's prior is not tried
+
+
+class Clues(NamedTuple):
+    """What one person's records say about their mode. The arrays of four are by mode."""
+
+    apart_m: float
+    timing: Array  # the likelihood of each of LOG_FINE, up to a factor
+    nominal: Array  # the log of the route's time at nominal speeds over a brisk drive's; NaN where no route was tried
+    towers: Array  # the log likelihood of the towers seen on the way; -inf for a mode that is ruled out
+
+
+@dataclass(frozen=True, eq=False)
+class ModePriors:
+    """Arrays by mode. A nominal time is that at the roads' speeds, or by the timetable."""
+
+    share: Array
+    log_distance: Array  # the mean log of the metres from home to work
+    nominal: Array  # the mean of `Clues.nominal`
+    pace: Array  # the mean log of a person's real time over the nominal time
+    pace_spread: Array
+
+    @classmethod
+    def usual(cls, available: Array) -> Self:
+        share = np.array([0.55, 0.2, 0.15, 0.1]) * available
+        distance_m, nominal = [7000, 8000, 3500, 1600], [1.0, 2.0, 2.75, 8.5]
+        pace, pace_spread = [1.5, 1.0, 1.0, 1.0], [0.3, 0.17, 0.17, 0.14]
+        return cls(share / share.sum(), np.log(distance_m), np.log(nominal), np.log(pace), np.array(pace_spread))
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        return cls(**{name: np.array([values[mode] for mode in MODES]) for name, values in stored.items()})
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: dict(zip(MODES, values.round(4).tolist(), strict=True)) for name, values in asdict(self).items()}
+
+    def _excess(self, nominal: Array) -> tuple[Array, Array]:
+        """(..., modes, durations) the log of each duration over the expected one, and (..., modes, 1) its variance."""
+        known = np.isfinite(nominal)
+        expected = np.where(known, nominal, self.nominal) + self.pace
+        return LOG_FINE - expected[..., None], (self.pace_spread**2 + ~known * UNKNOWN_ROUTE**2)[..., None]
+
+    def joint(self, apart_m: Array | float, nominal: Array) -> Array:
+        """(..., modes, durations) the prior of each mode with each of LOG_FINE, up to a factor."""
+        far = (np.log(apart_m)[..., None] - self.log_distance) / DISTANCE_SPREAD
+        excess, variance = self._excess(nominal)
+        density = np.exp(-0.5 * excess**2 / variance) / np.sqrt(variance) + ODD_PACE / (1 + excess**4 / variance)
+        return np.asarray((self.share * (1 + far**2 / 12) ** -6.5 / DISTANCE_SPREAD)[..., None] * density)
+
+    def durations(self, apart_m: float) -> tuple[slice, Array]:
+        """Which of SLOWNESS are worth trying for a trip this long, and their log prior."""
+        prior = self.joint(apart_m, np.full(len(MODES), np.nan)).sum(axis=0)
+        prior = np.convolve(prior, np.ones(5), "same")[::5]
+        likely = (prior > NEGLIGIBLE * prior.max()).nonzero()[0]
+        tried = slice(likely[0], likely[-1] + 1)
+        return tried, np.log(prior[tried])
+
+    def posterior(self, clues: Clues) -> Array:
+        """(..., modes, durations) the chance of each mode with each duration, for one person or for stacked clues."""
+        towers = np.exp(clues.towers - clues.towers.max(axis=-1, keepdims=True))
+        joint = self.joint(clues.apart_m, clues.nominal) * clues.timing[..., None, :] * towers[..., None]
+        return np.asarray(joint / joint.sum(axis=(-2, -1), keepdims=True))
+
+    def fitted(self, people: list[Clues], rounds: int) -> "ModePriors":
+        """The priors under which these people's clues are likeliest, drawn towards the usual ones."""
+        if not people:
+            return self
+        clues, usual, priors = Clues(*map(np.array, zip(*people, strict=True))), self.usual(self.share > 0), self
+        known = np.isfinite(clues.nominal)
+
+        def mean(weight: Array, summed: Array, start: Array) -> Array:
+            return np.asarray((summed.sum(axis=0) + PRIOR_PEOPLE * start) / (weight.sum(axis=0) + PRIOR_PEOPLE))
+
+        for _ in range(rounds):
+            joint = priors.posterior(clues)
+            mode, (excess, variance) = joint.sum(axis=-1), priors._excess(clues.nominal)
+            own = priors.pace_spread[:, None] ** 2 / variance  # the part of the excess that is the person's pace
+            shift, square = (joint * own * excess).sum(axis=-1), (own * excess) ** 2 + own * (1 - own) * variance
+            priors = ModePriors(
+                (mode.sum(axis=0) + 2 * usual.share) / (len(people) + 2),
+                mean(mode, mode * np.log(clues.apart_m)[:, None], usual.log_distance),
+                mean(mode * known, mode * np.nan_to_num(clues.nominal), usual.nominal),
+                mean(mode, shift + mode * priors.pace, usual.pace),
+                np.sqrt(mean(mode, (joint * square.clip(max=0.6)).sum(axis=-1), usual.pace_spread**2)),
+            )
+        return priors
+
+
+def finely(log_chance: Array, tried: slice) -> Array:
+    """The likelihood of each of LOG_FINE, from the log likelihood of the durations that were tried."""
+    every = np.full(len(SLOWNESS), -25.0)
+    every[tried] = np.maximum(log_chance - log_chance.max(), -25.0)
+    every[: tried.start], every[tried.stop :] = every[tried.start], every[tried.stop - 1]
+    return np.asarray(softmax(_INTERPOLATE @ every))

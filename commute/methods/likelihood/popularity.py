@@ -1,0 +1,2 @@
+def fit_popularity(model, commuters):
+    pass
