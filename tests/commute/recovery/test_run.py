@@ -147,7 +147,7 @@ def test_positions_in_the_records_do_as_well_as_a_tower_table(made, roads, recov
 
 @pytest.mark.parametrize("method", ["likelihood", "paper"])
 def test_everybody_gets_a_status_and_nobody_stops_the_run(made, roads, method):
-    towers = pd.concat([made.towers, pd.DataFrame({"lac": [9], "cell_id": [9], "lon": [135.5], "lat": [31.0]})])
+    towers = pd.concat([made.towers, pd.DataFrame({"lac": [9], "cell_id": [9], "lon": [137.5], "lat": [31.0]})])
     one = made.records[made.records["user_id"] == "sim00000"]
     night = ~one["timestamp"].dt.hour.between(7, 18)
     odd = {
