@@ -1,8 +1,9 @@
 """Which of a table's columns fills which role, judged by their names and first values, and batches of those columns."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Self
 
 import numpy as np
@@ -13,13 +14,13 @@ from hierembed.io.column_names import plain_name
 from hierembed.io.errors import InputError
 from hierembed.io.layouts import UTC_OFFSET, Layout
 from hierembed.io.schemas import Schema
-from hierembed.io.values import NULL_MARKERS, to_text
+from hierembed.io.values import NULL_MARKERS, tidied, to_text
 
 FIRST_ROWS = 100
 FirstValues = Callable[[int], Sequence[str]]
 """Gives the values in the first rows of the column at a position, as text."""
 
-_POINT = re.compile(r"(?:SRID=\d+;)?POINT ?[ZM]* ?\(|0[01][0-9A-F]{40,72}$", re.IGNORECASE)
+_POINT = re.compile(r"(?:SRID=\d+;)?POINT\s?[ZM]*\s?\(|0[01][0-9A-F]{40,72}$", re.IGNORECASE)
 _CLOCK = re.compile(r"\d\d?[:時]\d\d?")
 _TIME_OF_DAY = re.compile(rf"{_CLOCK.pattern}|\d{{1,6}}(?:[.,]\d+)?$")
 _DATE = r"(?:\d{1,4}[-/.年]\d\d?[-/.月]\d{1,4}日?|\d{1,8}|[\w, -]*[A-Za-z]{3}[\w, -]*\d)"
@@ -127,14 +128,14 @@ class _Table:
             matched[UTC_OFFSET] = unused["timezoneoffset"]  # the Foursquare files' usual copy with a header
         return matched
 
-    def _values(self, position: int) -> list[str]:
-        return [text for value in self.first_values(position) if (text := value.strip()) not in NULL_MARKERS]
+    def _values(self, position: int) -> Iterator[str]:
+        return (text for value in self.first_values(position) if (text := value.strip()) not in NULL_MARKERS)
 
     def _all(self, position: int, pattern: re.Pattern[str]) -> bool:
         """Whether a column's first values fit a pattern, but for a stray one in ten."""
-        values = self._values(position)
-        if not any(map(pattern.match, values[:3])):
+        if not any(map(pattern.match, islice(self._values(position), 3))):
             return False
+        values = list(self._values(position))
         return sum(bool(pattern.match(value)) for value in values) >= 0.9 * len(values) - (len(values) > 2)
 
     def _find(self, role: str) -> int | None:
@@ -163,7 +164,7 @@ class _Table:
             if hour is None:
                 self._check_no_clock_ignored(matched)
             found = {"date": time, role: hour} if hour is not None else {}
-        elif not self._values(time) or self._all(time, _TIME_OF_DAY):
+        elif not any(self._values(time)) or self._all(time, _TIME_OF_DAY):
             found = self._found("date")
         if role in found or "date" in found:
             found |= self._found("minute", "second")
@@ -203,7 +204,7 @@ def _coordinates_of(points: pa.Array) -> tuple[pa.Array, pa.Array]:
     """The x and y of points written as WKT, or as PostGIS's hexadecimal WKB; NaN for anything else."""
     import shapely
 
-    text = pc.replace_substring_regex(to_text(points), r"(?i)^SRID=\d+;", "")
+    text = pc.replace_substring_regex(tidied(to_text(points)), r"(?i)^SRID=\d+;", "")
     is_wkt = np.asarray(pc.fill_null(pc.ends_with(text, ")"), False))
     values = text.to_numpy(zero_copy_only=False)
     shapes = np.where(

@@ -36,7 +36,7 @@ def key_text(values: pa.Array, part: str) -> pa.Array:
     """One part of a key in its standard spelling: `01`, `1.0` and `0x1` become `1`, and `4g` becomes `LTE`."""
     text = pc.utf8_upper(tidied(pc.fill_null(to_text(values), "")))
     if part == "radio":
-        known = pc.index_in(pc.replace_substring_regex(text, "[-_ ]", ""), pa.array(_RADIOS))
+        known = pc.index_in(pc.replace_substring_regex(text, "[-_ .]", ""), pa.array(_RADIOS))
         return pc.coalesce(pa.array(_RADIOS.values()).take(known), text)
     if (respelled := flags(pc.match_substring_regex(text, _SPREADSHEET_NUMBER))).any():
         numbers = to_numbers(pc.replace_substring_regex(text.filter(respelled), "[, ]", ""))

@@ -17,15 +17,15 @@ from hierembed.io.cell_keys import key_text
 from hierembed.io.column_names import CELL_KEY, plain_name
 from hierembed.io.coordinates import to_wgs84
 from hierembed.io.errors import InputError
+from hierembed.io.ids import NO_AD_ID, DecimalIds, check_not_rounded
 from hierembed.io.ledger import Ledger
-from hierembed.io.options import ReadOptions
+from hierembed.io.options import PLACE_ID, ReadOptions
 from hierembed.io.positions import NAME_THE_CRS, marked_invalid, read_degrees
 from hierembed.io.schemas import Schema
 from hierembed.io.sources import Input, Source
 from hierembed.io.time_formats import NO_TIME, Flags
 from hierembed.io.times import FIRST_YEAR, LAST_YEAR, Clock
 from hierembed.io.towers import ANTENNA, NO_TOWER, OUT_OF_SERVICE, SERVICE_DATES, TowerJoin, antenna_angles
-from hierembed.io.user_ids import NO_AD_ID, DecimalIds, check_not_rounded
 from hierembed.io.values import TOTALS, decoded, flags, to_numbers, to_text
 
 Columns = dict[str, NDArray[Any]]
@@ -160,7 +160,7 @@ class Cleaner:
             columns |= {role: antenna_angles(batch.columns[role], role) for role in ANTENNA if role in batch.columns}
         if "split" in batch.columns:
             columns["split"] = _splits(batch.columns["split"], sieve.keep)
-        columns |= {name: _coded(batch.columns[name], codes) for name, codes in self._kept.items()}
+        columns |= {name: self._coded(batch, name) for name in self._kept}
         rows = sieve.sift(text, columns)
         self._widen_extent(rows.columns)
         if (
@@ -182,7 +182,7 @@ class Cleaner:
             ids = pc.if_else(nobody & (np.bincount(which, sieve.keep) == 0), None, ids)
         if role == "cell_id":
             return {part: key_text(batch.columns[part], part) for part in CELL_KEY if part in batch.columns}
-        check_not_rounded(ids, coded.dictionary)
+        check_not_rounded(ids, coded.dictionary, "people")
         return {role: pa.DictionaryArray.from_arrays(which, self._decimal_ids.whole(ids, batch.where), safe=False)}
 
     def _drop_non_data(self, batch: RawBatch, sieve: _Sieve, role: str, ids: pa.Array) -> None:
@@ -193,6 +193,16 @@ class Cleaner:
         sieve.drop(HEADER, flags(pc.equal(ids, batch.names[role])) & named_again)
         sieve.drop(TOTAL, flags(pc.is_in(ids, pa.array(TOTALS))))
         sieve.drop(NO_USER, flags(pc.equal(ids, NO_AD_ID)), role)
+
+    def _coded(self, batch: RawBatch, name: str) -> NDArray[np.int32]:
+        """A kept column as positions in `labels`, or -1 where a value is missing."""
+        coded, codes = decoded(batch.columns[name]).dictionary_encode(null_encoding="encode"), self._kept[name]
+        texts = to_text(coded.dictionary)
+        if name == PLACE_ID:
+            check_not_rounded(texts, coded.dictionary, "places")
+            texts = self._decimal_ids.whole(texts, f"{batch.where} {name}")
+        known = [-1 if text is None else codes.setdefault(text, len(codes)) for text in texts.to_pylist()]
+        return np.asarray(np.array(known, np.int32)[coded.indices.to_numpy()])
 
     def _times(self, batch: RawBatch, sieve: _Sieve) -> Columns:
         role = self.schema.time_role
@@ -286,13 +296,6 @@ def _read_ahead(batches: Iterator[RawBatch]) -> Iterator[RawBatch]:
         while (batch := pending.result()) is not None:
             pending = thread.submit(next, batches, None)
             yield batch
-
-
-def _coded(values: pa.Array, codes: dict[str, int]) -> NDArray[np.int32]:
-    """Each value's code, or -1 where it is missing. Text not seen before is added to `codes`."""
-    encoded = to_text(values).dictionary_encode(null_encoding="encode")
-    known = [-1 if text is None else codes.setdefault(text, len(codes)) for text in encoded.dictionary.to_pylist()]
-    return np.asarray(np.array(known, np.int32)[encoded.indices.to_numpy()])
 
 
 def _splits(values: pa.Array, keep: Flags) -> NDArray[np.int8]:

@@ -44,7 +44,7 @@ class Dialect:
     first_rows: Sequence[Sequence[str]] = ()
 
     def first_values(self, position: int) -> list[str]:
-        return [row[position] for row in self.first_rows if len(row) == self.width]
+        return [row[position] for row in self.first_rows]
 
 
 def find_dialect(file: File, schema: Schema, options: ReadOptions) -> Dialect | None:
@@ -56,7 +56,9 @@ def find_dialect(file: File, schema: Schema, options: ReadOptions) -> Dialect | 
         rows = [line.decode("latin-1").split(layout.separator) for line in sample if line.strip()]
         has_rows = bool(rows) or start.count(b"\r") > layout.skip_lines
         shape = (layout.header, layout.separator, layout.skip_lines, len(layout.header))
-        return Dialect(*shape, options.encoding or layout.encoding, layout, has_rows, rows)
+        return Dialect(
+            *shape, options.encoding or layout.encoding, layout, has_rows, _of_width(rows, len(layout.header))
+        )
     is_excels_unicode_text = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     encoding = options.encoding or ("utf-16" if is_excels_unicode_text else "utf-8")
     with _explaining(file.path, encoding):
@@ -70,7 +72,7 @@ def find_dialect(file: File, schema: Schema, options: ReadOptions) -> Dialect | 
     header = [name.strip() for name in _fields(lines[number], separator)]
     rows = [_fields(line, separator) for line in lines[number + 1 :] if line.strip()]
     has_rows, width = bool(rows) or len(start) == _SAMPLE_BYTES, _row_width(header, rows)
-    return Dialect(header[:width], separator, number + 1, width, encoding, None, has_rows, rows)
+    return Dialect(header[:width], separator, number + 1, width, encoding, None, has_rows, _of_width(rows, width))
 
 
 def read_text(file: File, dialect: Dialect, positions: Sequence[int]) -> Iterator[tuple[dict[int, pa.Array], int]]:
@@ -196,6 +198,10 @@ def _find_header(lines: Sequence[str], schema: Schema) -> tuple[int, str]:
         if best[0] == number and best_score[0] > 1 and schema.fits(_fields(line, best[1])):
             break
     return best
+
+
+def _of_width(rows: Sequence[Sequence[str]], width: int) -> list[Sequence[str]]:
+    return [row for row in rows if len(row) == width]
 
 
 def _row_width(header: Sequence[str], rows: Sequence[Sequence[str]]) -> int:

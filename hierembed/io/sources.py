@@ -173,9 +173,12 @@ def _parquet_batches(file: File, schema: Schema, options: ReadOptions) -> Iterat
             yield from _frame_batches(geopandas.read_parquet(stream), where, from_path, schema, options)
             return
 
+        flat = [field.name for field in parquet.schema_arrow if not pa.types.is_nested(field.type)]
+        start = list(islice(parquet.iter_batches(FIRST_ROWS, columns=flat, use_threads=False), 1))
+
         def first_values(position: int) -> list[str]:
-            batches = islice(parquet.iter_batches(FIRST_ROWS, columns=[header[position]], use_threads=False), 1)
-            return [text for batch in batches for text in _as_text(batch.column(0).to_pandas())]
+            columns = [batch.column(header[position]) for batch in start if flat.count(header[position]) == 1]
+            return [text for column in columns for text in _first_as_text(column)]
 
         plan = Plan.make(where, header, first_values, from_path, schema)
         for batch in parquet.iter_batches(BATCH_ROWS, columns=[header[position] for position in plan.wanted]):
@@ -232,6 +235,15 @@ def _frame_columns(
         at = header.index(frame.active_geometry_name)
         header[at : at + 1], columns[at : at + 1] = ["lon", "lat"], [points.x, points.y]
     return header, columns
+
+
+def _first_as_text(column: pa.Array) -> list[str]:
+    if pa.types.is_duration(column.type):
+        return []
+    try:
+        return list(column.drop_null().cast(pa.string()).to_pylist())
+    except pa.ArrowException:  # a type that has no text, in a column that may not be wanted
+        return []
 
 
 def _as_text(values: "pd.Series[Any]") -> list[str]:

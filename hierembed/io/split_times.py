@@ -9,10 +9,12 @@ import pyarrow.compute as pc
 from hierembed.io.batches import RawBatch
 from hierembed.io.coordinates import Floats
 from hierembed.io.errors import InputError
+from hierembed.io.time_formats import SPREADSHEET_DAY_OF_1970
 from hierembed.io.values import decoded, flags, is_text, tidied, to_numbers, to_text
 
 _LAST_HHMM, _LAST_HHMMSS = 2400, 240_000
 _TOLERATED_SHARE = 0.05
+_DAY_NUMBERS = (29_221, 73_051)  # a spreadsheet's 1980 to 2100
 _HAS_CLOCK = r"\d[:時]\d"
 
 
@@ -22,10 +24,11 @@ class TimeJoiner:
     Args:
         reread: Gives the source's batches afresh. The number 15 could be an hour, 00:15 or 00:00:15, and only the
             largest number in the whole column tells which.
+        date_order: The order of day, month and year that the user gave, if any.
     """
 
-    def __init__(self, reread: Callable[[], Iterator[RawBatch]]) -> None:
-        self._reread = reread
+    def __init__(self, reread: Callable[[], Iterator[RawBatch]], date_order: str | None) -> None:
+        self._reread, self._date_order = reread, date_order
         self._largest: dict[str, float] = {}
 
     def joined(self, batch: RawBatch, role: str) -> pa.Array:
@@ -33,10 +36,10 @@ class TimeJoiner:
         values = decoded(batch.columns[role])
         date_role = "end_date" if role == "finished_at" and "end_date" in batch.columns else "date"
         if date_role not in batch.columns:
-            return _dates(batch, values) if "year" in batch.columns else values
+            return self.dates(batch, values) if "year" in batch.columns else values
         if (clock := self._time_of_day(batch, role, values)) is None:
             return values
-        dates = _dates(batch, decoded(batch.columns[date_role]))
+        dates = self.dates(batch, decoded(batch.columns[date_role]))
         return pc.if_else(pc.match_substring_regex(dates, _HAS_CLOCK), dates, _join(dates, " ", clock))
 
     def _time_of_day(self, batch: RawBatch, role: str, values: pa.Array) -> pa.Array | None:
@@ -87,19 +90,34 @@ class TimeJoiner:
                 break
         return float(largest)
 
+    def dates(self, batch: RawBatch, values: pa.Array) -> pa.Array:
+        """A column of dates as text with separators, and without the midnight that a spreadsheet adds to them.
 
-def _dates(batch: RawBatch, values: pa.Array) -> pa.Array:
-    """Dates as text with separators, and without the midnight that a spreadsheet adds to them."""
-    if pa.types.is_timestamp(values.type):
-        return to_text(values.cast(pa.date32()))
-    coded = values.dictionary_encode(null_encoding="encode")
-    text = pc.replace_substring_regex(tidied(to_text(coded.dictionary)), r"[T ]00?:00[:.0]*$", "")
-    text = pc.replace_substring_regex(text, r"^((?:19|20)\d\d)(0[1-9]|1[0-2])(\d\d)$", r"\1-\2-\3")
-    text = pc.replace_substring_regex(text, r"^(\d\d?)(\d\d)(\d{4})$", r"\1/\2/\3") if _usual_length(text) > 6 else text
-    text = pc.replace_substring_regex(text, r"^(\d\d?)(\d\d)(\d\d)$", r"\1/\2/\3").take(coded.indices)
-    if "year" in batch.columns and "month" in batch.columns and _usual_length(text) <= 2:
-        return _join(to_text(batch.columns["year"]), "-", to_text(batch.columns["month"]), "-", text)
-    return text
+        40324 is a spreadsheet's number for a day, unless the user gave an order of dates: then it is 04/03/24.
+        """
+        if pa.types.is_timestamp(values.type):
+            return to_text(values.cast(pa.date32()))
+        coded = values.dictionary_encode(null_encoding="encode")
+        text = pc.replace_substring_regex(tidied(to_text(coded.dictionary)), r"[T ]00?:00[:.0]*$", "")
+        numbers = to_numbers(text)
+        are_day_numbers = (numbers >= _DAY_NUMBERS[0]) & (numbers < _DAY_NUMBERS[1])
+        if (
+            self._date_order is None
+            and are_day_numbers.any()
+            and not ((numbers > 0) & ~are_day_numbers & (numbers < 1e6)).any()
+        ):
+            days = np.where(are_day_numbers, numbers - SPREADSHEET_DAY_OF_1970, 0).astype("datetime64[D]")
+            text = pc.if_else(are_day_numbers, pa.array(days).cast(pa.string()), text)
+        text = pc.replace_substring_regex(text, r"^((?:19|20)\d\d)(0[1-9]|1[0-2])(\d\d)$", r"\1-\2-\3")
+        text = (
+            pc.replace_substring_regex(text, r"^(\d\d?)(\d\d)(\d{4})$", r"\1/\2/\3")
+            if _usual_length(text) > 6
+            else text
+        )
+        text = pc.replace_substring_regex(text, r"^(\d\d?)(\d\d)(\d\d)$", r"\1/\2/\3").take(coded.indices)
+        if "year" in batch.columns and "month" in batch.columns and _usual_length(text) <= 2:
+            return _join(to_text(batch.columns["year"]), "-", to_text(batch.columns["month"]), "-", text)
+        return text
 
 
 def _usual_length(text: pa.Array) -> int:

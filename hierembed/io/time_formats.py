@@ -21,7 +21,7 @@ SECOND_US, MINUTE_US, DAY_US = 10**6, 60 * 10**6, 86_400 * 10**6
 
 _EPOCH_SECONDS = (315_532_800, 4_102_444_800)  # 1980 to 2100: no two units, nor compact dates, overlap
 _EPOCH_UNITS = {"seconds": 1, "milliseconds": 10**3, "microseconds": 10**6, "nanoseconds": 10**9}
-_SPREADSHEET_DAYS, _SPREADSHEET_DAY_OF_1970 = (36_526, 54_789), 25_569  # 2000 to 2050
+_SPREADSHEET_DAYS, SPREADSHEET_DAY_OF_1970 = (36_526, 54_789), 25_569  # 2000 to 2050
 _NUMBERS_SAMPLED = 1_000
 _MONTHS = pa.array(["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"])
 
@@ -156,7 +156,7 @@ def _from_fractions(numbers: NDArray[np.float64]) -> Times:
         times.micros[rows] += np.rint((numbers - whole)[rows] * (SECOND_US // per_second)).astype(np.int64)
     days = (numbers >= _SPREADSHEET_DAYS[0]) & (numbers < _SPREADSHEET_DAYS[1])
     if days.sum() > 0.9 * np.count_nonzero(numbers) and (numbers != whole).any():
-        times.micros[days] = np.rint((numbers[days] - _SPREADSHEET_DAY_OF_1970) * 86_400).astype(np.int64) * SECOND_US
+        times.micros[days] = np.rint((numbers[days] - SPREADSHEET_DAY_OF_1970) * 86_400).astype(np.int64) * SECOND_US
         times.readings.append("spreadsheet day numbers")
     return times
 

@@ -34,7 +34,7 @@ class Clock:
         self.timezone = options.timezone
         self._options, self._ledger, self._reread = options, ledger, reread
         self._order = options.date_order
-        self._joiner = TimeJoiner(reread)
+        self._joiner = TimeJoiner(reread, options.date_order)
         self._has_read = False
 
     def read(self, batch: RawBatch, role: str) -> Integers:
@@ -61,7 +61,7 @@ class Clock:
 
     def read_dates(self, batch: RawBatch, role: str) -> Integers:
         """A column of dates as they are written, whatever the zone; NO_TIME for blanks and for 9999-12-31."""
-        micros = parse_times(decoded(batch.columns[role]), self._date_order).micros
+        micros = parse_times(self._joiner.dates(batch, decoded(batch.columns[role])), self._date_order).micros
         return np.where((micros >= _FIRST_US) & (micros < _END_US), micros, NO_TIME)
 
     def _written_in(self, batch: RawBatch, role: str) -> str | None:

@@ -82,7 +82,8 @@ def to_text(values: pa.Array) -> pa.Array:
         values = values if whole is None else whole
     if not is_text(values):
         return values.cast(pa.string())
-    text = pc.utf8_trim_whitespace(values.cast(pa.string()))
+    text = values.cast(pa.string())
+    text = pc.utf8_trim_whitespace(pc.ascii_trim(text, "\0"))  # fixed-width exports pad with NULs
     if not _is_ascii(text):  # macOS stores é as two characters, and Arrow before 26 cannot join them
         coded = text.dictionary_encode()
         joined = [unicodedata.normalize("NFC", each) for each in coded.dictionary.to_pylist()]
@@ -106,14 +107,24 @@ def tidied(text: pa.Array) -> pa.Array:
     return pc.ascii_trim(text, " \t\r\n\"'")
 
 
+def _without_thousands(text: pa.Array) -> pa.Array:
+    """Numbers with a decimal point and no grouping. A lone separator, as in `1,234`, is taken as the decimal one."""
+    for group, point in ((",", r"\."), (r"\.", ","), ("[ ']", "[.,]")):
+        grouped = rf"^[+-]?\d{{1,3}}{group}\d{{3}}(?:(?:{group}\d{{3}})*{point}\d+|(?:{group}\d{{3}})+)$"
+        if (found := flags(pc.match_substring_regex(text, grouped))).any():
+            text = pc.replace_with_mask(text, found, pc.replace_substring_regex(text.filter(found), group, ""))
+    return pc.replace_substring(text, ",", ".")
+
+
 def to_numbers(values: pa.Array) -> Floats:
-    """Floats, NaN where a value is not a number. Takes decimal commas and degrees such as `74.01° W`."""
+    """Floats, NaN where a value is not a number. Takes decimal commas, `15,551,333.5` and `74.01° W`."""
     values = decoded(values)
     numbers = try_cast(values, pa.float64()) if is_text(values) else values.cast(pa.float64(), safe=False)
     if numbers is None:
         text = pc.replace_substring(tidied(values), ",", ".")
         numbers = try_cast(text, pa.float64())
     if numbers is None:
+        text = _without_thousands(tidied(values))
         text = pc.replace_substring_regex(text, r"(?i)^([NESW]) ?([\d.]+) ?°?$", r"\2\1")
         text = pc.replace_substring_regex(text, r"(?i)^([\d.]+) ?°? ?[SW]$", r"-\1")
         text = pc.utf8_rtrim(text, "° NEnem")

@@ -139,6 +139,11 @@ def test_projected_coordinates_need_their_system():
         with pytest.raises(InputError, match="--crs"):
             read_fixes(unknown)
     assert_clean(frame, crs="EPSG:3857")
+    for signs in (",.", ".,", " ,"):
+        spelled = frame[["x", "y"]].map(
+            lambda value, signs=signs: f"{value:,.3f}".translate(str.maketrans(",.", signs))
+        )
+        assert_clean(frame.assign(**spelled), crs="EPSG:3857")
     assert_clean(frame.assign(lon=LON, lat=LAT), crs="EPSG:3857")
     with pytest.raises(InputError, match="no coordinate system"):
         read_fixes(frame, ReadOptions(crs="metres"))
@@ -149,6 +154,7 @@ SAME_TABLE = {
     "other hemisphere names": "user,time,ok,lat,lon,a,b\n7,{0},N,33.45,70.66,south,west\n7,{1},N,35.6,139.7,north,east",
     "hemisphere first": "user,time,lat,lon\n7,{0},S33.45,w 70.66\n7,{1},N35.6,E139.7",
     "null ids": CLEAN * 3 + "NULL,{0},1,1\n#N/A,{0},1,1\nNA,{0},1,1\n00000000-0000-0000-0000-000000000000,{0},1,1",
+    "padded ids": CLEAN.replace("\n7,", "\n7\0\0,", 1),
     "total": CLEAN + "Total,,2.15,69.04",
     "negative accuracy": "user,time,lat,lon,accuracy\n7,{0},-33.45,-70.66,0\n7,{1},35.6,139.7,\n7,{1},1,1,-1",
     "valid flag": "user,time,lat,lon,valid\n7,{0},-33.45,-70.66,SPS\n7,{1},35.6,139.7,\n7,{1},1,1,No fix",
@@ -171,6 +177,7 @@ SPLIT_TIMES = [
     {"timestamp": "4 Mar 2024", "hour": [0, 8.25]},
     {"date": TIMES[0], "time": pd.to_timedelta([0, 495], "min")},
     {"date": 20240304, "time": [0, 81500]},
+    {"date": 45355, "hour": ["0:00", "8:15"]},
     {"date": "20240304", "time": ["0000", "0815"]},
     {"date": "2024/3/4", "time": [0, 0.34375]},
     {"year": 2024, "month": 3, "day": 4, "hour": [0, 8], "min": [0, 15]},
@@ -182,6 +189,8 @@ SPLIT_TIMES = [
 @pytest.mark.parametrize("columns", SPLIT_TIMES, ids=str)
 def test_times_in_several_columns_or_without_separators(columns):
     assert_clean(frame := with_times(**columns))
+    frame.assign(blob=b"\xff", nested=[[1], [2]]).to_parquet("a.parquet")
+    assert_clean("a.parquet")
     if not isinstance(columns.get("time"), pd.TimedeltaIndex):
         frame.to_csv("a.csv", index=False)
         assert_clean("a.csv")

@@ -52,6 +52,13 @@ def test_a_table_with_place_ids_is_never_gps():
     assert len(load_visits(frame, ReadOptions(keep=["place_id"]))[0]) == 100
 
 
+def test_place_ids_that_went_through_a_float():
+    frame = pd.DataFrame({"user": "a", "time": "2024-03-04 08:00", "lon": 1, "lat": 1, "place_id": ["12.0", None]})
+    assert read_visits(frame, ReadOptions(keep=["place_id"]))[0]["place_id"].cat.categories.tolist() == ["12"]
+    with pytest.raises(InputError, match="merges places"):
+        read_visits(frame.assign(place_id="4.60001E+14"), ReadOptions(keep=["place_id"]))
+
+
 def test_times_are_read_like_any_others(tmp_path):
     (tmp_path / "t.csv").write_text("uid,time\nb,2024-03-04T00:00Z\nuid,time\na,2024-03-04T01:00Z\n")
     times, _ = read_times(tmp_path / "t.csv", ReadOptions(timezone="Asia/Tokyo"))

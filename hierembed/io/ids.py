@@ -1,4 +1,4 @@
-"""User ids are text, and what a spreadsheet or a float has done to them is undone or refused."""
+"""Ids are text, and what a spreadsheet or a float has done to them is undone or refused."""
 
 import numpy as np
 import pyarrow as pa
@@ -13,8 +13,8 @@ NO_AD_ID = "00000000-0000-0000-0000-000000000000"
 _DECIMAL_ID, _IDS_SAMPLED = r"^(-?[1-9]\d*|0)[.,]0+$", 1_000
 
 
-def check_not_rounded(ids: pa.Array, raw: pa.Array) -> None:
-    """Refuse long numeric ids that have lost digits, which would merge people. `raw` is the source's column."""
+def check_not_rounded(ids: pa.Array, raw: pa.Array, of: str) -> None:
+    """Refuse long numeric ids that have lost digits, which would merge people or places. `raw` is their column."""
     if pa.types.is_floating(raw.type):
         rounded = ids.filter(np.abs(to_numbers(raw)) > 2.0 ** (53 if raw.type == pa.float64() else 24))
     elif is_text(raw) and b"E+" in bytes(ids.buffers()[2] or b""):
@@ -22,7 +22,7 @@ def check_not_rounded(ids: pa.Array, raw: pa.Array) -> None:
     else:
         return
     if len(rounded):
-        raise InputError(f"user ids such as {rounded[0]} have been rounded, which merges people; export them as text")
+        raise InputError(f"ids such as {rounded[0]} have been rounded, which merges {of}; export them as text")
 
 
 class DecimalIds:
@@ -39,5 +39,5 @@ class DecimalIds:
             self._applies_to[file] = bool(pc.all(pc.match_substring_regex(sample, _DECIMAL_ID)).as_py())
         if not self._applies_to[file]:
             return ids
-        self._ledger.note("user ids such as 12.0 read as 12")
+        self._ledger.note("ids such as 12.0 read as 12")
         return pc.replace_substring_regex(ids, _DECIMAL_ID, r"\1")
