@@ -26,6 +26,7 @@ def change_page(difference: "Difference", simulated: bool) -> str:
     """Return the page as HTML. It opens on all the clear changes, and draws gains and losses to one scale."""
     roads, matrix, rail = difference.flows, difference.matrix, difference.rail
     before, after = difference.periods
+    found, *basis = difference.summary().splitlines()
     clear = pd.concat([frame.loc[frame["clear"], ["change_at_least", "geometry"]] for frame in (roads, rail)])
     under, names = parts.base_layers(difference.after.roads)
     unsure = roads.geometry[roads["clear"] & roads["ambiguous"]].to_numpy()
@@ -40,8 +41,13 @@ def change_page(difference: "Difference", simulated: bool) -> str:
             *_layers(both, details),
             names,
         ],
-        notes=[f"Before: {before}. After: {after}.", *difference.summary().splitlines()],
-        sections=[_road_section(roads), *_rail_sections(rail), *_pair_sections(matrix)],
+        notes=[f"Before: {before}. After: {after}.", found],
+        sections=[
+            _road_section(roads),
+            *_rail_sections(rail),
+            *_pair_sections(matrix),
+            Section("How to read the changes", "\n".join(basis), terms=parts.MARGIN_TERM),
+        ],
         when_empty="Neither period has a count large enough to be shown.",
         focus=shapely.total_bounds((clear if len(clear) else both).geometry.to_numpy()) if len(both) else None,
     )

@@ -1,6 +1,5 @@
 """`map.html`. It is given only published values, so it can show nothing else."""
 
-from dataclasses import replace
 from typing import Any
 
 import geopandas as gpd
@@ -8,21 +7,14 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from commute.results import page_layers as layers
 from commute.results import page_parts as parts
+from commute.results.page_layers import MODES, NO_ZONES, ZONE_COUNTS, ByTrip
 from commute.results.summary import describe
 from commute.roads.network import Roads
-from hierembed.maps import style
-from hierembed.maps.layers import HIDDEN, AnyLayer, Choice, Lines, Paint, Shapes, Swatch, by_amount, plain
 from hierembed.maps.page import Control, Section
 
-ByTrip = dict[str, gpd.GeoDataFrame]
-
-TRIPS = {"to_work": "To work", "to_home": "To home"}
-MODES = {"motor": "Car or bus", "rail": "Rail", "cycle": "Cycle", "walk": "Walk"}
-ALL_MODES, ALL_DAY, NO_ZONES = "All modes", "All day", "None"
-FLOW_CONTROLS = ("Direction", "Mode", "Hour")
-ZONE_COUNTS = {"Homes": "homes", "Workplaces": "workplaces"}
-MARGIN_TERM = {"±": "How far the count may be off through the chance of who was recorded and how they were routed."}
+HOW_TO_READ = "Point at or tap a road to see its count. Each flow is drawn to the right of its direction of travel."
 
 
 def flow_page(
@@ -31,37 +23,49 @@ def flow_page(
     matrix: pd.DataFrame,
     zones: gpd.GeoDataFrame,
     run: dict[str, Any],
-    rail: ByTrip | None = None,
-    stations: gpd.GeoDataFrame | None = None,
+    rail: ByTrip | None,
+    stations: gpd.GeoDataFrame | None,
 ) -> str:
-    """Flows over the roads and railways, by direction, mode and hour, beside lists of the largest."""
-    rail, zones, link = rail or {}, zones[zones.geometry.notna()], run.get("link")
+    """Flows over the roads and railways, by direction, mode and hour, beside lists of the largest.
+
+    Where no road or railway has enough people to be shown, the page opens on the zones and their pairs instead.
+    """
+    rail, zones, link = rail or {}, zones[zones.geometry.notna()], run["link"]
     has_flows = any(len(frame) for frame in [*flows.values(), *rail.values()])
-    flow_layers = _flow_layers(flows, rail)
-    under, names = parts.base_layers(roads)
-    layers = [
-        *_zone_layers(zones, run["min_people"]),
-        *under,
-        *_linked_layers(roads, link),
-        *_pair_layers(matrix, zones, visible=not has_flows),
-        *flow_layers,
-        *_station_layers(stations),
-        names,
-    ]
-    zone_options = [*ZONE_COUNTS, NO_ZONES] if link or not has_flows else [NO_ZONES, *ZONE_COUNTS]
-    subject = f"Who uses {link['name'] or link['road']}" if link else "Commute flows"
+    flow_layers, (zone_shapes, zone_names) = (
+        layers.flow_layers(flows, rail),
+        layers.zone_layers(zones, run["min_people"]),
+    )
+    base, road_names = parts.base_layers(roads)
+    counted = [name for name, column in ZONE_COUNTS.items() if zones[column].notna().any()]
+    subject = f"Who uses {link['name'] or 'road ' + link['road']}" if link else "Commute flows"
+    opening, *basis = describe(run)
     return parts.render(
         run,
-        ", ".join(filter(None, [subject, MODES.get(run.get("mode") or "", "").lower(), run.get("period")])),
-        layers,
-        notes=[
-            *describe(run),
-            "Point at or tap a road for its count. Flows are drawn to the right of their direction.",
+        subject + (f": {MODES[run['mode']].lower()}" if run["mode"] else ""),
+        [
+            zone_shapes,
+            *base,
+            *layers.linked_layers(roads, link),
+            *layers.pair_layers(matrix, zones, visible=not has_flows),
+            *flow_layers,
+            *layers.station_layers(stations),
+            road_names,
+            zone_names,
         ],
-        sections=[*_road_sections(flows["to_work"]), *_rail_sections(rail), *_pair_sections(matrix, zones)],
-        controls=[*_flow_controls(flow_layers), Control("Zones", zone_options if len(zones) else [NO_ZONES])],
-        when_empty=f"No count for this choice reaches {run['min_people']} people, or it is not published. "
-        "Roads are counted by mode and by hour, but not by both at once.",
+        notes=[opening, HOW_TO_READ],
+        sections=[
+            *_road_sections(flows["to_work"]),
+            *_rail_sections(rail),
+            Section("What is counted, and what is hidden", "\n".join(basis), terms=parts.MARGIN_TERM),
+            *_pair_sections(matrix, zones),
+        ],
+        controls=[
+            *layers.flow_controls(flow_layers),
+            Control("Zones", [*counted, NO_ZONES] if link or not has_flows else [NO_ZONES, *counted]),
+        ],
+        when_empty=f"No published count reaches {run['min_people']} people here."
+        + " Roads are counted by mode and by hour, but not by both at once." * has_flows,
         focus=_focus([*flows.values(), *rail.values()] if has_flows else [zones]),
     )
 
@@ -69,131 +73,6 @@ def flow_page(
 def _focus(frames: list[gpd.GeoDataFrame]) -> list[float] | None:
     shapes = np.concatenate([frame.geometry.to_numpy() for frame in frames])
     return list(shapely.total_bounds(shapes)) if len(shapes) else None
-
-
-def _hour_name(hour: int) -> str:
-    return f"{hour:02d}–{hour + 1:02d}"
-
-
-def _flow_controls(layers: list[Lines]) -> list[Control]:
-    """The slider has every hour from the first with a count to the last."""
-    choices = [choice for layer in layers if not isinstance(layer.views, Paint) for choice in layer.views]
-    trips, modes, hours = ({choice[at] for choice in choices} for at in range(len(FLOW_CONTROLS)))
-    day = [hour for hour in range(24) if _hour_name(hour) in hours]
-    return [
-        Control("Direction", [trip for trip in TRIPS.values() if trip in trips] or [TRIPS["to_work"]]),
-        Control("Mode", [ALL_MODES, *(mode for mode in MODES.values() if mode in modes)]),
-        Control("Hour", [ALL_DAY, *map(_hour_name, range(day[0], day[-1] + 1) if day else ())], slider=True),
-    ]
-
-
-def _flow_layers(flows: ByTrip, rail: ByTrip) -> list[Lines]:
-    """Roads and railways share one scale, whatever the direction, mode and hour."""
-    counts = [frame.filter(regex="^people").to_numpy(float, na_value=0) for frame in [*flows.values(), *rail.values()]]
-    scale = np.unique(np.concatenate([each.ravel() for each in counts]))
-    segments, views = _views(flows, ["segment_id", "forward"], "People", style.WARM, scale)
-    unsure = segments["ambiguous"].to_numpy(bool)
-    bands = {
-        choice: replace(
-            parts.unsure_paint(), codes=np.where(np.asarray(paint.codes) == HIDDEN, HIDDEN, 0)[unsure].astype(np.uint16)
-        )
-        for choice, paint in views.items()
-        if (np.asarray(paint.codes)[unsure] != HIDDEN).any()
-    }
-    lines = segments.geometry.to_numpy()
-    layers = [
-        Lines(lines[unsure], bands, controls=FLOW_CONTROLS, base=True),
-        Lines(lines, views, True, controls=FLOW_CONTROLS, details=parts.road_details(segments), searched=["Road"]),
-    ]
-    if any(len(frame) for frame in rail.values()):
-        hops, views = _views(rail, ["line", "from_station", "to_station"], "Rail riders", style.GREEN, scale)
-        views |= {(trip, MODES["rail"], hour): paint for (trip, _, hour), paint in views.items()}
-        layers.append(
-            Lines(
-                hops.geometry.to_numpy(),
-                views,
-                True,
-                controls=FLOW_CONTROLS,
-                details=parts.rail_details(hops),
-                searched=["Line"],
-            )
-        )
-    return layers
-
-
-def _views(
-    by_trip: ByTrip, keys: list[str], who: str, ramp: tuple[str, ...], scale: Any
-) -> tuple[gpd.GeoDataFrame, dict[Choice, Paint]]:
-    """One row for each line that any trip uses, and a view of those rows for each column of counts."""
-    keyed = {
-        trip: frame.set_index([*keys, frame.groupby(keys).cumcount()], drop=False) for trip, frame in by_trip.items()
-    }
-    lines = pd.concat(keyed.values())
-    lines = lines[~lines.index.duplicated()]
-    views: dict[Choice, Paint] = {}
-    for trip, frame in keyed.items():
-        counts = frame.reindex(lines.index)
-        for column in frame.filter(regex="^people") if len(frame) else ():
-            part = column.removeprefix("people").removeprefix("_")
-            mode, hour = MODES.get(part, ALL_MODES), _hour_name(int(part)) if part.isdigit() else ALL_DAY
-            title = f"{who} {TRIPS[trip].lower()}" + (f", {MODES.get(part, hour).lower()}" if part else "")
-            paint = by_amount(title, counts[column].to_numpy(float, na_value=np.nan), ramp, scale)
-            if not part:
-                details = {title: parts.with_margin(counts["people"].astype("Int64"), counts["uncertainty"])}
-                trips = {"Trips on a weekday": counts["trips"].round()} if "trips" in counts else {}
-                paint = replace(paint, values=None, details=pd.DataFrame(details | trips))
-            note = "These are rail riders on their way to or from a station." if part == "rail" else ""
-            views[TRIPS[trip], mode, hour] = replace(paint, note=note)
-    return lines.reset_index(drop=True), views
-
-
-def _zone_layers(zones: gpd.GeoDataFrame, min_people: int) -> list[AnyLayer]:
-    """Homes and workplaces share a scale, and only one of them is shown at a time."""
-    counts = {name: zones[column].to_numpy(float, na_value=np.nan) for name, column in ZONE_COUNTS.items()}
-    views: dict[Choice, Paint] = {}
-    for name, people in counts.items():
-        paint = by_amount(name, people, style.COOL, np.concatenate(list(counts.values())))
-        hidden = Swatch(f"hidden (under {min_people})" * bool(np.isnan(people).any()), style.MISSING)
-        codes = np.minimum(np.asarray(paint.codes), len(paint.swatches)).astype(np.uint16)
-        views[name,] = replace(paint, swatches=[*paint.swatches, hidden], codes=codes)
-    shown = zones[list(ZONE_COUNTS.values())].astype("Int64").astype("string").fillna("hidden")
-    details = pd.concat([zones["zone"], shown], axis=1).set_axis(["Zone", *ZONE_COUNTS], axis=1)
-    shapes = zones.geometry.to_numpy()
-    return [Shapes(shapes, views, "#ffffff", controls=["Zones"], opacity=0.7, details=details, searched=["Zone"])]
-
-
-def _pair_lines(matrix: pd.DataFrame, zones: gpd.GeoDataFrame) -> tuple[pd.DataFrame, Any]:
-    """The pairs of two different zones that are both on the map, and a straight line for each."""
-    centres = pd.Series(shapely.point_on_surface(zones.geometry.to_numpy()), zones["zone"].to_numpy())
-    ends = matrix[["home_zone", "work_zone"]]
-    pairs = matrix[ends.isin(list(centres.index)).all(axis=1) & (matrix["home_zone"] != matrix["work_zone"])]
-    return pairs, shapely.shortest_line(centres[pairs["home_zone"]].to_numpy(), centres[pairs["work_zone"]].to_numpy())
-
-
-def _pair_layers(matrix: pd.DataFrame, zones: gpd.GeoDataFrame, visible: bool) -> list[AnyLayer]:
-    pairs, lines = _pair_lines(matrix, zones)
-    if pairs.empty:
-        return []
-    paint = by_amount("People from home zone to work zone", pairs["people"].to_numpy(float), style.PURPLE)
-    details = pairs[["home_zone", "work_zone"]].set_axis(["Home", "Work"], axis=1)
-    return [Lines(lines, paint, True, name="Zone pairs as straight lines", visible=visible, details=details)]
-
-
-def _station_layers(stations: gpd.GeoDataFrame | None) -> list[AnyLayer]:
-    if stations is None or stations.empty:
-        return []
-    counts = stations[["boardings", "alightings"]].astype("Int64").astype("string").fillna("hidden")
-    details = pd.concat([stations["station"], counts], axis=1)
-    details = details.set_axis(["Station", "Boarding on the way to work", "Leaving on the way to work"], axis=1)
-    points, paint = stations.geometry.to_numpy(), plain("", style.INK)
-    return [Shapes(points, paint, name="Stations", legend=False, details=details, searched=["Station"])]
-
-
-def _linked_layers(roads: Roads, link: dict[str, Any] | None) -> list[AnyLayer]:
-    if not link:
-        return []
-    lines = roads.lonlat_lines(roads.segment_lines(np.array(link["segments"], np.int64)))
-    return [Lines(lines, plain("The chosen road", "#7fdbff", 26), base=True)]
 
 
 def _road_sections(flows: gpd.GeoDataFrame) -> list[Section]:
@@ -205,9 +84,7 @@ def _road_sections(flows: gpd.GeoDataFrame) -> list[Section]:
         "Heading": parts.headings(top),
         "People": parts.with_margin(top["people"], top["uncertainty"]),
     }
-    terms = (MARGIN_TERM if top["uncertainty"].notna().any() else {}) | (
-        parts.UNSURE_TERM if top["ambiguous"].any() else {}
-    )
+    terms = parts.UNSURE_TERM if top["ambiguous"].any() else {}
     text = "On the way to work, at each road's busiest point. Choose a road to see it."
     return [Section("Busiest roads", text, pd.DataFrame(table), terms=terms, places=list(top["stretch"]))]
 

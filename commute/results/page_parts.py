@@ -18,9 +18,13 @@ SIMPLIFY_M = 1.0
 LISTED = 10
 LINKED_M = 700  # a link in a list of roads marks this much of the road on each side of the listed point
 COMPASS = ("north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west")
-UNSURE_ROAD = "May belong to a parallel road"
+UNSURE_ROAD = "Ambiguous: may be a parallel road"
+MARGIN_TERM = {
+    "±": "Chance alone (who is in the records, how they were routed, rounding) moves a figure further than this about "
+    "one time in twenty. It does not cover errors that affect everyone alike."
+}
 UNSURE_MARK = "\N{NBSP}*"
-UNSURE_TERM = {"*": "The records cannot tell this road from a parallel one, so some of its people may belong to that."}
+UNSURE_TERM = {"*": "Ambiguous. The records cannot tell this road from a parallel one, so read the two together."}
 
 
 def render(run: dict[str, Any], title: str, layers: list[AnyLayer], **parts: Any) -> str:
@@ -35,10 +39,10 @@ def base_layers(roads: Roads) -> tuple[list[AnyLayer], AnyLayer]:
     lines = roads.lonlat_lines(shapely.simplify(roads.segment_lines(streets), SIMPLIFY_M, preserve_topology=False))
     is_main = np.isin(roads.class_names, MAIN_ROADS)[roads.road_class[streets]]
     drawn = shapely.get_num_coordinates(lines) >= 2
-    looks = [(lines[drawn & ~is_main], style.ROAD, 0.7), (lines[drawn & is_main], style.MAIN_ROAD, 1.2)]
+    looks = [(~is_main, plain("", style.ROAD, 0.7)), (is_main, plain("", style.MAIN_ROAD, 1.2))]
+    under: list[AnyLayer] = [Lines(lines[drawn & rows], look, base=True, legend=False) for rows, look in looks]
     if roads.transit is not None:
-        looks.append((roads.transit.hops.geometry.to_numpy(), style.GREEN[0], 1.5))
-    under: list[AnyLayer] = [Lines(each, plain("", colour, px), base=True, legend=False) for each, colour, px in looks]
+        under.append(Lines(roads.transit.hops.geometry.to_numpy(), plain("Railway", style.GREEN[0], 1.5), base=True))
     return under, name_labels(lines, roads.names(streets))
 
 
@@ -66,7 +70,7 @@ def road_details(flows: gpd.GeoDataFrame) -> pd.DataFrame:
     """The lines of a road's tooltip that follow its count."""
     is_named = flows["name"].fillna("") != ""
     described = {"Class": flows["highway"].where(is_named), "Source ids": flows["source_ids"].where(is_named)}
-    caution = {"Caution": np.where(flows["ambiguous"], UNSURE_ROAD.lower(), "")}
+    caution = {"Ambiguous": np.where(flows["ambiguous"], "these people may be on a parallel road", "")}
     return pd.DataFrame({"Road": road_names(flows), "Heading": headings(flows), **described, **caution})
 
 

@@ -70,10 +70,8 @@ def _in_500m_cells(table: pd.DataFrame, ledger: Ledger) -> pd.Series:
         table = kept(table.assign(label=classes), classes.notna(), "outside MLIT's survey", ledger)
     table = kept(table, table.code.str.fullmatch("[0-9]{10}"), "no 100 m code", ledger)
     kilometre, within = np.divmod(table.code.astype("int64[pyarrow]").to_numpy(np.int64), 100)
-    cells = (
-        2 * _parse_codes(pd.Series(kilometre), ledger)[:, :2]
-        + np.column_stack(np.divmod(within, 10)) // _100M_CELLS_IN_500M
-    )
+    halves = np.column_stack(np.divmod(within, 10)) // _100M_CELLS_IN_500M
+    cells = 2 * _parse_codes(pd.Series(kilometre), ledger)[:, :2] + halves
     return commonest(mesh.keys_of(cells), table.label)
 
 

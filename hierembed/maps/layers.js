@@ -11,6 +11,8 @@ const DOT_RADIUS_PX = 3.5;
 const ARROWS_FROM_ZOOM = 12.5;
 const ARROW_SPACING_PX = 70;
 const LABEL_PX = 11;
+const LETTER_PX = 7;
+const LABEL_RISE_PX = 12; // so that a name does not cover its road
 const LABEL_GAP_PX = 16;
 const SAME_LABEL_GAP_PX = 320;
 const MOST_LABELS = 250;
@@ -220,7 +222,7 @@ class Labels extends Dots {
       const [x, y] = [(this.boxes[4 * label] - west) / step, (top - this.boxes[4 * label + 1]) / step];
       if (x < 0 || y < 0 || x > columns || y > rows) continue;
       const text = this.detail(label, "Name");
-      if (this.sizes_m[label] / metresAPx < LABEL_PX * text.length) continue; // the named thing is too small at this zoom
+      if (this.sizes_m[label] / metresAPx < LETTER_PX * text.length) continue; // the named thing is too small at this zoom
       const [cos, sin, half] = [Math.cos(this.angles[label]), Math.sin(this.angles[label]), pen.measureText(text).width / 2];
       const [across, down] = [cos, sin].map((part) => Math.abs(part) * half + LABEL_GAP_PX * sharpness);
       const overlaps = (other) => Math.abs(other.x - x) < other.across + across && Math.abs(other.y - y) < other.down + down;
@@ -228,8 +230,8 @@ class Labels extends Dots {
       if (drawn.some((other) => overlaps(other) || repeats(other))) continue;
       drawn.push({ x, y, across, down, text });
       pen.setTransform(cos, -sin, sin, cos, x, y);
-      pen.strokeText(text, 0, 0);
-      pen.fillText(text, 0, 0);
+      pen.strokeText(text, 0, -LABEL_RISE_PX * sharpness);
+      pen.fillText(text, 0, -LABEL_RISE_PX * sharpness);
     }
   }
 }

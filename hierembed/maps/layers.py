@@ -101,7 +101,7 @@ class Labels(Layer):
     """
 
     points: ArrayLike
-    views: Paint
+    views: Paint | Mapping[Choice, Paint]
     angles: NDArray[np.float32]
     sizes_m: NDArray[np.float32]
 

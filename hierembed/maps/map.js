@@ -253,6 +253,7 @@ class OfflineMap {
   /** Describe what is under the pointer. Every redraw comes here too, so the tooltip is never out of date. */
   point(pointer) {
     this.pointer = pointer;
+    this.canvas.classList.toggle("keyed", pointer?.type === "keyboard");
     byId("position").textContent = coordinatesText(this.camera.toPlane(pointer?.pixel ?? this.camera.middle));
     const isToldElsewhere = pointer?.type === "touch" && this.overlay; // and a small map has no room to spare
     const hit = pointer && !isToldElsewhere && this.hit(pointer);

@@ -3,7 +3,10 @@
 import numpy as np
 import pandas as pd
 import shapely
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 
 from hierembed.maps import style
 from hierembed.maps.layers import Labels, plain
@@ -17,7 +20,7 @@ COLOUR = "#57606a"
 def name_labels(geometry: ArrayLike, names: ArrayLike) -> Labels:
     """A layer of names for WGS84 lines, polygons and points. Features with no name are left out.
 
-    Lines that share a name count as one road. The longest roads and the largest polygons are named first.
+    Nearby lines that share a name count as one road. The longest roads and the largest polygons are named first.
     """
     text = pd.Series(np.asarray(names, object), dtype="string").fillna("").str.strip().str.slice(stop=MOST_LETTERS)
     is_named = (text != "").to_numpy(bool) & (shapely.get_num_coordinates(geometry) > 0)
@@ -35,8 +38,8 @@ def name_labels(geometry: ArrayLike, names: ArrayLike) -> Labels:
     across = np.where(is_line, shapely.length(shapes), np.sqrt(shapely.area(shapes) * shrink))
     table = pd.DataFrame({"Name": text[is_named].array, "lon": lon, "lat": lat, "angle": angles})
     table["own_m"] = np.where(shapely.get_dimensions(shapes) == 0, POINT_SIZE_M, across * style.METRES_PER_DEGREE)
-    table["size_m"] = table.own_m.where(~is_line, (table.own_m * is_line).groupby(table.Name).transform("sum"))
     table[["column", "row"]] = table[["lon", "lat"]] * style.METRES_PER_DEGREE // REPEAT_M
+    table["size_m"] = table.own_m.where(~is_line, (table.own_m * is_line).groupby(_roads(table)).transform("sum"))
     table = table.sort_values(["size_m", "own_m"], ascending=False).drop_duplicates(["Name", "column", "row"])
     return Labels(
         table[["lon", "lat"]].to_numpy(),
@@ -48,3 +51,12 @@ def name_labels(geometry: ArrayLike, names: ArrayLike) -> Labels:
         base=True,
         legend=False,
     )
+
+
+def _roads(table: pd.DataFrame) -> NDArray[np.int32]:
+    """A number for each run of adjoining squares with one name. A city may have a hundred short roads of one name."""
+    keys = np.column_stack([2 * pd.factorize(table.Name)[0], table.column, table.row])  # other names never adjoin
+    squares, square = np.unique(keys, axis=0, return_inverse=True)
+    pairs = KDTree(squares).query_pairs(1, p=np.inf, output_type="ndarray")
+    graph = sparse.coo_array((np.ones(len(pairs)), pairs.T), shape=(len(squares), len(squares)))
+    return np.asarray(connected_components(graph, directed=False)[1][square])

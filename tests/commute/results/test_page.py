@@ -6,8 +6,11 @@ import shapely
 from selenium.webdriver import Keys
 
 from commute import diff_results, save_results
+from commute.results import page_parts
+from commute.results.page import flow_page
 from hierembed.maps import style
 from tests.browser import LAPTOP, PHONE
+from tests.commute.results.test_publishing import results  # noqa: F401
 
 MARKUP = "<img src=x>"
 
@@ -71,3 +74,21 @@ def test_a_map_of_too_few_people_says_why_it_is_empty(town, tmp_path, open_page)
     page = open_page(tmp_path / "map.html")
     assert "fewer than 16 people" in page.text("aside").lower()
     assert "reaches 16 people" in page.text("#nothing")
+
+
+def test_modes_rail_and_ambiguous_roads_are_shown(town, results, tmp_path, open_page):  # noqa: F811
+    flows, rail = {"to_work": results.flows.assign(ambiguous=True)}, {"to_work": results.rail_flows}
+    html = flow_page(results.roads, flows, results.matrix, results.zones, results.run, rail, results.stations)
+    (tmp_path / "map.html").write_text(html, encoding="utf-8")
+    page, road, railway = open_page(tmp_path / "map.html"), town.lonlat((2.5, 0)), town.lonlat((2.5, 1))
+    assert "Ambiguous" in page.hover(road, down_px=2)
+    assert page.colour_at(road, down_px=-5) == page_parts.unsure_paint().swatches[0].colour
+    assert page.texts("[data-link]")[0].endswith("*")
+    page.press("Rail")
+    assert page.colour_at(road, down_px=-5) is None
+    assert page.hover(road, down_px=2) == ""
+    assert page.hover(railway, down_px=2).splitlines()[1:] == ["Line: M1", "From: West", "To: Middle"]
+    assert page.hover(town.lonlat((1, 1))).startswith("Station: West\nBoarding on the way to work: 20")
+    page.press("Car or bus")
+    assert page.hover(railway, down_px=2) == ""
+    assert page.hover(road, down_px=2).startswith("People to work, car or bus: 40")
