@@ -82,7 +82,8 @@ _READING = (
         multiple=True,
         callback=_column_names,
         show_default="usual names",
-        help=f"The column for a role; repeat as needed. Roles: {', '.join(ROLES)}.",
+        help="Say which column holds what, as in user_id=phone; repeat as needed. An empty NAME ignores a column, and"
+        f" towers.ROLE applies to the tower table alone. Roles: {', '.join(ROLES)}.",
     ),
     click.option("--encoding", metavar="NAME", show_default="utf-8", help="Text encoding, such as cp932 or utf-16."),
     click.option(
@@ -92,7 +93,12 @@ _READING = (
         help="How to read dates such as 03/04/2024.",
     ),
     click.option("--layout", type=click.Choice(LAYOUTS), show_default="recognised", help="A public data set's layout."),
-    click.option("--datum", type=click.Choice(DATUMS), show_default="wgs84", help="Datum of the table's coordinates."),
+    click.option(
+        "--datum",
+        type=click.Choice(DATUMS),
+        show_default="wgs84",
+        help="For coordinates from Chinese web maps: bd09 for Baidu's, gcj02 for others.",
+    ),
     click.option(
         "--crs",
         metavar="CRS",
@@ -119,7 +125,7 @@ _SHARDING = (
         type=click.Path(path_type=Path),
         metavar="DIR",
         show_default="beside the output",
-        help="Folder for the shards of a large input. An interrupted run resumes from it.",
+        help="Folder for the parts of a large input. An interrupted run resumes from it.",
     ),
     click.option(
         "--rows-in-memory",

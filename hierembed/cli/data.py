@@ -20,7 +20,7 @@ _STAY_OPTIONS = (
         type=float,
         metavar="MINUTES",
         show_default="{centre:g}; {trackintel:g} under trackintel's rules".format(**MAX_GAP_MIN),
-        help="A longer silence ends a stay; inf for no limit.",
+        help="A longer time without a fix ends a stay; inf for no limit.",
     ),
     click.option(
         "--rules",
@@ -64,7 +64,8 @@ def stays(
 ) -> None:
     """Turn raw GPS into stays with a start, an end and a centre.
 
-    GPS is one or more files, folders or globs with user_id, timestamp, lat and lon.
+    A stay is a period for which a person remained in one place. GPS is one or more files, folders or patterns
+    with the columns user_id, timestamp, lat and lon, or GPX tracks.
     """
     from hierembed.io import output_kinds, outputs
     from hierembed.io.shards import split_by_person
@@ -102,7 +103,10 @@ def stays(
 @reading_options
 @accuracy_option
 def check(files: tuple[str, ...], kind: str, as_json: bool, read_options: ReadOptions) -> None:
-    """Report what would be read from visits or GPS: rows kept and dropped, people, dates and extent."""
+    """Report what would be read from visits or raw GPS, and write nothing.
+
+    The report gives the rows kept and dropped, the columns used, the people, the dates and the extent.
+    """
     from hierembed.data.visits import check_input
 
     ledger = check_input(files, read_options, kind, ShardOptions(progress=True))

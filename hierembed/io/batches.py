@@ -20,16 +20,17 @@ FIRST_ROWS = 100
 FirstValues = Callable[[int], Sequence[str]]
 """Gives the values in the first rows of the column at a position, as text."""
 
-_POINT = re.compile(r"(?:SRID=\d+;)?POINT\s?[ZM]*\s?\(|0[01][0-9A-F]{40,72}$", re.IGNORECASE)
+_POINT = re.compile(r"(?:SRID=\d+;)?POINT\s?[ZM]*\s?(?:\(|EMPTY)|0[01][0-9A-F]{40,72}$", re.IGNORECASE)
 _CLOCK = re.compile(r"\d\d?[:時]\d\d?")
 _TIME_OF_DAY = re.compile(rf"{_CLOCK.pattern}|\d{{1,6}}(?:[.,]\d+)?$")
+_HOUR_IN_NAME = re.compile("^h$|^hh$|hour(?!s)|hora|heure|stunde|uhrzeit|slot|時")
 _DATE = r"(?:\d{1,4}[-/.年]\d\d?[-/.月]\d{1,4}日?|\d{1,8}|[\w, -]*[A-Za-z]{3}[\w, -]*\d)"
 _DATE_ALONE, _MIDNIGHT = re.compile(f"{_DATE}$"), re.compile(rf"{_DATE}(?:[T ]00?:00[:.0]*)?$")
 _HEMISPHERES = {
     "north_south": ("lat", re.compile("(?:N|S|NORTH|SOUTH)$", re.IGNORECASE), "ns latdir latns latituderef"),
     "east_west": ("lon", re.compile("(?:E|W|EAST|WEST)$", re.IGNORECASE), "ew londir lonew longituderef"),
 }
-_NMEA_STATUS = re.compile("[AV]$")
+_NMEA_STATUS, _UTC = re.compile("[AV]$"), re.compile("(?:Etc/)?(?:UTC|GMT|Z)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -122,6 +123,8 @@ class _Table:
         may_be_flagged = "valid" in schema.roles and "valid" not in schema.chosen
         if may_be_flagged and "status" in unused and self._all(unused["status"], _NMEA_STATUS):
             matched.setdefault("valid", unused["status"])
+        if (zone := unused.get("timezone", unused.get("tz"))) is not None and self._all(zone, _UTC):
+            matched["utc_marker"] = zone
         if UTC_OFFSET in self.header:
             matched[UTC_OFFSET] = self.header.index(UTC_OFFSET)
         elif "timezoneoffset" in unused and {*map(plain_name, self.header)} >= {"venueid", "utctimestamp"}:
@@ -180,7 +183,8 @@ class _Table:
     def _check_no_clock_ignored(self, matched: Mapping[str, int]) -> None:
         """Dates alone are taken as midnight, which must not happen while another column holds the times of day."""
         for position, name in enumerate(self.header):
-            if "hour" not in self.schema.chosen and position not in matched.values() and self._all(position, _CLOCK):
+            pattern = _TIME_OF_DAY if _HOUR_IN_NAME.search(plain_name(name)) else _CLOCK
+            if "hour" not in self.schema.chosen and position not in matched.values() and self._all(position, pattern):
                 fix = f"if so give --column hour={name}, and if not --column hour="
                 raise InputError(f"{self.where}: the times are dates alone, and {name!r} may hold their hours; {fix}")
 
@@ -192,7 +196,8 @@ class _Table:
             for at in sorted(
                 unused, key=lambda at: (at - matched[axis]) % len(self.header), reverse=True
             ):  # the next wins
-                if plain_name(self.header[at]) in names.split():
+                name = plain_name(self.header[at])
+                if name in names.split() or ((axis in name or "hemi" in name) and self._all(at, letters)):
                     named[role] = at
                 elif self._all(at, letters):
                     lettered[role] = at

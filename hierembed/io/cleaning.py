@@ -17,7 +17,7 @@ from hierembed.io.cell_keys import key_text
 from hierembed.io.column_names import CELL_KEY, plain_name
 from hierembed.io.coordinates import to_wgs84
 from hierembed.io.errors import InputError
-from hierembed.io.ids import NO_AD_ID, DecimalIds, check_not_rounded
+from hierembed.io.ids import NOBODY, DecimalIds, check_not_rounded
 from hierembed.io.ledger import Ledger
 from hierembed.io.options import PLACE_ID, ReadOptions
 from hierembed.io.positions import NAME_THE_CRS, marked_invalid, read_degrees
@@ -153,6 +153,8 @@ class Cleaner:
             hidden = flags(batch.columns["hidden"])
             sieve.drop(*((TO_PREDICT, hidden) if "lon" in self.schema.roles else (NOT_ASKED, ~hidden)))
         columns = self._times(batch, sieve) if "user_id" in text else {}
+        if "user_id" in text and (untimed := columns[self.schema.time_role] == NO_TIME).any():
+            text["user_id"] = _without_phantoms(text["user_id"], untimed, batch)
         if "lon" in self.schema.roles:
             columns |= self._locate(batch, sieve, columns)
         columns |= {role: self._clock.read_dates(batch, role) for role in SERVICE_DATES if role in batch.columns}
@@ -177,7 +179,7 @@ class Cleaner:
         if ids.null_count:
             sieve.drop(EMPTY, np.all([flags(to_text(values).is_null()) for values in batch.columns.values()], axis=0))
             sieve.drop(reason, flags(ids.is_null())[which], role)
-        if (nobody := flags(pc.is_in(ids, pa.array([batch.names[role], NO_AD_ID, *TOTALS])))).any():
+        if (nobody := flags(pc.is_in(ids, pa.array([batch.names[role], *NOBODY, *TOTALS])))).any():
             self._drop_non_data(batch, sieve, role, ids.take(which))
             ids = pc.if_else(nobody & (np.bincount(which, sieve.keep) == 0), None, ids)
         if role == "cell_id":
@@ -186,13 +188,13 @@ class Cleaner:
         return {role: pa.DictionaryArray.from_arrays(which, self._decimal_ids.whole(ids, batch.where), safe=False)}
 
     def _drop_non_data(self, batch: RawBatch, sieve: _Sieve, role: str, ids: pa.Array) -> None:
-        """Drop the rows whose id names nobody: a repeated header, a spreadsheet's total, or a phone that opted out."""
+        """Drop the rows whose id names nobody: a repeated header, a spreadsheet's total, or a placeholder."""
         other = next(other for other in ("lon", "cell_id", self.schema.time_role) if other in batch.columns)
         values = to_text(batch.columns[other])
         named_again = flags(pc.equal(values, batch.names[other])) | flags(values.is_null())
         sieve.drop(HEADER, flags(pc.equal(ids, batch.names[role])) & named_again)
         sieve.drop(TOTAL, flags(pc.is_in(ids, pa.array(TOTALS))))
-        sieve.drop(NO_USER, flags(pc.equal(ids, NO_AD_ID)), role)
+        sieve.drop(NO_USER, flags(pc.is_in(ids, pa.array(NOBODY))), role)
 
     def _coded(self, batch: RawBatch, name: str) -> NDArray[np.int32]:
         """A kept column as positions in `labels`, or -1 where a value is missing."""
@@ -275,7 +277,7 @@ class Cleaner:
     def _mostly_dropped(self) -> InputError:
         ledger = self.ledger
         reason, rows = next(pair for pair in ledger.dropped.most_common() if pair[0] not in _NOT_FAULTS)
-        example = f", such as {self._examples[reason]}" if reason in self._examples else ""
+        example = f", such as {self._examples[reason]}" if self._examples.get(reason) else ""
         advice = _ADVICE.get(reason, "check the columns, or name them with --column")
         if reason == UNKNOWN_CELL and self._join and self._join.diagnosis:
             advice = self._join.diagnosis
@@ -296,6 +298,17 @@ def _read_ahead(batches: Iterator[RawBatch]) -> Iterator[RawBatch]:
         while (batch := pending.result()) is not None:
             pending = thread.submit(next, batches, None)
             yield batch
+
+
+def _without_phantoms(users: pa.DictionaryArray, untimed: Flags, batch: RawBatch) -> pa.DictionaryArray:
+    """A row with neither a time nor a position, such as one of units or sums, does not add a person to the count."""
+    if "lon" in batch.columns:
+        lon, lat = (np.abs(to_numbers(batch.columns[axis])) for axis in ("lon", "lat"))
+        phantom = untimed & ~((lon <= 180) & (lat <= 90))
+    else:
+        phantom = untimed & flags(pc.is_in(to_text(batch.columns["timestamp"]), pa.array(TOTALS)))
+    is_person = np.bincount(users.indices.to_numpy()[~phantom], minlength=len(users.dictionary)) > 0
+    return pa.DictionaryArray.from_arrays(users.indices, pc.if_else(is_person, users.dictionary, None), safe=False)
 
 
 def _splits(values: pa.Array, keep: Flags) -> NDArray[np.int8]:

@@ -17,7 +17,7 @@ def _also_in_utc(names: str) -> str:
     return " ".join(f"{name} utc_{name} {name}_utc gmt_{name} {name}_gmt" for name in names.split())
 
 
-_DATE = _also_in_utc("date 日付 日期")
+_DATE = _also_in_utc("date 日付 日期") + " local_date date_local"
 _NAMES = {
     "user_id": [
         "user_id uid user person_id person subscriber_id subscriber ユーザーID ユーザID 用户ID",

@@ -17,7 +17,7 @@ import pyarrow.csv
 
 from hierembed.io.batches import FIRST_ROWS
 from hierembed.io.errors import InputError
-from hierembed.io.files import COMPRESSION, File
+from hierembed.io.files import File
 from hierembed.io.layouts import Layout, find_layout
 from hierembed.io.options import ReadOptions
 from hierembed.io.schemas import Schema
@@ -49,7 +49,7 @@ class Dialect:
 
 def find_dialect(file: File, schema: Schema, options: ReadOptions) -> Dialect | None:
     """Look at the start of a file. None if it holds nothing."""
-    with _open(file) as stream:
+    with file.decompress(file.open()) as stream:
         start = stream.read(_SAMPLE_BYTES)
     if layout := find_layout(start, options.layout, schema.table):
         sample = start.split(b"\n", layout.skip_lines + 3)[layout.skip_lines :][:3]
@@ -100,7 +100,7 @@ def read_text(file: File, dialect: Dialect, positions: Sequence[int]) -> Iterato
         quoted_strings_can_be_null=False,
         strings_can_be_null=True,
     )
-    with _open(file) as stream, _explaining(file.path, dialect.encoding):
+    with file.decompress(file.open()) as stream, _explaining(file.path, dialect.encoding):
         for batch in pyarrow.csv.open_csv(stream, reading, parsing, converting):
             if _swallowed_rows(batch[names[-1]], dialect):
                 raise _open_quote(file.path)
@@ -115,7 +115,7 @@ def estimated_lines(file: File) -> int:
     A decompressor reads a little ahead, so enough of the packed file is read for that not to matter.
     """
     lines = 0
-    with file.open() as stored, _unpacked(stored, file) as stream:
+    with file.open() as stored, file.decompress(stored) as stream:
         for _ in range(_MOST_BLOCKS_SAMPLED):
             lines += (block := stream.read(MAX_ROW_BYTES)).count(b"\n")
             if not block or stored.tell() >= min(_PACKED_SAMPLE_BYTES, MAX_ROW_BYTES):
@@ -148,14 +148,6 @@ class _SkippedRows:
             return "error"
         self.rows += bool(row.text.strip())
         return "skip"
-
-
-def _open(file: File) -> pa.NativeFile:
-    return _unpacked(file.open(), file)
-
-
-def _unpacked(stored: pa.NativeFile, file: File) -> pa.NativeFile:
-    return pa.input_stream(stored, compression=COMPRESSION.get(file.path.suffix.lower()))
 
 
 def _codec(encoding: str) -> str:

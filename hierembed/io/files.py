@@ -19,7 +19,8 @@ TEXT = (".gz", *(kind + packing for kind in (".csv", ".tsv", ".txt", ".plt") for
 PARQUET = (".parquet", ".pq", ".parq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 MAP_LAYERS = (".geojson", ".gpkg", ".shp", ".fgb")
-_TABLES = (*TEXT, *PARQUET, *WORKBOOKS, ".gpx")
+GPX = (".gpx", ".gpx.gz")
+_TABLES = (*TEXT, *PARQUET, *WORKBOOKS, *GPX)
 _NEVER_DATA = (".", "~$", "__macosx", "_success", "_metadata", "_common_metadata", "readme", "license", "licence")
 _SHAPEFILE_PARTS = (".dbf", ".shx", ".prj", ".cpg")
 _NAMES_SHOWN = 5
@@ -41,8 +42,12 @@ class File:
         """The bytes as they are stored, for reading from start to end."""
         return pa.PythonFile(self.archive.open(self.member), "r") if self.archive else pa.OSFile(str(self.path))
 
+    def decompress(self, stored: pa.NativeFile) -> pa.NativeFile:
+        """The contents of what `open` gave, if the name ends in `.gz`, `.bz2` or `.zst`; else the same bytes."""
+        return pa.input_stream(stored, compression=COMPRESSION.get(self.path.suffix.lower()))
+
     def open_seekable(self) -> pa.NativeFile:
-        """The same, for formats that are read out of order. A member is unpacked into memory."""
+        """As `open`, for formats that are read out of order. A member is unpacked into memory."""
         return pa.BufferReader(self.archive.read(self.member)) if self.archive else self.open()
 
     @property

@@ -8,8 +8,15 @@ from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
 from hierembed.io.values import is_text, to_numbers
 
-NO_AD_ID = "00000000-0000-0000-0000-000000000000"
-"""The advertising id of every phone whose owner has refused tracking."""
+NOBODY = (
+    "00000000-0000-0000-0000-000000000000",  # the advertising id of every phone whose owner has refused tracking
+    *(
+        spell(word)
+        for word in ("unknown", "anonymous", "none", "missing")
+        for spell in (str.lower, str.upper, str.title)
+    ),
+)
+"""User ids that stand for many people whose own are not known."""
 _DECIMAL_ID, _IDS_SAMPLED = r"^(-?[1-9]\d*|0)[.,]0+$", 1_000
 
 

@@ -13,16 +13,22 @@ class Ledger:
     """What was read. It names files and holds an extent, so it is as personal as the data.
 
     Attributes:
-        table: `visits`, `fixes`, `records` or `towers`.
+        table: What the rows were read as, such as `visits`, `fixes`, `records` or `towers`.
+        source: The path or pattern that was given.
+        files: The number of files read. Each table in a zip archive counts as one.
+        rows_in: The rows in the input, without headers and blank lines.
         dropped: Rows dropped, by reason. `rows_in == rows_kept + rows_dropped` always holds.
         repaired: Rows kept after a repair, by kind.
         people: Everyone in the input, including those whose rows were all dropped.
+        first_time: The earliest time kept, on the local clock; `last_time` is the latest.
+        timezone: The zone of the times that were returned, if they have one.
         extent: West, south, east and north of the rows kept, in degrees.
         columns: Role -> the column that filled it.
         ignored_columns: The source's other columns, which were not read.
         time_readings: The ways in which times were read.
         join_key: The columns on which records were joined to towers; empty if they were not.
         unmatched_cells: The commonest keys that the tower table lacks, with their record counts.
+        notes: Anything else that the user should know, such as files that were skipped.
     """
 
     table: str

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from pyproj import Transformer
 
 NAME_THE_CRS = "name their coordinate system with --crs, such as EPSG:3857 (option `crs`)"
-_PLANE_NAMES = ("x", "easting")
+_PLANE_NAMES = ("x", "easting", "y", "northing")
 _NO_FIX = ("0", "false", "f", "no", "n", "v", "void", "invalid", "none", "no fix", "no_fix", "nofix")
 
 

@@ -1,8 +1,9 @@
-"""Read a whole table into memory. Each reader returns the table and the ledger of what it read.
+"""Read a whole table into memory. Each reader returns the table and a ledger, the account of what it read and dropped.
 
-A source is a file, a folder, a glob, a list of those, or a data frame. Per-person tables come sorted by person and
-time. `user_id` is a categorical of text whose sorted categories hold everyone in the input, even those whose rows were
-all dropped. Times are `datetime64[us]`: in the zone, where one is given, or else naive local wall-clock times.
+A source is a file, a folder, a pattern such as `gps/*.csv`, a list of those, or a data frame. Tables of people come
+sorted by person and time, without exact duplicates. Their `user_id` is a categorical of text, whose sorted categories
+hold everyone in the input, even those whose rows were all dropped. Times are `datetime64[us]`. They carry the time zone
+if one is given, and are otherwise local times without a zone.
 """
 
 from collections.abc import Mapping, Sequence
@@ -30,33 +31,89 @@ _FEWER = "use fewer people or days"
 
 
 def read_visits(source: Source, options: ReadOptions | None = None) -> tuple[pd.DataFrame, Ledger]:
-    """`user_id, started_at, lon, lat`, with `finished_at` (NaT where unknown) and `split` if the input has them."""
+    """Read a table in which each row is one visit to a place.
+
+    Args:
+        source: A file, folder, pattern, list of those, or data frame.
+        options: The time zone, column names and the like, for input that needs them.
+
+    Returns:
+        `user_id, started_at, lon, lat`, and the ledger. The table also has `finished_at` (NaT where unknown) and
+        `split` if the input does, and the columns that `options.keep` names.
+
+    Raises:
+        InputError: The input cannot be used; the message says why.
+    """
     return _read_people(open_table(source, "visits", options))
 
 
 def read_fixes(source: Source, options: ReadOptions | None = None) -> tuple[pd.DataFrame, Ledger]:
-    """GPS fixes: `user_id, timestamp, lon, lat`."""
+    """Read raw GPS, in which each row is a fix: one measured position.
+
+    Args:
+        source: A file, folder, pattern, list of those, or data frame.
+        options: The time zone, column names and the like, for input that needs them.
+
+    Returns:
+        `user_id, timestamp, lon, lat`, and the ledger. Fixes marked invalid or inaccurate are dropped.
+
+    Raises:
+        InputError: The input cannot be used; the message says why.
+    """
     return _read_people(open_table(source, "fixes", options))
 
 
 def read_times(source: Source, options: ReadOptions | None = None) -> tuple[pd.DataFrame, Ledger]:
-    """The times at which people's places are asked for: `user_id, timestamp`."""
+    """Read a table of the times at which people's places are to be predicted.
+
+    Args:
+        source: A file, folder, pattern, list of those, or data frame.
+        options: The time zone, column names and the like, for input that needs them.
+
+    Returns:
+        `user_id, timestamp`, and the ledger. Under the `humob` layout, these are the rows whose cell is 999.
+
+    Raises:
+        InputError: The input cannot be used; the message says why.
+    """
     return _read_people(open_table(source, "times", options))
 
 
 def read_records(
     source: Source, options: ReadOptions | None = None, towers: pd.DataFrame | None = None
 ) -> tuple[pd.DataFrame, Ledger]:
-    """Phone records: `user_id, timestamp, lon, lat`.
+    """Read mobile phone records, each of which has a position or names the cell that served it.
 
-    Given `towers` from `read_towers`, records with a cell key take their tower's position and gain `tower`, its row
-    number in `towers`. Those on unknown cells are dropped and counted. Other records must have a position of their own.
+    Args:
+        source: A file, folder, pattern, list of those, or data frame.
+        options: The time zone, column names and the like, for input that needs them.
+        towers: The table from `read_towers`, for records by cell.
+
+    Returns:
+        `user_id, timestamp, lon, lat`, and the ledger. Records by cell take their tower's position and gain `tower`,
+        its row number in `towers`; those on unknown cells are dropped. Records by position keep any `azimuth`.
+
+    Raises:
+        InputError: The input cannot be used; the message says why.
     """
     return _read_people(open_table(source, "records", options, towers))
 
 
 def read_towers(source: Source, options: ReadOptions | None = None) -> tuple[pd.DataFrame, Ledger]:
-    """One row per cell, sorted by key: those of `radio, mcc, mnc, lac, cell_id` present, as text, then `lon, lat`."""
+    """Read a tower table, which gives the position of each cell.
+
+    Args:
+        source: A file, folder, pattern, list of those, or data frame.
+        options: The time zone, column names and the like, for input that needs them.
+
+    Returns:
+        A row for each cell, sorted by key, and the ledger. The columns are those of `radio, mcc, mnc, lac, cell_id`
+        that the input has, as text; `lon, lat`; and, if it has them, `valid_from` and `valid_to` (NaT for no limit)
+        and `azimuth` and `beam_width` (degrees; NaN if unknown). A cell that has moved has a row for each site.
+
+    Raises:
+        InputError: The input cannot be used; the message says why.
+    """
     cleaner = Cleaner(source, schemas.TOWERS, options or ReadOptions())
     tables = [pa.table(rows.text | rows.columns) for rows in _within_limit(cleaner)]
     towers = pa.concat_tables(tables).to_pandas()
@@ -74,13 +131,20 @@ def read_table(
     *,
     optional: Sequence[str] = (),
 ) -> tuple[pd.DataFrame, Ledger]:
-    """Any other table, in source order: `lon` and `lat` as numbers, the rest as trimmed text, and blanks missing.
-
-    A file's empty rows are dropped; a data frame keeps every row.
+    """Read any other table, such as one of labels or counts.
 
     Args:
+        source: A file, folder, pattern, list of those, or data frame.
         names: For each column wanted, the names that it may have in the source.
-        optional: Those that the source may lack, in which case the result lacks them too.
+        options: The encoding, column names and the like, for input that needs them.
+        optional: The columns that the source may lack, in which case the result lacks them too.
+
+    Returns:
+        The rows in source order, and the ledger. `lon` and `lat` are numbers and the rest is trimmed text, missing
+        where it is blank. A file's empty rows and a closing total are dropped; a data frame keeps every row.
+
+    Raises:
+        InputError: The input cannot be used; the message says why.
     """
     resolved, options = Input.resolve(source), options or ReadOptions()
     check_size(resolved)

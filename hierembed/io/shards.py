@@ -82,14 +82,22 @@ class Shards(ABC):
                 without rows. It must pickle, and return frames that Arrow can store. For the result not to depend on
                 the split, each person's rows must depend on that person alone.
             threads: Use threads for local cores, not processes: for a function that releases the GIL.
+
+        Returns:
+            For each name that `function` returns, the rows from all shards as one frame.
         """
         results = self._map(function, threads)
         return {name: _merge([result[name] for result in results]) for name in results[0]}
 
     def map_in_batches(self, function: ShardFunction, people: int) -> Iterator[dict[str, pd.DataFrame]]:
-        """As `map`, but the tables are joined only when asked for, this many people at a time, in order of id.
+        """Do as `map` does, for results that are too large to join at once.
 
-        Each table that `function` returns must be sorted by its `user_id`.
+        Args:
+            function: As for `map`. Each table that it returns must be sorted by its `user_id`.
+            people: How many people each batch holds.
+
+        Returns:
+            The joined tables of one batch after another, in order of id.
         """
         results, firsts = self._map(function, threads=False), self.people[people::people]
         cut = [{name: _cut_before(table, firsts) for name, table in result.items()} for result in results]
@@ -121,7 +129,21 @@ def split_by_person(
     *,
     towers: pd.DataFrame | None = None,
 ) -> Iterator[Shards]:
-    """Read `visits`, `fixes` or `records` (with `towers`, as `read_records` does) in bounded memory."""
+    """Read an input of any size and split it into shards: parts that each hold all the rows of some people.
+
+    Args:
+        source: A file, folder, pattern, list of those, or data frame.
+        table: `visits`, `fixes`, `records` or `times`. Rows come as `read_visits`, `read_fixes` and so on give them.
+        read_options: The time zone, column names and the like, for input that needs them.
+        shard_options: Cores, a Dask scheduler, or a folder from which an interrupted call resumes.
+        towers: The table from `read_towers`, for records by cell.
+
+    Yields:
+        The shards, which can be used until the `with` block ends.
+
+    Raises:
+        InputError: The input cannot be used; the message says why.
+    """
     options, cleaner = shard_options or ShardOptions(), readers.open_table(source, table, read_options, towers)
     readers.check_not_repetition(cleaner.input)
     with ExitStack() as stack:

@@ -1,6 +1,7 @@
 """From paths, folders, patterns and data frames to batches of raw columns, named by role."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -16,7 +17,18 @@ from hierembed.io import humob
 from hierembed.io.batches import FIRST_ROWS, Plan, RawBatch
 from hierembed.io.delimited import estimated_lines, find_dialect, read_text
 from hierembed.io.errors import InputError
-from hierembed.io.files import MAP_LAYERS, PARQUET, WORKBOOKS, File, describe_skipped, find_files, reporting, unpack
+from hierembed.io.files import (
+    COMPRESSION,
+    GPX,
+    MAP_LAYERS,
+    PARQUET,
+    WORKBOOKS,
+    File,
+    describe_skipped,
+    find_files,
+    reporting,
+    unpack,
+)
 from hierembed.io.layouts import GEOLIFE, geolife_user
 from hierembed.io.options import ReadOptions
 from hierembed.io.schemas import Schema
@@ -84,7 +96,7 @@ class Input:
             yield from _frame_batches(self.frame, self.name, {}, schema, options)
         tracks: dict[str, Path] = {}
         for file in self.tables:
-            user_from = options.user_from or ("file" if file.is_a(".gpx") else None)
+            user_from = options.user_from or ("file" if file.is_a(*GPX) else None)
             with reporting(file.path):
                 if user_from is None or "user_id" not in schema.roles:
                     yield from _file_batches(file, schema, options)
@@ -117,7 +129,7 @@ class Input:
 
 def _estimated_rows(file: File) -> int:
     """0 for the formats that cannot be judged by their start."""
-    if file.is_a(*MAP_LAYERS, *WORKBOOKS, *_OTHER_FORMATS, ".gpx") or file.size == 0:
+    if file.is_a(*MAP_LAYERS, *WORKBOOKS, *_OTHER_FORMATS, *GPX) or file.size == 0:
         return 0
     with reporting(file.path):
         if not file.is_a(*PARQUET):
@@ -130,7 +142,7 @@ def _user_of(path: Path, user_from: str) -> str:
     if user_from == "folder":
         folder = Path(os.path.normpath(path.absolute())).parent
         return folder.stem if folder.suffix.lower() == ".zip" else folder.name
-    return Path(path.stem).stem if path.suffix.lower() in (".gz", ".bz2", ".zst") else path.stem
+    return Path(path.stem).stem if path.suffix.lower() in COMPRESSION else path.stem
 
 
 def _file_batches(file: File, schema: Schema, options: ReadOptions) -> Iterator[RawBatch]:
@@ -138,7 +150,7 @@ def _file_batches(file: File, schema: Schema, options: ReadOptions) -> Iterator[
         raise InputError(f"{file.path}: this format is not read; save or unpack it as CSV or Parquet")
     if file.size == 0:
         return iter(())
-    if file.is_a(*MAP_LAYERS, ".gpx"):
+    if file.is_a(*MAP_LAYERS, *GPX):
         return _frame_batches(_read_features(file, options), str(file.path), {}, schema, options)
     if file.is_a(*WORKBOOKS):
         return _workbook_batches(file, schema, options)
@@ -200,11 +212,15 @@ def _workbook_batches(file: File, schema: Schema, options: ReadOptions) -> Itera
 def _read_features(file: File, options: ReadOptions) -> pd.DataFrame:
     import pyogrio
 
-    track = {"layer": "track_points", "columns": ["time", "fix"]} if file.is_a(".gpx") else {}
     try:
-        return pyogrio.read_dataframe(file.gdal_path, encoding=options.encoding, datetime_as_string=True, **track)
+        if not file.is_a(*GPX):
+            return pyogrio.read_dataframe(file.gdal_path, encoding=options.encoding, datetime_as_string=True)
+        with file.decompress(file.open()) as stream:
+            return pyogrio.read_dataframe(
+                stream.read(), "track_points", columns=["time", "fix"], datetime_as_string=True
+            )
     except (RuntimeError, UnicodeError) as error:
-        cause = str(error).partition(";")[0]
+        cause = re.sub(r"'?/vsimem/[^\s']*'?", "the file", str(error).partition(";")[0])
         raise InputError(f"{file.path}: cannot be read as a map layer ({cause})") from error
 
 

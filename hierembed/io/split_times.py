@@ -63,6 +63,10 @@ class TimeJoiner:
         if 0 < largest < 1:
             return np.rint(numbers * 86_400)
         if largest <= 24:
+            hundredths = np.round(numbers[np.isfinite(numbers)] % 1 * 100, 6)
+            if hundredths.any() and (hundredths < 60).all() and (hundredths % 1 == 0).all():
+                cause = f"in {batch.names[role]!r}, 8.25 could be 08:25 or a quarter past eight"
+                raise InputError(f"{cause}; write times of day like 08:15")
             parts = {"minute": 60, "second": 1} if role != "finished_at" else {}
             rest = sum(to_numbers(batch.columns[part]) * size for part, size in parts.items() if part in batch.columns)
             return np.asarray(numbers * 3600 + rest)

@@ -32,6 +32,7 @@ _ZONE = r" ?(?P<utc>Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<zone_hour>\d\d?):?(?P<zone_m
 _TIME = rf"(?:(?:T|,? +|_){_CLOCK}{_ZONE})?$"
 _WEEKDAY, _MONTH = r"^(?:[A-Z]{3,9},? )?", r"(?P<name>[A-Z]{3})[A-Z]*\.?"
 UNORDERED = rf"^(?P<first>\d\d?)[-/.](?P<middle>\d\d?)[-/.](?P<last>\d{{4}}|\d\d){_TIME}"
+_COMPACT_UNORDERED = r"^(\d\d)(\d\d)((?:19|20)?\d\d)[T _](\d\d):?(\d\d)(:?\d\d)?$"  # 04032024 081500
 _PATTERNS = (
     ("year-month-day", rf"^(?P<year>\d{{4}})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?{_TIME}"),
     ("unordered", UNORDERED),
@@ -163,6 +164,8 @@ def _from_fractions(numbers: NDArray[np.float64]) -> Times:
 
 def _from_text(text: pa.Array, date_order: DateOrder) -> Times:
     times, rows = Times.blank(len(text)), np.arange(len(text))
+    if flags(pc.match_substring_regex(text[:_NUMBERS_SAMPLED], _COMPACT_UNORDERED)).any():
+        text = pc.replace_substring_regex(text, _COMPACT_UNORDERED, r"\1/\2/\3 \4:\5\6")
     for reading, pattern in (*_PATTERNS, ("", r"^\d{1,18}$"), ("", NUMBER)):
         matches = flags(pc.match_substring_regex(text, pattern))
         if matches.any():

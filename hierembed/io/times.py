@@ -66,7 +66,8 @@ class Clock:
 
     def _written_in(self, batch: RawBatch, role: str) -> str | None:
         """The zone of times that carry none, if an option, the layout or the column's name gives it."""
-        named = zone_in_name(batch.names[role]) or zone_in_name(batch.names.get("date", ""))
+        named = zone_in_name(f"{batch.names[role]}, {batch.names.get('date', '')}")
+        named = "UTC" if "utc_marker" in batch.columns and "local" not in batch.names[role].lower() else named
         if named != "UTC" and not self.timezone:  # `Time (UTC+9)` is a local time already
             named = None
         return self._options.source_timezone or (batch.layout.source_timezone if batch.layout else named)

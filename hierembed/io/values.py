@@ -15,7 +15,22 @@ FORMULA = r"'*(?:[=@\t\r]|[+-][0-9.]*[^0-9.])"
 NUMBER = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
 NULL_MARKERS = (
     *("", "NULL", "null", "Null", "(null)", "\\N", "N/A", "n/a", "<NA>", "NaN", "nan", "NAN", "NaT"),
-    *("undefined", "#N/A", "#NV", "#NULL!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#DIV/0!"),
+    *(
+        "undefined",
+        "(blank)",
+        "-",
+        "?",
+        "#N/D",
+        "#N/B",
+        "#N/A",
+        "#NV",
+        "#NULL!",
+        "#VALUE!",
+        "#REF!",
+        "#NAME?",
+        "#NUM!",
+        "#DIV/0!",
+    ),
 )
 """What databases, spreadsheets and programming languages write where a value is missing."""
 UNQUOTED_NULL_MARKERS = ("", "NA", "None")

@@ -28,15 +28,23 @@ def detect_stays(
     read_options: ReadOptions | None = None,
     shard_options: ShardOptions | None = None,
 ) -> pd.DataFrame:
-    """Turn GPS fixes into stays: `user_id, started_at, finished_at, lon, lat`, sorted by person and time.
-
-    The stay settings are those of `StayOptions`. The ledger of what was read is in the result's `attrs["ledger"]`.
+    """Find the stays in raw GPS: the periods for which a person remained in one place.
 
     Args:
-        fixes: A data frame, file, folder or glob with `user_id, timestamp, lat, lon`, in any order and of any size.
+        fixes: A data frame, file, folder or pattern with `user_id, timestamp, lat, lon`, in any order and of any size.
         timezone: The local zone, which the stays' times then carry. Needed for UTC, offset and epoch times.
+        radius_m: How far from a stay its fixes may lie, in metres.
+        min_duration_min: The shortest stay, in minutes.
+        max_gap_min: A longer time without a fix ends a stay. By default 720, or 15 under trackintel's rules.
+        rules: `centre` for this package's rules, or `trackintel` for that library's. `StayOptions` compares them.
+        include_last: Whether to keep a stay that is still going on when a person's data ends. By default true, or
+            false under trackintel's rules.
         read_options: Column names, encoding and the like, for input that needs them.
         shard_options: Cores, a Dask scheduler, or a folder from which an interrupted call resumes.
+
+    Returns:
+        `user_id, started_at, finished_at, lon, lat`, sorted by person and time. The frame's `attrs["ledger"]` says
+        what was read and dropped.
 
     Raises:
         InputError: The input cannot be used; the message says why.

@@ -14,7 +14,9 @@ class StayOptions:
     """A stay is a run of one person's fixes that keeps within `radius_m` for at least `min_duration_min`.
 
     Attributes:
-        max_gap_min: A longer silence ends a stay. By default 720 minutes, or 15 under trackintel's rules.
+        radius_m: How far from a stay its fixes may lie, in metres.
+        min_duration_min: The shortest stay, in minutes.
+        max_gap_min: A longer time without a fix ends a stay. By default 720 minutes, or 15 under trackintel's rules.
         rules: `centre` measures from the stay's running centre, passes over wild fixes, and ends a stay at its last
             fix. `trackintel` measures from the first fix, and ends a stay at the first fix outside it.
         include_last: Keep a stay that is still going on when a person's data ends. By default true, or false under

@@ -109,7 +109,7 @@ def test_gpx_tracks_are_named_by_their_file(saved):
     points.append('<trkpt lat="1" lon="1"><time>2024-03-04T09:00:00Z</time><fix>none</fix></trkpt>')
     track = f'<?xml version="1.0"?><gpx version="1.1"><trk><trkseg>{"".join(points)}</trkseg></trk></gpx>'
     assert_clean(saved(track, "all/ann/7.gpx"), timezone="UTC")
-    saved(track, "all/bob/7.gpx")
+    saved(gzip.compress(track.encode()), "all/bob/7.gpx.gz")
     with pytest.raises(InputError, match=r"same name.*--user-from folder"):
         read_fixes("all", ReadOptions(timezone="UTC"))
     assert set(read_fixes("all", ReadOptions(timezone="UTC", user_from="folder"))[0]["user_id"]) == {"ann", "bob"}
@@ -152,8 +152,12 @@ def test_projected_coordinates_need_their_system():
 SAME_TABLE = {
     "hemisphere columns": "user,time,lat,N/S,lon,E/W\n7,{0},33.45,S,70.66,W\n7,{1},35.6,N,139.7,E",
     "other hemisphere names": "user,time,ok,lat,lon,a,b\n7,{0},N,33.45,70.66,south,west\n7,{1},N,35.6,139.7,north,east",
+    "one hemisphere column": "user,time,lat,lat_hem,lon\n7,{0},33.45,S,-70.66\n7,{1},35.6,N,139.7",
     "hemisphere first": "user,time,lat,lon\n7,{0},S33.45,w 70.66\n7,{1},N35.6,E139.7",
-    "null ids": CLEAN * 3 + "NULL,{0},1,1\n#N/A,{0},1,1\nNA,{0},1,1\n00000000-0000-0000-0000-000000000000,{0},1,1",
+    "null ids": CLEAN * 4
+    + "NULL,{0},1,1\n#N/A,{0},1,1\nunknown,{0},1,1\nNA,{0},1,1\n00000000-0000-0000-0000-000000000000,{0},1,1",
+    "total under the time": "time,user,lat,lon\n{0},7,-33.45,-70.66\n{1},7,35.6,139.7\nTotal,14,,",
+    "units": CLEAN.replace("\n", "\n(text),(local),deg,deg\n", 1),
     "padded ids": CLEAN.replace("\n7,", "\n7\0\0,", 1),
     "total": CLEAN + "Total,,2.15,69.04",
     "negative accuracy": "user,time,lat,lon,accuracy\n7,{0},-33.45,-70.66,0\n7,{1},35.6,139.7,\n7,{1},1,1,-1",
@@ -174,7 +178,7 @@ def with_times(**columns):
 SPLIT_TIMES = [
     {"date": "2024-03-04", "hour": ["0:00", "8:15"]},
     {"date": "2024-03-04 00:00:00", "Hour": [0, 8], "minute": [0, 15]},
-    {"timestamp": "4 Mar 2024", "hour": [0, 8.25]},
+    {"timestamp": "4 Mar 2024", "hour": ["12:00 AM", "8:15 AM"]},
     {"date": TIMES[0], "time": pd.to_timedelta([0, 495], "min")},
     {"date": 20240304, "time": [0, 81500]},
     {"date": 45355, "hour": ["0:00", "8:15"]},
@@ -201,6 +205,13 @@ def test_compact_dates_and_hours():
     assert list(frame["timestamp"].dt.strftime("%F %H")) == ["2024-03-04 00", "2024-03-04 08"]
     assert_clean(with_times(date=40324, time=["000000.00", "081500.00"]), date_order="dmy")
     assert_clean(with_times(date=3042024, time=[0, 815]), date_order="mdy")
+    assert_clean(with_times(time=["04032024 0000", "040324 081500"]), date_order="dmy")
+
+
+def test_hours_with_a_fraction():
+    assert list(read_fixes(with_times(date=20240304, hour=[8.25, 8.75]))[0]["timestamp"].dt.minute) == [15, 45]
+    with pytest.raises(InputError, match="could be 08:25"):
+        read_fixes(with_times(date=20240304, hour=[8.25, 17.56]))
 
 
 def test_the_whole_column_settles_what_a_small_number_means(saved):
@@ -216,6 +227,8 @@ def test_dates_are_not_taken_as_midnight_beside_an_unknown_clock():
     frame = with_times(date="2024-03-04", Uhrzeit=["00:00", "08:15"])
     with pytest.raises(InputError, match="--column hour=Uhrzeit"):
         read_fixes(frame)
+    with pytest.raises(InputError, match="--column hour=start_hour"):
+        read_fixes(with_times(date="2024-03-04", start_hour=[0, 8]))
     assert_clean(frame, columns={"hour": "Uhrzeit"})
     assert set(read_fixes(frame, ReadOptions(columns={"hour": ""}))[0]["timestamp"]) == {TIMES[0]}
 
@@ -236,6 +249,22 @@ def test_a_column_whose_name_gives_its_zone(name, hours):
     if not hours:
         with pytest.raises(InputError, match="--timezone"):
             read_fixes(frame)
+
+
+def test_a_column_that_says_utc_and_a_logger_with_two_clocks():
+    in_utc = pd.to_datetime(TIMES) - pd.Timedelta(hours=9)
+    assert_clean(with_times(time=in_utc, timezone="UTC"), timezone="Asia/Tokyo")
+    both = {
+        "UTC DATE": in_utc.date,
+        "UTC TIME": in_utc.time,
+        "LOCAL DATE": "2024-03-04",
+        "LOCAL TIME": ["0:00", "8:15"],
+    }
+    with pytest.raises(InputError, match="'UTC DATE' and 'LOCAL DATE' could each be date"):
+        read_fixes(with_times(**both), ReadOptions(columns={"timestamp": "LOCAL TIME"}))
+    for clock in ("UTC", "LOCAL"):
+        columns = {"timestamp": f"{clock} TIME", "date": f"{clock} DATE"}
+        assert_clean(with_times(**both), columns=columns, timezone="Asia/Tokyo")
 
 
 def test_a_small_archive_of_endless_repeats_is_refused_unread(saved, monkeypatch):
