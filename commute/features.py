@@ -76,12 +76,14 @@ def files_in(path: Path) -> dict[str, File]:
     return {file.path.name.lower(): file for file in sorted(files, key=lambda file: -len(file.path.parts))}
 
 
-def read_layers(path: Path) -> list[gpd.GeoDataFrame]:
-    """Every layer of a map file that holds any geometry."""
+def read_layers(path: Path, preferred: str) -> list[gpd.GeoDataFrame]:
+    """The layers of a map file that hold any geometry: all, unless the pattern `preferred` finds several names."""
     names: list[str | None] = [None]
     if not _is_parquet(path):
         with explaining():
             names = [name for name, kind in pyogrio.list_layers(_gdal_path(path)) if kind]
+        found = [name for name in names if re.search(preferred, name or "", re.I)]
+        names = found if len(found) > 1 else names
     layers = [layer for name in names if len(layer := read_layer(path, LINES, name))]
     if not layers:
         raise InputError("holds no geometry")

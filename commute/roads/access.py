@@ -70,7 +70,7 @@ def both_ways(modes: Access) -> Access:
 
 def reversed_access(access: Array) -> Array:
     """The same rules for a line whose points are put in the opposite order."""
-    return np.asarray(access >> BACKWARD | (access & EVERYONE) << BACKWARD)
+    return np.bitwise_or(access >> BACKWARD, (access & EVERYONE) << BACKWARD)
 
 
 def items(text: str) -> list[str]:

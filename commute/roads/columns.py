@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -88,7 +89,7 @@ class Table:
         if column is None:
             return pd.Categorical.from_codes(np.zeros(len(self), np.int8), pd.Index([""]))
         codes, values = pd.factorize(column.astype(str).where(column.notna()) if column.dtype == object else column)
-        texts = [str(value).strip().lower().removesuffix(".0") for value in values]
+        texts = [unicodedata.normalize("NFKC", str(value)).strip().lower().removesuffix(".0") for value in values]
         return pd.Categorical([*("" if text in MISSING else text for text in texts), ""]).take(codes)
 
     def role(self, role: str) -> pd.Categorical:

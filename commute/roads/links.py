@@ -86,6 +86,8 @@ def _table(file: File, columns: tuple[str, ...], needed: bool = False) -> pd.Dat
                 raise InputError(f"{name} has rows with too many or too few fields; put each geometry in quotes")
             batches.append(pa.table({column: to_text(values[at]) for column, at in wanted.items()}))
     table = pa.concat_tables(batches).to_pandas().dropna(how="all")
+    for column in table.filter(like="_id"):  # pandas writes whole numbers with a gap among them as 1.0
+        table[column] = table[column].str.replace(r"^(\d+)\.0$", r"\1", regex=True)
     return pd.DataFrame(table.set_axis(range(1, len(table) + 1)))
 
 

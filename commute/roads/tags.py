@@ -125,7 +125,7 @@ def _speeds(table: Table) -> tuple[Floats, str]:
 
 def _speed_kmh(text: str) -> float:
     """The mean of the limits in the text; NaN for `none`, `walk`, `RU:urban` and the 0 that stands for unknown."""
-    found = re.findall(r"(?<![\w:.-])(\d+(?:\.\d+)?)\s*(mph)?", re.sub(r"^(\d+),(\d+)\b", r"\1.\2", text))
+    found = re.findall(r"(?<![\w:.-])(\d+(?:\.\d+)?(?:e[+-]?\d+)?)\s*(mph)?", re.sub(r"^(\d+),(\d+)\b", r"\1.\2", text))
     speeds = [float(number) * (KM_PER_MILE if miles else 1) for number, miles in found]
     plausible = [speed for speed in speeds if PLAUSIBLE_KMH[0] <= speed <= PLAUSIBLE_KMH[1]]
     return sum(plausible) / len(plausible) if plausible else np.nan

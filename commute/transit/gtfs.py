@@ -104,7 +104,12 @@ def _calls(feed: Feed, trips: pd.DataFrame, stops: pd.DataFrame) -> pd.DataFrame
     optional = ["arrival_time", "departure_time", "pickup_type", "drop_off_type"]
     rows = feed.table("stop_times", ["trip_id", "stop_id", "stop_sequence"], optional, only=trips.index)
     passes = (rows["pickup_type"] == "1") & (rows["drop_off_type"] == "1")
-    rows = rows[rows["stop_id"].isin(stops.index) & ~passes]
+    if not (placed := rows["stop_id"].isin(stops.index) & rows["stop_sequence"].notna()).all():
+        cause = f"no stop_sequence, or no position in stops.txt, such as at stop {rows['stop_id'][~placed].iloc[0]!r}"
+        if placed.mean() < 0.5:
+            raise InputError(f"most rail rows of stop_times.txt have {cause}")
+        logger.warning(f"{feed.path}: left out {(~placed).sum():,} rows of stop_times.txt with {cause}")
+    rows = rows[placed & ~passes]
     calls = stops.loc[rows["stop_id"], ["lon", "lat", "station"]].set_axis(rows.index)
     calls = calls.rename(columns={"station": "from_station"}).assign(
         trip=trips.index.get_indexer(rows["trip_id"]),

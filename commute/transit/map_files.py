@@ -15,7 +15,8 @@ from hierembed.io.errors import InputError
 
 LINE_COLUMNS = ("line", "line_name", "route", "route_name", "route_short_name", "lines", "line_id", "route_id")
 NAME_COLUMNS = ("station", "station_name", "stop_name", "name")
-KIND_COLUMNS = ("railway", "fclass", "mode", "type", "kind")
+KIND_COLUMNS = ("railway", "mode", "route_type", "type", "kind")
+NOT_RAIL = ("bus", "trolleybus", "coach", "ferry", "bus_stop")
 KINDS = {**TRACK_KINDS, "train": "train", "metro": "subway"}
 
 
@@ -23,6 +24,7 @@ def drawn_network(layers: list[gpd.GeoDataFrame]) -> Transit:
     """The lines and stations in these WGS84 tables. A station drawn as an area counts as its centre."""
     frame = pd.concat([_lower_case(layer) for layer in layers], ignore_index=True).explode(ignore_index=True)
     frame = frame[shapely.get_num_coordinates(frame.geometry.to_numpy()) > 0]
+    frame = frame[~_first(frame, KIND_COLUMNS).str.lower().isin(NOT_RAIL)]
     is_line = shapely.get_dimensions(frame.geometry.to_numpy()) == 1
     tracks, points = frame[is_line], frame[~is_line]
     if tracks.empty or points.empty:
@@ -60,6 +62,8 @@ def _by_tags(tracks: gpd.GeoDataFrame, points: gpd.GeoDataFrame, stops: pd.DataF
 
 def _lower_case(layer: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     columns = {str(name).strip().lower(): layer[name] for name in layer if name != layer.active_geometry_name}
+    if "fclass" in columns:  # Geofabrik's `subway`, `railway_station` and so on
+        columns.setdefault("railway", columns["fclass"].astype(str).str.removeprefix("railway_"))
     return gpd.GeoDataFrame(columns, index=layer.index, geometry=layer.geometry.to_numpy(), crs=4326)
 
 

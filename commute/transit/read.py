@@ -16,6 +16,7 @@ from commute.transit.osm import Railways, explaining, is_osm, read_objects
 from hierembed.io.errors import InputError
 
 TransitSource: TypeAlias = FeatureSource | Transit | Sequence[FeatureSource | Transit]
+RAIL_LAYERS = "rail|metro|subway|tram|train|transit|transport|station|stop|line|route|track|point"
 
 
 def read_transit(source: TransitSource, datum: str | None = None) -> Transit:
@@ -56,4 +57,4 @@ def _read(source: str | os.PathLike[str] | pd.DataFrame) -> Transit:
         return railways.transit()
     if (feed := Feed(path.parent if path.suffix.lower() == ".txt" else path)).is_gtfs():
         return read_gtfs(feed)
-    return drawn_network([in_wgs84(layer) for layer in read_layers(path)])
+    return drawn_network([in_wgs84(layer) for layer in read_layers(path, RAIL_LAYERS)])

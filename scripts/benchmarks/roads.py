@@ -2,7 +2,8 @@
 
     python scripts/benchmarks/roads.py [--segments 1000000] [--formats osm.pbf gpkg] [--data DIR]
 
-Each reading runs in a process of its own. Times are CPU seconds without imports; memory is the process's peak.
+Each reading runs in a process of its own, and includes making the network for drivers.
+The CSV is GMNS and the Parquet file is Overture. Times are CPU seconds without imports; memory is the process's peak.
 OSMnx is timed on the formats it reads, up to --peer-limit segments, if it can be imported.
 """
 
@@ -13,10 +14,11 @@ from pathlib import Path
 import geopandas as gpd
 import numpy as np
 import osmium
+import pandas as pd
 import shapely
 from timing import Call, apart, parser_of, time_job
 
-FORMATS = ["osm.pbf", "osm", "gpkg", "shp", "geojson", "graphml"]
+FORMATS = ["osm.pbf", "osm", "gpkg", "shp", "geojson", "graphml", "csv", "parquet"]
 POINTS_PER_BLOCK, BLOCKS_PER_WAY, STEP_DEGREES = 4, 2, 0.00025
 CLASSES = ["primary", "residential", "residential", "tertiary", "residential"]
 WARM = "from commute import read_roads, simulate_city; read_roads(simulate_city(1))"  # loads Numba
@@ -47,9 +49,30 @@ def write(path: Path, ways: np.ndarray, lonlat: np.ndarray) -> None:
         text.unlink()
     elif path.suffix == ".graphml":
         write_graphml(path, ways, lonlat, classes)
+    elif path.suffix in (".csv", ".parquet"):
+        write_model(path, ways, lonlat, classes)
     else:
         columns = {"osm_id": np.arange(len(ways)), "highway": classes}
         gpd.GeoDataFrame(columns, geometry=shapely.linestrings(lonlat[ways]), crs=4326).to_file(path)
+
+
+def write_model(path: Path, ways: np.ndarray, lonlat: np.ndarray, classes: list[str]) -> None:
+    """GMNS links as CSV, or Overture segments as Parquet. Every seventh road is one-way."""
+    ids, lines, oneway = np.arange(len(ways)), shapely.linestrings(lonlat[ways]), np.arange(len(ways)) % 7 == 0
+    if path.suffix == ".csv":
+        links = {"link_id": ids, "from_node_id": ways[:, 0], "to_node_id": ways[:, -1], "directed": oneway}
+        pd.DataFrame(links | {"facility_type": classes, "geometry": shapely.to_wkt(lines, 7)}).to_csv(path, index=False)
+        path.with_name("config.csv").write_text("crs,speed\nEPSG:4326,kph\n")
+        return
+    along = np.cumsum(np.hypot(*(np.diff(lonlat[ways], axis=1, prepend=lonlat[ways[:, :1]]) * (0.82, 1)).T), axis=0).T
+    nodes, fractions = (each[:, ::POINTS_PER_BLOCK].tolist() for each in (ways, along / along[:, -1:]))
+    connectors = [
+        [{"connector_id": f"{node:036}", "at": at} for node, at in zip(*way, strict=True)]
+        for way in zip(nodes, fractions, strict=True)
+    ]
+    rules = [[{"access_type": "denied", "when": {"heading": "backward"}}] if each else None for each in oneway]
+    columns = {"id": [f"{each:036}" for each in ids], "subtype": "road", "class": classes, "connectors": connectors}
+    gpd.GeoDataFrame(columns | {"access_restrictions": rules}, geometry=lines, crs=4326).to_parquet(path)
 
 
 def write_graphml(path: Path, ways: np.ndarray, lonlat: np.ndarray, classes: list[str]) -> None:
@@ -83,7 +106,7 @@ def write_grid(path: Path, segments: int) -> None:
 
 
 def report(path: Path, with_peer: bool) -> None:
-    ours = time_job(Call(f"print(len(read_roads({str(path)!r}).part))", WARM), None)
+    ours = time_job(Call(f"print(len(read_roads({str(path)!r}).for_mode('motor').part))", WARM), None)
     line = f"{path.name:<32}{int(ours.output.split()[0]):>10,} segments {ours.cpu_s:7.2f} s {ours.peak_gb:5.2f} GB"
     if with_peer and path.name.endswith((".osm", ".osm.gz", ".graphml")) and importlib.util.find_spec("osmnx"):
         reader = "load_graphml" if path.suffix == ".graphml" else "graph_from_xml"
@@ -94,7 +117,7 @@ def report(path: Path, with_peer: bool) -> None:
 
 def main() -> None:
     parser = parser_of(__doc__)
-    parser.add_argument("--segments", type=int, nargs="*", default=[100_000, 1_000_000])
+    parser.add_argument("--segments", type=int, nargs="*", default=[10_000, 100_000, 1_000_000])
     parser.add_argument("--formats", nargs="+", choices=FORMATS, default=FORMATS)
     parser.add_argument("--peer-limit", type=int, default=100_000)
     parser.add_argument("--data", type=Path, help="a folder with roads/")

@@ -165,7 +165,7 @@ NODES = "node_id,x_coord,y_coord\n" + "".join(
 )
 LINKS = f"""link_id,from_node_id,to_node_id,directed,facility_type,free_speed,allowed_uses,geometry
 01,0,1,true,freeway,60,auto,"{line((1.001, 0), (0, 0))}"
-02,1,2,false,local,25,"auto, bike",
+02,1.0,2,false,local,25,"auto, bike",
 03,2,0,false,,3,walk,
 """
 

@@ -42,7 +42,17 @@ def test_an_unknown_oneway_code_is_not_guessed():
 
 @pytest.mark.parametrize(
     ("maxspeed", "kmh"),
-    [("60", 60), (60.0, 60), ("30 mph", 48.28), ("['30', '50']", 40), (["30", "50"], 40), (0, 55), ("RU:urban", 55)],
+    [
+        ("60", 60),
+        ("6.05e+1", 60.5),
+        ("\uff16\uff10", 60),
+        (60.0, 60),
+        ("30 mph", 48.28),
+        ("['30', '50']", 40),
+        (["30", "50"], 40),
+        (0, 55),
+        ("RU:urban", 55),
+    ],
 )
 def test_speeds(maxspeed, kmh):
     roads = read_roads(drawn(EAST, type=["primary"], maxspeed=[maxspeed]))

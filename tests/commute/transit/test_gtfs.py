@@ -111,6 +111,7 @@ def test_hops_follow_their_shape_even_where_it_loops_past_a_later_stop(tmp_path,
     ("changes", "message"),
     [
         ({"stop_times": None}, "stop_times.txt is missing"),
+        ({"stops": FEED["stops"].splitlines()[0]}, "no position in stops.txt, such as at stop 'NA'"),
         ({"trips": ""}, "trips.txt is empty"),
         ({"stops": FEED["stops"].replace(",", ";")}, "stops.txt has no column stop_id"),
         ({"stops": FEED["stops"].replace("stop_lon,stop_lat", "stop_lat,stop_lon")}, "swapped"),

@@ -102,3 +102,11 @@ def test_route_relations_name_lines_and_say_where_they_stop(tmp_path):
     ]
     (path := tmp_path / "a.osm").write_text(osm_text(NODES, WAYS, routes))
     assert hops(read_transit(path)) == ["Fast AC", "subway 2 AB", "subway 2 BC", "train CD"]
+
+
+def test_geofabriks_layers_and_bus_lines_in_a_map_file(tmp_path):
+    lines = [(0, 0), (2000, 0)], [(0, 0), (0, 2000)]
+    points = stations(A=(0, 0), B=(1000, 0), C=(2000, 0), D=(0, 2000))
+    assert hops(network(tmp_path, drawn(*lines, mode=["Tram", "Bus"]), points)) == ["rail AB", "rail BC"]
+    points["fclass"] = ["railway_station", "bus_stop", "railway_halt", "railway_station"]
+    assert hops(network(tmp_path, drawn(*lines, fclass=["subway", "miniature"]), points)) == ["subway AC"]
