@@ -28,6 +28,7 @@ ACCESS_KEYS = {
 }
 PERMITS = {"yes", "true", "1", "designated", "official", "permissive", "destination", "dismount"}
 FORBIDS = {"no", "false", "0", "agricultural", "forestry", "emergency", "military", "psv", "bus", "use_sidepath"}
+LOCAL = {"private", "destination", "customers", "delivery", "permit", "residents"}  # not for passing through
 
 # Who may use a class of way when no tag says otherwise. Any class not named here is open to everyone.
 CLASS_MODES = {
@@ -106,6 +107,14 @@ def barrier_modes(tags: Tags) -> int:
     """The modes that may pass a node with a `barrier` tag."""
     usual = EVERYONE if tags.get("bollard") == "rising" else BARRIER_MODES.get(tags["barrier"], EVERYONE)
     return sum(mode for mode in MODES.values() if _may_pass(tags, mode, bool(usual & mode)))
+
+
+def local_modes(tags: Tags) -> int:
+    """The modes that may use a way or a gate only to get to or from a place behind it."""
+    deciding = {
+        mode: next((tags[key] for key in reversed(keys) if key in tags), "") for mode, keys in ACCESS_KEYS.items()
+    }
+    return sum(mode for mode, text in deciding.items() if text and set(items(text)) <= LOCAL | FORBIDS)
 
 
 def turn_rule(tags: Tags, mode: int) -> str:

@@ -56,10 +56,10 @@ def build_roads(lines: Lines, features: pd.DataFrame, report: dict[str, Any]) ->
         raise InputError("holds no line that a car may use")
     projection = LocalProjection.around(*lonlat[driven].T)
     xy = np.column_stack(projection.to_metres(*lonlat.T))
-    closed_to, turns = _rules_at_points(lines, point, len(xy))
+    barriers, turns = _rules_at_points(lines, point, len(xy))
     del point, lonlat
     steps, pieces = _without_islands(steps, xy)
-    return _merged(steps, xy, features, closed_to, turns, projection=projection, report=report | pieces)
+    return _merged(steps, xy, features, barriers, turns, projection=projection, report=report | pieces)
 
 
 def _distinct_points(lines: Lines) -> tuple[Ints, Floats]:
@@ -81,17 +81,17 @@ def _distinct_points(lines: Lines) -> tuple[Ints, Floats]:
 
 
 def _rules_at_points(lines: Lines, point: Ints, count: int) -> tuple[Array, list[Turn]]:
-    """The modes that each point is closed to, and the turn restrictions with points in place of the file's nodes."""
-    closed_to = np.zeros(count, np.uint8)
+    """(points, 2) as `Lines.barriers`, and the turn restrictions with points in place of the file's nodes."""
+    barriers = np.zeros((count, 2), np.uint8)
     wanted = [*lines.barriers, *(node for turn in lines.turns for node in turn.nodes)]
     if lines.node_id is None or not wanted:
-        return closed_to, []
+        return barriers, []
     rows = np.isin(lines.node_id, wanted) & (point >= 0)
     point_of = dict(zip(lines.node_id[rows].tolist(), point[rows].tolist(), strict=True))
     for node in lines.barriers.keys() & point_of.keys():
-        closed_to[point_of[node]] |= lines.barriers[node]
+        barriers[point_of[node]] = lines.barriers[node]
     whole = (turn for turn in lines.turns if all(node in point_of for node in turn.nodes))
-    return closed_to, [turn._replace(nodes=tuple(point_of[node] for node in turn.nodes)) for turn in whole]
+    return barriers, [turn._replace(nodes=tuple(point_of[node] for node in turn.nodes)) for turn in whole]
 
 
 def _steps(lines: Lines, point: Ints, features: pd.DataFrame) -> Steps:
@@ -156,13 +156,13 @@ def _point_forward(steps: Steps) -> Flags:
     return np.asarray(differing > 0)
 
 
-def _merged(
-    steps: Steps, xy: Floats, features: pd.DataFrame, closed_to: Array, turns: list[Turn], **rest: Any
-) -> Roads:
+def _merged(steps: Steps, xy: Floats, features: pd.DataFrame, barriers: Array, turns: list[Turn], **rest: Any) -> Roads:
     """Chain steps of one class, speed and access into segments. Barriers and restricted turns stay junctions."""
     directed = _point_forward(steps)
-    kind = features.groupby(["highway", "speed_kmh"], observed=True).ngroup().to_numpy(np.int32)
-    fixed = np.array([*np.flatnonzero(closed_to), *(turn.nodes[at] for turn in turns for at in (1, -2))], np.int64)
+    kind = features.groupby(["highway", "speed_kmh", "local_to"], observed=True).ngroup().to_numpy(np.int32)
+    fixed = np.array(
+        [*np.flatnonzero(barriers.any(axis=1)), *(turn.nodes[at] for turn in turns for at in (1, -2))], np.int64
+    )
     entered, chains = chain(steps.points, kind[steps.feature] << 2 * BACKWARD | steps.access, directed, fixed)
     first, point = chains[:-1], steps.points.ravel()
     points = np.insert(point[entered ^ 1], first, point[entered[first]])
@@ -175,6 +175,7 @@ def _merged(
     new_source[first] = True
     classes = features["highway"].iloc[feature[first]].cat.remove_unused_categories().cat
     access = steps.access[entered[first] // 2]
+    gated = barriers[junctions, 1] * (np.bincount(ends.ravel()) == 2)  # at a fork, it is unclear which way is gated
     roads = Roads(
         junction_xy=xy[junctions],
         ends=ends.reshape(-1, 2).astype(np.int32),
@@ -189,7 +190,8 @@ def _merged(
         source_index=source[new_source],
         source_names=sources["id"].to_numpy(object),
         road_names=sources["name"].to_numpy(object),
-        closed_to=closed_to[junctions],
+        closed_to=barriers[junctions, 0],
+        local_to=features["local_to"].to_numpy()[feature[first]] | gated[ends].reshape(-1, 2).max(axis=1),
         **rest,
     )
     return replace(roads, bans=bans_of(turns, points, offsets, roads.edges.of_segment)) if turns else roads

@@ -29,7 +29,7 @@ class Lines:
     crs: Any
     node_id: Ints | None = None  # (points,) the numbers by which `barriers` and `turns` refer to points
     joined_by_id: bool = False  # whether `node_id` says which points are one; otherwise positions do
-    barriers: dict[int, int] = field(default_factory=dict)  # the modes that each node is closed to
+    barriers: dict[int, tuple[int, int]] = field(default_factory=dict)  # as `Roads.closed_to` and `local_to`, by node
     turns: list[Turn] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
     report: dict[str, Any] = field(default_factory=dict)  # about the file, where `tags` is not the file's own table

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components, dijkstra
 
 from commute.arrays import Flags, Floats, Ints, offsets_of, owners, take_runs
 from commute.roads.access import MODES, both_ways
@@ -65,8 +67,9 @@ def _chains(roads: Roads, mode: str, speed_kmh: Floats, fixed: Ints) -> tuple[_C
     forward, oneway = open_ways[segment, 0], open_ways[segment, 0] != open_ways[segment, 1]
     ends = np.where(forward[:, None], roads.ends[segment], roads.ends[segment, ::-1])
     blocked = roads.closed_to[ends] & MODES[mode] > 0
-    junction_xy = np.concatenate([roads.junction_xy, roads.junction_xy[ends[blocked]]])
-    ends[blocked] = np.arange(len(roads.junction_xy), len(junction_xy))
+    ends, junction_xy = _detached(ends, blocked, roads.junction_xy)
+    if (local := roads.local_to[segment] & MODES[mode] > 0).any():
+        ends, junction_xy = _detached(ends, _through_ends(ends, oneway, local, roads.length_m[segment]), junction_xy)
     kind = pd.factorize(speed_kmh[segment])[0] * len(roads.class_names) + roads.road_class[segment]
     entered, offsets = chain(ends, kind, oneway, fixed)
     first, last, piece = entered[offsets[:-1]], entered[offsets[1:] - 1], entered // 2
@@ -75,6 +78,32 @@ def _chains(roads: Roads, mode: str, speed_kmh: Floats, fixed: Ints) -> tuple[_C
     length_m = np.bincount(owners(offsets), roads.length_m[chains.segment], len(ends))
     order = np.lexsort((length_m.round(3), ends.max(axis=1), ends.min(axis=1)))
     return chains.take(order, (chains.oneway | (ends[:, 0] <= ends[:, 1]))[order]), junction_xy
+
+
+def _detached(ends: Ints, loose: Flags, junction_xy: Floats) -> tuple[Ints, Floats]:
+    """Give each of the flagged segment ends a junction of its own, at the same spot."""
+    own = len(junction_xy) + np.cumsum(loose).reshape(-1, 2) - 1
+    return np.where(loose, own, ends), np.concatenate([junction_xy, junction_xy[ends[loose]]])
+
+
+def _through_ends(ends: Ints, oneway: Flags, local: Flags, length_m: Floats) -> Flags:
+    """(segments, 2) where to cut the `local` roads, so that they can be reached but make no short cut.
+
+    Each junction on them belongs to its nearest entrance from the public roads. A segment between two entrances'
+    junctions is cut at one end, unless the public roads offer no way between those entrances.
+    """
+    size = ends.max() + 1
+    a, b = np.concatenate([ends[~local], ends[~local & ~oneway, ::-1]]).T
+    part = connected_components(csr_array((np.ones(len(a), bool), (a, b)), (size, size)), connection="strong")[1]
+    entrances = np.intersect1d(ends[local], ends[~local])
+    cut = np.zeros(ends.shape, bool)
+    if len(entrances):
+        graph = csr_array((length_m[local], tuple(ends[local].T)), (size, size))
+        away_m, _, nearest = dijkstra(graph, directed=False, indices=entrances, return_predecessors=True, min_only=True)
+        one, other = nearest.clip(0)[ends].T
+        rows = np.flatnonzero(local & (one != other) & (part[one] == part[other]))
+        cut[rows, away_m[ends[rows]].argmax(axis=1)] = True
+    return cut
 
 
 def _whole_edges(chains: _Chains, roads: Roads) -> Ints:
@@ -133,6 +162,7 @@ def _as_roads(roads: Roads, mode: str, chains: _Chains, junction_xy: Floats, spe
         source_names=roads.source_names[sources],
         road_names=roads.road_names[sources],
         closed_to=np.zeros(len(junctions), np.uint8),
+        local_to=np.zeros(len(first), np.uint8),
         bans=(),
         mode=mode,
         parts=Parts(chains.offsets, _whole_edges(chains, roads)),

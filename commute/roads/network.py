@@ -90,6 +90,7 @@ class Roads:
     access: Array = field(default_factory=_unset)  # (segments,) uint8, as `commute.roads.access` describes
     road_names: NDArray[Any] = field(default_factory=_unset)  # the name that goes with each of `source_names`, or ""
     closed_to: Array = field(default_factory=_unset)  # (junctions,) uint8: the modes that a barrier stops there
+    local_to: Array = field(default_factory=_unset)  # (segments,) uint8: the modes that may not use it to pass through
     bans: tuple[Ban, ...] = ()  # turn restrictions
     transit: Transit | None = None
     mode: str | None = None
@@ -101,6 +102,8 @@ class Roads:
             by_class = np.array([CLASS_MODES.get(name, EVERYONE) | MOTOR for name in self.class_names], np.uint8)
             modes = by_class[self.road_class]
             object.__setattr__(self, "access", np.where(self.oneway, modes, both_ways(modes)))
+        if len(self.local_to) != len(self):
+            object.__setattr__(self, "local_to", np.zeros(len(self), np.uint8))
         if not len(self.road_names):
             object.__setattr__(self, "road_names", np.full(len(self.source_names), "", object))
         if not len(self.closed_to):
@@ -143,7 +146,7 @@ class Roads:
 
         It holds only that mode's segments, with its speeds and one-way rules, merged again wherever only other modes'
         ways join. Barriers and turn restrictions are built in by copying the junctions and segments that they touch,
-        so every path through it is legal.
+        and private roads are cut halfway between their entrances, so every path through it is legal.
 
         Args:
             mode: `motor`, `cycle` or `walk`.

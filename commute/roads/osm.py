@@ -10,12 +10,12 @@ import numpy as np
 import osmium
 import pandas as pd
 
-from commute.arrays import Floats, Ints, offsets_of
-from commute.roads.access import EVERYONE, MODES, Tags, barrier_modes, turn_rule
+from commute.arrays import Ints, offsets_of
+from commute.roads.access import EVERYONE, MODES, Tags, barrier_modes, local_modes, turn_rule
 from commute.roads.columns import OSM_KEYS
 from commute.roads.lines import UNITS_PER_DEGREE, Lines
 from commute.roads.turns import Run, Turn
-from commute.transit.osm import Railways, explaining, osm_file, read_objects
+from commute.transit.osm import Railways, explaining, read_objects
 
 UNDEFINED = 2**31 - 1  # libosmium's coordinate for a node that the file lacks
 
@@ -24,13 +24,13 @@ Members = dict[str, list[tuple[str, int]]]  # the type and id of a relation's me
 
 def read_osm(path: Path) -> tuple[Lines, Railways]:
     """Every way with a `highway` tag, and the railways. Nodes missing from a clipped extract get no position."""
-    ways, railways, barriers, restrictions = _Ways(), Railways(), {}, []
+    ways, railways, barriers, restrictions = _Ways(), Railways(path), {}, []
     with explaining():
         for item in read_objects(path, node_keys=("barrier",), way_keys=("highway",), relation_types=("restriction",)):
             if isinstance(item, osmium.osm.Way) and "highway" in item.tags:
                 ways.add(item)
             elif isinstance(item, osmium.osm.Node) and "barrier" in item.tags:
-                barriers[item.id] = EVERYONE & ~barrier_modes(dict(item.tags))
+                barriers[item.id] = EVERYONE & ~barrier_modes(tags := dict(item.tags)), local_modes(tags)
             elif isinstance(item, osmium.osm.Relation) and (item.tags.get("type") or "").startswith("restriction"):
                 members: Members = defaultdict(list)
                 for member in item.members:
@@ -40,10 +40,10 @@ def read_osm(path: Path) -> tuple[Lines, Railways]:
         points = np.array(ways.points, np.int64, copy=None).reshape(-1, 3)
         xy = np.where(points[:, 1:] == UNDEFINED, np.nan, points[:, 1:] / UNITS_PER_DEGREE)
         if (drawn := points[:, 0] < 0).any():
-            xy[drawn] = _drawn_nodes(path, points[drawn, 0])
+            xy[drawn] = [railways.drawn_nodes.get(node, (np.nan, np.nan)) for node in points[drawn, 0].tolist()]
     rows, node_id = np.arange(len(ways.ids), dtype=np.int32), points[:, 0].copy()
     turns = list(_turns(restrictions, ways, node_id))
-    barriers = {node: modes for node, modes in barriers.items() if modes}
+    barriers = {node: modes for node, modes in barriers.items() if any(modes)}
     return Lines(xy, np.repeat(rows, ways.sizes), rows, ways.tags(), 4326, node_id, True, barriers, turns), railways
 
 
@@ -68,16 +68,6 @@ class _Ways:
 
     def tags(self) -> pd.DataFrame:
         return pd.DataFrame(map(dict, self.distinct), dtype="category").iloc[self.rows].set_axis(self.ids)
-
-
-def _drawn_nodes(path: Path, ids: Ints) -> Floats:
-    """Positions of nodes added in an editor and not uploaded. Their ids are negative, which osmium's index skips."""
-    found = {
-        node.id: (node.lon, node.lat)
-        for node in osmium.FileProcessor(osm_file(path), osmium.osm.NODE)
-        if node.id < 0 and isinstance(node, osmium.osm.Node)
-    }
-    return np.array([found.get(node, (np.nan, np.nan)) for node in ids.tolist()])
 
 
 def _turns(restrictions: Sequence[tuple[Tags, Members]], ways: _Ways, node_id: Ints) -> Iterator[Turn]:

@@ -14,7 +14,7 @@ from hierembed.io.coordinates import LocalProjection
 
 ARRAYS = (
     "junction_xy", "ends", "point_offsets", "point_xy", "oneway", "speed_kmh", "road_class",
-    "source_offsets", "source_index", "access", "closed_to",
+    "source_offsets", "source_index", "access", "closed_to", "local_to",
 )  # fmt: skip
 
 

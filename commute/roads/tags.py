@@ -8,7 +8,7 @@ import pandas as pd
 
 from commute.arrays import Array, Flags, Floats
 from commute.features import id_texts
-from commute.roads.access import CYCLE, DIRECTIONS, MOTOR, WALK, WAY_KEYS, both_ways, items, way_access
+from commute.roads.access import CYCLE, DIRECTIONS, MOTOR, WALK, WAY_KEYS, both_ways, items, local_modes, way_access
 from commute.roads.classes import CLASS_SPEED_KMH, MODE_SPEED_KMH, NOT_ROADS, OTHER_SPEED_KMH, is_standard, road_class
 from commute.roads.columns import LOOSE_DIRECTIONS, MISSING, MODEL_CLASSES, NODE_PAIRS, OTHER_THINGS, Table, each, plain
 from hierembed.io.errors import InputError
@@ -30,8 +30,8 @@ def interpret(tags: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str]]:
     """Read the attributes of every feature.
 
     Returns:
-        A row per feature with `id`, `name`, `highway`, `speed_kmh`, `access`, `level` and `is_road`; and the columns
-        that gave class, direction and speed, with "" for none.
+        A row per feature with `id`, `name`, `highway`, `speed_kmh`, `access`, `local_to`, `level` and `is_road`; and
+        the columns that gave class, direction and speed, with "" for none.
     """
     table = Table(tags)
     classes, class_column = _classes(table)
@@ -39,7 +39,7 @@ def interpret(tags: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str]]:
     posted_kmh, speed_column = _speeds(table)
     highway = each(classes, road_class)
     is_road = _is_road(table, highway, class_column)
-    access = _access(table, classes, oneway) * is_road
+    access, local_to = _access(table, classes, oneway).T * is_road
     speed_kmh = pd.Series(highway).map(CLASS_SPEED_KMH).fillna(OTHER_SPEED_KMH).to_numpy(float)
     speed_kmh = np.select(
         [access & both_ways(MOTOR) > 0, access & both_ways(CYCLE) > 0],
@@ -47,7 +47,7 @@ def interpret(tags: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str]]:
         MODE_SPEED_KMH["walk"],
     )
     features = {"id": _ids(table), "name": _names(table), "highway": pd.Categorical(highway), "speed_kmh": speed_kmh}
-    features |= {"access": access, "level": _levels(table), "is_road": is_road}
+    features |= {"access": access, "local_to": local_to, "level": _levels(table), "is_road": is_road}
     return pd.DataFrame(features), {"class": class_column, "direction": direction_column, "speed": speed_column}
 
 
@@ -132,7 +132,7 @@ def _speed_kmh(text: str) -> float:
 
 
 def _access(table: Table, classes: pd.Categorical, oneway: pd.Categorical) -> Array:
-    """The rules are applied once to each distinct combination of tags."""
+    """(features, 2) the access and the local modes. The rules are applied once to each distinct combination of tags."""
     tags = pd.DataFrame({"class": classes, "oneway": oneway})
     for key in WAY_KEYS:
         if (column := next(table.candidates(key), None)) is not None:
@@ -144,7 +144,7 @@ def _access(table: Table, classes: pd.Categorical, oneway: pd.Categorical) -> Ar
     return np.asarray(np.array([_feature_access(row) for row in distinct], np.uint8)[group])
 
 
-def _feature_access(row: dict[Any, str]) -> int:
+def _feature_access(row: dict[Any, str]) -> tuple[int, int]:
     tags = {key: value for key, value in row.items() if value} | {"highway": road_class(row["class"])}
     if tags["highway"] == "motorway" and "motorway" not in row["class"]:
         tags.setdefault("oneway", "no")  # only OpenStreetMap's motorways are one-way without saying so
@@ -154,7 +154,7 @@ def _feature_access(row: dict[Any, str]) -> int:
         for mode, key in ((CYCLE, "bicycle"), (WALK, "foot")):
             if not listed & MOTOR:
                 tags[key] = "yes" if listed & mode else "no"
-    return way_access(tags)
+    return way_access(tags), local_modes(tags)
 
 
 def _listed_modes(text: str) -> int:

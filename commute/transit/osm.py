@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +39,7 @@ def is_osm(path: Path) -> bool:
     return path.name.lower().endswith(tuple(FORMATS))
 
 
-def osm_file(path: Path) -> osmium.io.File:
+def _osm_file(path: Path) -> osmium.io.File:
     kind = next(kind for suffix, kind in FORMATS.items() if path.name.lower().endswith(suffix))
     return osmium.io.File(str(path.absolute()), kind)
 
@@ -56,7 +57,7 @@ def read_objects(
     path: Path, node_keys: tuple[str, ...] = (), way_keys: tuple[str, ...] = (), relation_types: tuple[str, ...] = ()
 ) -> Iterator[Any]:
     """What `Railways` needs, and objects with these keys or types. Nodes are read first, wherever the file has them."""
-    file, osm, filters = osm_file(path), osmium.osm, osmium.filter
+    file, osm, filters = _osm_file(path), osmium.osm, osmium.filter
     locations = osmium.NodeLocationsForWays(osmium.index.create_map("flex_mem"))
     locations.ignore_errors()
     nodes = osmium.FileProcessor(file, osm.NODE).with_filter(locations)
@@ -73,10 +74,22 @@ def read_objects(
 class Railways:
     """Collects tracks, stops and routes as a file is read."""
 
-    def __init__(self) -> None:
+    def __init__(self, path: Path) -> None:
+        self.path = path
         self.tracks: list[tuple[int, str, str, shapely.LineString]] = []  # way, name, kind and line
         self.stops: dict[int, tuple[str, float, float, str]] = {}  # name, position and kind, by node
         self.routes: list[tuple[str, str, list[int], list[int]]] = []  # name, kind, tracks and stops
+
+    @cached_property
+    def drawn_nodes(self) -> dict[int, tuple[float, float]]:
+        """Nodes added in an editor and not uploaded. Their ids are negative, which osmium's index skips."""
+        nodes: Any = osmium.FileProcessor(_osm_file(self.path), osmium.osm.NODE)
+        return {node.id: (node.lon, node.lat) for node in nodes if node.id < 0}
+
+    def _position(self, node: osmium.osm.NodeRef) -> tuple[float, float]:
+        if node.ref < 0 and node.ref in self.drawn_nodes:
+            return self.drawn_nodes[node.ref]
+        return (node.lon, node.lat) if node.location.valid() else (np.nan, np.nan)
 
     def add(self, item: Any) -> None:
         """Keep an object from `read_objects`, if it is part of a railway."""
@@ -85,13 +98,15 @@ class Railways:
             if (railway := tags.get("railway")) in TRACK_KINDS or railway in STATIONS:
                 self._add_way(item)
         elif item.is_node():
-            self.stops[item.id] = tags.get("name", ""), item.lon, item.lat, station_kind(tags)
+            kind = station_kind(tags)
+            if (kind or tags.get("public_transport") == "stop_position") and item.location.valid():
+                self.stops[item.id] = tags.get("name", ""), item.lon, item.lat, kind
         elif tags.get("route") in SERVICES:
             ways, nodes = ([member.ref for member in item.members if member.type == kind] for kind in "wn")
             self.routes.append((_line_name(tags), tags["route"], ways, nodes))
 
     def _add_way(self, way: osmium.osm.Way) -> None:
-        lonlat = np.array([(node.lon, node.lat) if node.location.valid() else (np.nan,) * 2 for node in way.nodes])
+        lonlat = np.array([self._position(node) for node in way.nodes])
         if not (placed := np.isfinite(lonlat.reshape(-1, 2)[:, 0])).any():
             return
         if way.tags["railway"] in STATIONS:  # drawn as its outline

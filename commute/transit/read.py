@@ -50,7 +50,7 @@ def _read(source: str | os.PathLike[str] | pd.DataFrame) -> Transit:
     if isinstance(source, pd.DataFrame):
         return drawn_network([in_wgs84(source)])
     if is_osm(path := existing(source)):
-        railways = Railways()
+        railways = Railways(path)
         with explaining():
             for item in read_objects(path):
                 railways.add(item)

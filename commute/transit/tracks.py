@@ -48,6 +48,7 @@ def line_network(name: str, kind: str, tracks: Array, stops: pd.DataFrame) -> Tr
         tracks: WGS84 lines, in any order and direction. They may branch, loop or run side by side.
         stops: `name`, `lon` and `lat`. Those that are not on the tracks are ignored.
     """
+    tracks = tracks[shapely.length(tracks) > 0]
     if not len(tracks) or len(stops) < 2:
         return Transit.of()
     plane = LocalProjection.around(*shapely.get_coordinates(tracks).T)

@@ -41,9 +41,13 @@ def write(path: Path, ways: np.ndarray, lonlat: np.ndarray) -> None:
     if ".osm" in path.name:
         text = path.with_name("grid.opl")
         with text.open("w") as file:
-            file.writelines(f"n{node} x{x} y{y}\n" for node, (x, y) in enumerate(lonlat.tolist(), 1))
+            for node, (x, y) in enumerate(lonlat.tolist(), 1):
+                file.write(f"n{node} {'' if node % 1000 else 'Tbarrier=bollard '}x{x} y{y}\n")
             for way, nodes in enumerate((ways + 1).tolist()):
-                file.write(f"w{way + 1} Thighway={classes[way]} Nn{',n'.join(map(str, nodes))}\n")
+                file.write(f"w{way + 1} Thighway={classes[way]},name=R{way // 5} Nn{',n'.join(map(str, nodes))}\n")
+            for way in range(1, len(ways), 20):
+                members = f"w{way}@from,n{ways[way, 0] + 1}@via,w{way + 1}@to"
+                file.write(f"r{way} Ttype=restriction,restriction=only_straight_on M{members}\n")
         with osmium.SimpleWriter(str(path)) as writer:
             osmium.apply(str(text), writer)
         text.unlink()

@@ -104,6 +104,25 @@ def test_a_barrier_stops_some_modes_and_leaves_the_street_on_both_sides(tmp_path
     assert roads.for_mode("motor").length_m.sum() == pytest.approx(roads.length_m.sum())
 
 
+@pytest.mark.parametrize(
+    ("way", "node", "passing"),
+    [
+        ({"access": "private"}, {}, set()),
+        ({"motor_vehicle": "destination"}, {}, {"cycle", "walk"}),
+        ({}, {"barrier": "gate", "access": "private", "foot": "yes"}, {"walk"}),
+        ({"access": "private", "vehicle": "permissive"}, {}, {"motor", "cycle"}),
+    ],
+)
+def test_a_private_road_can_be_reached_and_is_a_short_cut_only_if_there_is_no_other_way(tmp_path, way, node, passing):
+    nodes = {1: (0, 0), 2: (1, 0, node), 3: (3, 0), 4: (1, 3), 5: (0, -1), 6: (3, -1)}
+    ways = {1: ([1, 2, 3], STREET | way), 2: ([1, 5], STREET), 3: ([3, 6], STREET)}
+    alone = from_osm(tmp_path, nodes, ways)
+    assert all(passed(alone.for_mode(mode), (0, -1), (3, -1)) for mode in MODES)
+    roads = from_osm(tmp_path, nodes, ways | {4: ([1, 4, 3], STREET)})
+    assert {mode for mode in MODES if (1, 3) not in passed(roads.for_mode(mode), (0, -1), (3, -1))} == passing
+    assert set(roads.for_mode("motor").part) == {0}
+
+
 # From 1 eastwards, streets turn north at 2 and 3, and a long way round leads from 4 to their far ends.
 NODES = {
     1: (0, 0),

@@ -65,7 +65,7 @@ def test_access_tags_close_a_road_unless_a_more_specific_one_opens_it():
     roads = read_roads(
         drawn(*lines, id=list("abc"), access=["no", "no", "private"], motorcar=[None, "yes", None])
     ).for_mode("motor")
-    assert sorted(roads.source_ids(np.arange(len(roads)))[0].split(";")) == ["b", "c"]
+    assert sorted(roads.source_names) == ["b", "c"]
 
 
 def test_a_bridge_is_no_junction_and_pieces_are_reported(caplog):

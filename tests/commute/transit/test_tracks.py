@@ -110,3 +110,9 @@ def test_geofabriks_layers_and_bus_lines_in_a_map_file(tmp_path):
     assert hops(network(tmp_path, drawn(*lines, mode=["Tram", "Bus"]), points)) == ["rail AB", "rail BC"]
     points["fclass"] = ["railway_station", "bus_stop", "railway_halt", "railway_station"]
     assert hops(network(tmp_path, drawn(*lines, fclass=["subway", "miniature"]), points)) == ["subway AC"]
+
+
+def test_a_line_drawn_in_an_editor(tmp_path):
+    ways = WAYS | {-1: ([-1, -2], {"railway": "monorail"})}
+    (path := tmp_path / "a.osm").write_text(osm_text(NODES | {-1: (0, 3, stop("E")), -2: (1, 3, stop("F"))}, ways))
+    assert "monorail EF" in hops(read_transit(path))
