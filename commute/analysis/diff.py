@@ -55,7 +55,7 @@ class Difference:
         """Return a few sentences, one to a line, with the clear changes first."""
         runs, clear = (self.before.run, self.after.run), self.flows["clear"]
         change, km = self.flows["change_at_least"], self.flows["length_m"] / 1e3
-        people = [f"{run['people_routed'] or 'few'} ({when})" for run, when in zip(runs, self.periods, strict=True)]
+        people = [f"{run['people_routed']:,}" if run["people_routed"] else "few" for run in runs]
         found = (
             f"Clear changes: {km[clear & (change > 0)].sum():,.1f} km of road gained people and "
             f"{km[clear & (change < 0)].sum():,.1f} km lost some, of {km.sum():,.1f} km shown in either period."
@@ -66,7 +66,7 @@ class Difference:
             found if clear.any() else f"No clear change on the {km.sum():,.1f} km of road shown in either period.",
             f"{pairs}{hops} changed clearly.",
             "A change is clear if it exceeds its uncertainty, which chance does on up to one road in twenty.",
-            f"People routed: {people[0]} and {people[1]}. Counts are not scaled, but clear changes allow for that.",
+            f"People routed: {people[0]} before, {people[1]} after. Clear changes allow for any difference.",
         ]
         if unsure_km := km[clear & self.flows["ambiguous"]].sum():
             lines.append(

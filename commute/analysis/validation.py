@@ -15,6 +15,7 @@ from commute.features import FeatureSource, Wanted, name_of
 from commute.results import kinds
 from commute.results.folder import Folder, Results, load_results
 from commute.results.options import TRIPS
+from commute.results.parallel_roads import headings
 from commute.results.user_tables import as_amounts, read_user_table
 from commute.roads.network import Roads
 from hierembed.io.errors import InputError
@@ -111,8 +112,8 @@ def validate(results: Folder | Results, counts: FeatureSource, trip: str = "both
     table = table.reindex(columns=[*COLUMNS, "geometry"])
     unit, finder = "trips" if results.run["population"] else "people", _Finder(roads)
     flows = _Flows(results, TRIPS if trip == "both" else (trip,), unit)
-    hours, headings = _hours(table["hour"], name), _headings(table["direction"], name)
-    found = [finder.cross_sections(site, heading) for site, heading in zip(table.itertuples(), headings, strict=True)]
+    hours, wanted = _hours(table["hour"], name), _headings(table["direction"], name)
+    found = [finder.cross_sections(site, heading) for site, heading in zip(table.itertuples(), wanted, strict=True)]
     modelled = np.array([flows.through(sections, hour) for sections, hour in zip(found, hours, strict=True)])
     count, on_road = as_amounts(table["count"], name), np.array([bool(sections) for sections in found])
     status = np.select([np.isnan(count), ~on_road, np.isnan(modelled)], ["no count", "no road", "hidden"], "compared")
@@ -226,16 +227,13 @@ class _Finder:
         """Return the nearest edge with this heading or, with none, the nearest edge and its opposite."""
         segments = segments[np.argsort(shapely.distance(self._lines[segments], point), kind="stable")]
         lines, both = self._lines[segments], self._roads.edges.of_segment[segments]
-        at = shapely.line_locate_point(lines, point)
-        behind, ahead = (shapely.line_interpolate_point(lines, np.maximum(at + step_m, 0)) for step_m in (-5, 5))
-        along = shapely.get_coordinates(ahead) - shapely.get_coordinates(behind)
-        along /= np.maximum(np.linalg.norm(along, axis=1, keepdims=True), 1e-9)
+        along = headings(lines, shapely.line_locate_point(lines, point))
         legal = both >= 0
         legal[legal] = self._roads.allowed("motor")[both[legal]] | ~np.isin(segments, self._driven)[legal.nonzero()[0]]
-        edges, headings = both[legal], np.stack([along, -along], axis=1)[legal]
+        edges, ways = both[legal], np.stack([along, -along], axis=1)[legal]
         if not np.isnan(heading).any():
-            return np.asarray(edges[headings @ heading > SAME_HEADING][:1])
+            return np.asarray(edges[ways @ heading > SAME_HEADING][:1])
         if not len(edges):
             return np.asarray(edges)
         kind = self._roads.road_class[self._roads.edges.segment[edges]]
-        return np.append(edges[:1], edges[(headings @ headings[0] < OPPOSITE_HEADING) & (kind == kind[0])][:1])
+        return np.append(edges[:1], edges[(ways @ ways[0] < OPPOSITE_HEADING) & (kind == kind[0])][:1])

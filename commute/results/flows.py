@@ -12,6 +12,7 @@ from commute.options import MIN_PEOPLE
 from commute.recovery.tables import Recovery
 from commute.results.folder import Results
 from commute.results.options import TRIPS, PublishOptions
+from commute.results.parallel_roads import has_parallel
 from commute.results.privacy import how_much_hidden
 from commute.results.tally import Tally, Travellers
 from commute.roads.network import Roads
@@ -135,6 +136,7 @@ class RoadCounter:
                 "highway": pd.array(roads.class_names, "string")[roads.road_class[segment]],
             }
         ).join(counts.reset_index(drop=True))
-        ambiguous = self._beside[edges] > AMBIGUOUS * self._routed[edges]
+        # The model leans to the faster of two parallel roads, so its own doubt is not enough to find them.
+        ambiguous = has_parallel(roads, edges) | (self._beside[edges] > AMBIGUOUS * self._routed[edges])
         described.insert(described.columns.get_loc("uncertainty") + 1, "ambiguous", ambiguous)
         return gpd.GeoDataFrame(described, geometry=roads.lonlat_lines(roads.segment_lines(segment, forward)), crs=4326)

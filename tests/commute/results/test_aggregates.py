@@ -105,3 +105,10 @@ def test_a_shapefile_of_zones_that_is_cut_short_is_refused(tmp_path):
     path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(InputError, match="cut short"):
         read_zones(path)
+
+
+def test_a_road_with_another_just_beside_it_is_ambiguous_however_sure_the_model_is(town):
+    roads = town.roads(extra=[[(2, 1), (2.1, 1.02), (2.9, 1.02), (3, 1)]])
+    flows = count_flows(town.recovery((20, [(x, 1) for x in range(6)], 8), roads=roads))
+    middles = shapely.get_coordinates(shapely.centroid(flows.geometry.to_numpy()))
+    assert middles[flows["ambiguous"], 0] == pytest.approx(town.lonlat([(2.5, 1)])[:, 0])

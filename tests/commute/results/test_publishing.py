@@ -36,6 +36,7 @@ def results(town, tmp_path, monkeypatch):
     idle = recovery.people[40:].assign(status="home_equals_work", user_id=[f"z{n:02d}" for n in range(20)])
     rides = pd.DataFrame({"route": np.arange(40, 60).repeat(2), "hop": [0, 1] * 20, "hour": 7.2})
     recovery = replace(recovery, people=pd.concat([people, idle], ignore_index=True), rides=rides)
+    recovery = replace(recovery, route_edges=recovery.route_edges.assign(leg=0))
     return save_results(recovery, tmp_path / "run")
 
 

@@ -1,0 +1,42 @@
+"""Which roads have another beside them that cell-tower records cannot tell from them, as a viaduct has a street."""
+
+import numpy as np
+import shapely
+
+from commute.arrays import Array, Flags, Floats, Ints
+from commute.roads.network import Roads
+
+BESIDE_M = 50.0  # far less than the distance from a phone to its tower
+SAME_HEADING = np.cos(np.radians(20))
+LOOKED_AT = (0.1, 0.3, 0.5, 0.7, 0.9)  # shares of a road's length
+NO_THROUGH_ROADS = ("service", "track", "living_street")
+_HEADING_M = 5.0  # a heading is measured between points this far behind and ahead
+
+
+def has_parallel(roads: Roads, edges: Ints) -> Flags:
+    """Say for each edge whether another road for cars runs the same way within 50 m of most of its length."""
+    motor = roads.open_to("motor")
+    through = np.flatnonzero(motor.any(axis=1) & ~np.isin(roads.class_names, NO_THROUGH_ROADS)[roads.road_class])
+    segment, others = roads.edges.segment[edges], roads.segment_lines(through)
+    lines = roads.segment_lines(segment, roads.edges.forward[edges]).repeat(len(LOOKED_AT))
+    along_m = np.outer(roads.length_m[segment], LOOKED_AT).ravel()
+    points = shapely.line_interpolate_point(lines, along_m)
+    point, other = shapely.STRtree(others).query(points, predicate="dwithin", distance=BESIDE_M)
+    at_m = shapely.line_locate_point(others[other], points[point])
+    # A road's own continuation is near too, but its nearest point is its end.
+    abreast = (at_m > 0) & (at_m < roads.length_m[through[other]] - 0.01)
+    abreast &= through[other] != segment[point // len(LOOKED_AT)]
+    point, other, at_m = point[abreast], other[abreast], at_m[abreast]
+    cosine = (headings(lines[point], along_m[point]) * headings(others[other], at_m)).sum(axis=1)
+    same_way = (np.column_stack([cosine, -cosine]) > SAME_HEADING) & motor[through[other]]
+    beside = np.bincount(point, same_way.any(axis=1), len(points)).reshape(-1, len(LOOKED_AT)) > 0
+    return np.asarray((beside.mean(axis=1) > 0.5) & roads.allowed("motor")[edges])
+
+
+def headings(lines: Array, along_m: Floats) -> Floats:
+    """Return the (n, 2) unit vector of each line at this distance along it."""
+    behind, ahead = (
+        shapely.get_coordinates(shapely.line_interpolate_point(lines, np.maximum(along_m + step_m, 0)))
+        for step_m in (-_HEADING_M, _HEADING_M)
+    )
+    return np.asarray((ahead - behind) / np.maximum(np.linalg.norm(ahead - behind, axis=1, keepdims=True), 1e-9))
