@@ -80,6 +80,8 @@ def base_layers(base: gpd.GeoDataFrame) -> list[AnyLayer]:
 def names_near(base: gpd.GeoDataFrame, lon: NDArray[np.float64], lat: NDArray[np.float64]) -> pd.Series:
     """For each point, the nearest named point or road and the smallest named area around it; empty if there is none."""
     named = base[base.name != ""]
+    if named.empty:
+        return pd.Series("", range(len(lon)), str)
     named = named.iloc[np.argsort(shapely.area(named.geometry.to_numpy()), kind="stable")]
     is_area = shapely.get_dimensions(named.geometry.to_numpy()) == 2
     points, parts = shapely.points(lon, lat), []
@@ -119,7 +121,8 @@ def _tidy(layer: gpd.GeoDataFrame, bounds: Bounds) -> gpd.GeoDataFrame:
     near = np.flatnonzero(shapely.intersects(shapely.envelope(geometry), shapely.box(*bounds)))
     parts, row = shapely.get_parts(geometry[near], return_index=True)
     table = layer.iloc[near[row]].rename(columns=lambda column: str(column).lower()).reset_index(drop=True)
-    text = {"name": _first_filled(table, _NAME_COLUMNS), "kind": _first_filled(table, _CLASS_COLUMNS).str.lower()}
+    text = {"name": _first_filled(table, _NAME_COLUMNS), "kind": _first_filled(table, _CLASS_COLUMNS)}
+    text["kind"] = text["kind"].str.lower().str.replace("_", " ")
     return gpd.GeoDataFrame(text, geometry=parts, crs=4326).assign(from_osm=table.columns.isin(_OSM_COLUMNS).any())
 
 

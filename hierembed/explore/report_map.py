@@ -14,7 +14,7 @@ from hierembed.land_use.figures import class_colours
 from hierembed.land_use.saved import SavedStudy
 from hierembed.land_use.visit_profiles import HOURS_PER_DAY, SLOT_H, weekday_and_weekend
 from hierembed.maps import style
-from hierembed.maps.layers import Paint, Shapes, Swatch, by_amount, by_category
+from hierembed.maps.layers import Paint, Shapes, Swatch, are_boxes, by_amount, by_category
 from hierembed.places.atlas import Atlas
 
 CONTROL = "Colour"
@@ -48,6 +48,7 @@ def area_layers(areas: Areas, paints: dict[str, Paint], names: pd.Series) -> lis
         Shapes(
             areas.outlines[rows],
             {(view,): replace(paint, codes=np.asarray(paint.codes)[rows]) for view, paint in paints.items()},
+            edge="" if are_boxes(areas.outlines[rows]) else "#ffffff",
             controls=[CONTROL],
             name=name,
             visible=bool(rows.all() or not (rows & is_region & is_wide).any()),
@@ -83,12 +84,13 @@ def _cluster_paint(areas: Areas, atlas: Atlas) -> Paint:
     """Each cluster is named by the time of the week at which its share of visits most exceeds that of all areas."""
     visits = pd.DataFrame(weekday_and_weekend(areas.members @ atlas.hours, SLOT_H)).groupby(areas.table.cluster).sum()
     excess = visits.div(visits.sum(axis=1).clip(lower=1), axis=0) - visits.sum() / max(visits.sum().sum(), 1)
-    names = {}
+    names = []
     for cluster, slots in excess.iterrows():
         is_weekend, hour = divmod(SLOT_H * int(slots.argmax()), HOURS_PER_DAY)
-        names[cluster] = f"{cluster} · {'Sat–Sun' if is_weekend else 'Mon–Fri'} {hour}–{hour + SLOT_H}h"
-    paint = by_category("Cluster", areas.table.cluster.map(names), style.colours_for(names.values()))
-    return replace(paint, note="Groups of like embeddings, each with the time at which it is unusually busy.")
+        names.append(f"{cluster} · {'Sat–Sun' if is_weekend else 'Mon–Fri'} {hour}–{hour + SLOT_H}h")
+    swatches = [Swatch(*look) for look in style.colours_for(names).items()]
+    note = "Groups of like embeddings, each with the time at which it is unusually busy."
+    return Paint("Cluster", swatches, (areas.table.cluster - 1).to_numpy(np.uint16), note=note)
 
 
 def _embedding_paint(points: NDArray[np.float32]) -> Paint:
