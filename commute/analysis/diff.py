@@ -14,12 +14,15 @@ from commute.analysis.pairing import paired_flows
 from commute.results import kinds
 from commute.results.folder import STATE, Folder, Results, load_results
 from commute.results.matrix import count_zones
-from commute.results.privacy import ROUND_TO, uncertainty
+from commute.results.privacy import ROUND_TO, STANDARD_ERRORS, uncertainty
 from hierembed.io.errors import InputError
 from hierembed.io.geojson import write_geojson
 from hierembed.io.outputs import atomic_folder, write_json, write_table
 
 FORMAT_VERSION = 2
+LEAST_STRETCHES, LEAST_LENGTH_M = 100, 20_000  # shown in both periods, for the noise to be measured from them
+NOISE_MARGIN = 2.0  # the measured variance is doubled, since errors have long tails
+LEAST_NOISE = 0.2  # as a share of the variance of independent counts
 SAME_ZONE = 0.01  # two polygons of one name are the same zone if they differ by less than this share of its area
 
 
@@ -115,9 +118,9 @@ def diff_results(before: Folder | Results, after: Folder | Results) -> Differenc
     hop = ["line", "from_station", "to_station"]
     lines = pd.concat([after.rail_flows, before.rail_flows])[[*hop, "geometry"]].drop_duplicates(hop)
     rail = lines.merge(_side_by_side(before.rail_flows, after.rail_flows, hop), on=hop)
-    flows, matrix, rail = (
-        _with_change(table, before.run, after.run) for table in (paired_flows(before.flows, after.flows), matrix, rail)
-    )
+    flows = paired_flows(before.flows, after.flows)
+    flows = _with_change(flows, before.run, after.run, _share_of_noise(flows))
+    matrix, rail = (_with_change(table, before.run, after.run) for table in (matrix, rail))
     return Difference(flows, matrix, before, after, rail)
 
 
@@ -156,14 +159,29 @@ def _same_polygons(before: Results, after: Results) -> bool:
     return bool((apart <= SAME_ZONE * shapely.area(shared)).all() and (all(names) or not renamed))
 
 
-def _with_change(table: pd.DataFrame, run_before: dict[str, Any], run_after: dict[str, Any]) -> pd.DataFrame:
+def _share_of_noise(flows: pd.DataFrame) -> float:
+    """Return how much of the variance of independent counts to allow for on roads.
+
+    The uncertainties of two counts add up if the periods have different people. With the same people they differ far
+    less, and that shows in the flows themselves. Real changes only make the estimate more cautious.
+    """
+    before, after, length_m = flows[["before", "after", "length_m"]].dropna().to_numpy(float).T
+    if len(before) < LEAST_STRETCHES or length_m.sum() < LEAST_LENGTH_M:
+        return 1.0
+    squared_errors = np.minimum((after - before) ** 2 / (after + before), STANDARD_ERRORS**2)
+    return float(np.clip(NOISE_MARGIN * np.average(squared_errors, weights=length_m), LEAST_NOISE, 1))
+
+
+def _with_change(
+    table: pd.DataFrame, run_before: dict[str, Any], run_after: dict[str, Any], share_of_noise: float = 1.0
+) -> pd.DataFrame:
     before, after = table["before"].astype("Int64"), table["after"].astype("Int64")
     old, new = _nearest_possible(before, after, run_before), _nearest_possible(after, before, run_after)
-    least, noise = new - old, np.ceil(np.hypot(uncertainty(old), uncertainty(new))).astype(int)
+    old_noise, new_noise = uncertainty(share_of_noise * old), uncertainty(share_of_noise * new)
+    least, noise = new - old, np.hypot(old_noise, new_noise).astype(int)
     people = run_before["people_routed"], run_after["people_routed"]
     growth = people[1] / people[0] if all(people) and not run_after["link"] else 1.0
-    beyond_growth = (new - growth * old) * np.sign(least) > np.hypot(growth * uncertainty(old), uncertainty(new))
-    clear = (np.abs(least) > noise) & beyond_growth
+    clear = (np.abs(least) > noise) & ((new - growth * old) * np.sign(least) > np.hypot(growth * old_noise, new_noise))
     table = table.assign(before=before, after=after, change=after - before, change_at_least=least)
     order = np.lexsort((-np.abs(least), ~clear))
     return table.assign(uncertainty=noise, clear=clear).iloc[order].reset_index(drop=True)

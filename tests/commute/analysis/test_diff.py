@@ -1,11 +1,13 @@
 """Comparing two periods."""
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
 import pytest
 import shapely
 
-from commute import diff_results, publish, read_roads, save_results
+from commute import diff_results, load_results, publish, read_roads, save_results
+from commute.results.privacy import published
 from hierembed.io.errors import InputError
 
 
@@ -74,3 +76,19 @@ def test_zones_must_be_the_same_unless_both_sizes_were_chosen(town, tmp_path):
     for zones in (wards("a", 141), wards("b", 140), None):
         with pytest.raises(InputError, match="different zones"):
             diff_results(first, publish(spread, tmp_path / "other", zones))
+
+
+@pytest.mark.parametrize("same_people", [True, False])
+def test_few_unchanged_roads_are_clear_and_the_same_people_show_a_smaller_change(town, tmp_path, same_people):
+    rng = np.random.default_rng(0)
+    before, after = save_results(town.recovery((20, town.along(0), 8)), tmp_path), load_results(tmp_path)
+    usual = np.append(100, rng.uniform(30, 300, 999))
+    steady = rng.poisson(0.9 * usual) * same_people
+    lines = shapely.linestrings([town.lonlat([(0, y / 50), (1, y / 50)]) for y in range(len(usual))])
+    for results, on_first in ((before, 100), (after, 80)):
+        people = np.append(on_first, (steady + rng.poisson(usual * (1 - 0.9 * same_people)))[1:])
+        table = {"source_ids": range(len(usual)), "name": "", "highway": "", "ambiguous": False}
+        vars(results)["flows"] = gpd.GeoDataFrame(table | {"people": published(people, 1)}, geometry=lines, crs=4326)
+    clear = diff_results(before, after).flows.set_index("source_ids")["clear"]
+    assert clear.mean() <= 0.05
+    assert clear[0] == same_people
