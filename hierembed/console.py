@@ -1,5 +1,6 @@
 """What the two command-line tools share: one-line errors and the reading and sharding options."""
 
+import atexit
 import errno
 import functools
 import gc
@@ -26,7 +27,8 @@ class CommandGroup(click.Group):
         self.context_settings = defaults | dict(self.context_settings)
 
     def __call__(self, *args: Any, **settings: Any) -> Any:
-        """Run as a program. Full garbage collections during imports would add a tenth to a short run."""
+        """Run as a program. Full garbage collections, during imports and at exit, would add a fifth to a short run."""
+        atexit.register(gc.freeze)
         gc.set_threshold(*gc.get_threshold()[:2], 1_000)
         return super().__call__(*args, **settings)
 

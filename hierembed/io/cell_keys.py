@@ -70,7 +70,8 @@ def as_one_text(keys: Keys, parts: list[str]) -> pa.Array:
 def share_found(records: Keys, towers: Keys) -> float:
     """The share of the records' keys that the towers have, judged by the parts that both tables have."""
     parts = shared_parts(records, towers)
-    found = flags(pc.is_in(as_one_text(records, parts), as_one_text(towers, parts)))
+    wanted, known = as_one_text(records, parts), as_one_text(towers, parts)
+    found = flags(pc.is_in(wanted, known.filter(pc.is_in(known, wanted))))  # a country's towers are slow to index
     return float(found.mean()) if len(found) else 1.0
 
 

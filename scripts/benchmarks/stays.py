@@ -3,6 +3,7 @@
     python scripts/benchmarks/stays.py --data DIR [--peer-python PYTHON] [--fixes 4000000]
 
 The input is DIR/gps/geolife_sample.csv.gz, repeated under new user ids. PYTHON must have trackintel and pyarrow.
+Both tools get all the cores that this process may use; start it with `taskset -c 0` to compare them on one.
 """
 
 import os
@@ -15,6 +16,7 @@ import pandas as pd
 from timing import measure, parser_of
 
 from hierembed.io.coordinates import distance_m
+from hierembed.parallel.workers import local_cores
 
 PEER = """
 import sys, trackintel
@@ -47,7 +49,7 @@ def main() -> None:
     parser = parser_of(__doc__)
     parser.add_argument("--data", type=Path, required=True, help="folder that holds gps/geolife_sample.csv.gz")
     parser.add_argument("--peer-python", default=sys.executable, help="a Python that has trackintel")
-    parser.add_argument("--peer-jobs", type=int, default=1, help="trackintel's n_jobs (its default is 1)")
+    parser.add_argument("--peer-jobs", type=int, default=local_cores(), help="trackintel's n_jobs")
     parser.add_argument("--fixes", type=int, default=4_000_000)
     args = parser.parse_args()
     if not (sample := args.data / "gps/geolife_sample.csv.gz").exists():
@@ -55,7 +57,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_fixes(sample, args.fixes, folder / "gps.csv")
-        print(f"{args.fixes:,} fixes, {os.cpu_count()} cores")
+        print(f"{args.fixes:,} fixes, {local_cores()} cores")
         peer = measure(args.peer_python, "-c", PEER, folder / "gps.csv", folder / "peer.parquet", args.peer_jobs)
         print(f"{peer}  trackintel")
         os.environ["NUMBA_CACHE_DIR"] = str(folder / "compiled")
