@@ -10,7 +10,12 @@ from .io.options import ShardOptions as ShardOptions
 from .land_use.files import save_study as save_study
 from .land_use.options import LandUseOptions as LandUseOptions
 from .land_use.study import study_land_use as study_land_use
+from .models.head import Head as Head
+from .models.head import SoftmaxHead as SoftmaxHead
 from .places.atlas import Atlas as Atlas
+from .places.scheme import Located as Located
+from .places.scheme import Places as Places
+from .places.scheme import Scheme as Scheme
 from .simulation.city import simulate_city as simulate_city
 from .stays.detection import detect_stays as detect_stays
 from .stays.options import StayOptions as StayOptions

@@ -1,75 +1,164 @@
-"""The Python interface to training and prediction."""
+"""The Python interface to training, prediction and evaluation."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
-from hierembed.data.sequences import TEST, Sequences, split_visits
+from hierembed.data.questions import Indices
+from hierembed.data.sequences import TEST
 from hierembed.data.tokens import Tokens
 from hierembed.data.visits import load_visits
+from hierembed.io import output_kinds
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
 from hierembed.io.options import ReadOptions
 from hierembed.io.outputs import atomic_folder
-from hierembed.io.sources import Source
+from hierembed.io.readers import read_times
+from hierembed.io.schemas import VISITS
+from hierembed.io.sources import Input, Source
 from hierembed.models.method import Method
+from hierembed.models.prediction import predict_next
 from hierembed.models.run import Run
 from hierembed.places.atlas import Atlas
+from hierembed.training.settings import Settings
 
-_MOST_EPOCHS = 40
+if TYPE_CHECKING:
+    from hierembed.evaluation.next_place import Answers
+
+PartChoice = str | type | Mapping[str, Any] | None
 _MOST_PREDICTIONS = 200_000_000
 
 
 class PlaceEmbedder:
-    """Learns embeddings of 125 m places from visits, and predicts where people go next.
+    """Learns embeddings of places from visits, and predicts where people go.
+
+    It composes the same YAML files as `hierembed train`, and an argument that is left out keeps its default there. A
+    *part* is given as the name of such a file (`"gru"`), as a class, as a dict with a `_target_` and that class's
+    arguments, or as a dict with a file's `name` and the settings to change (`{"name": "h3", "resolution": 9}`).
+
+    Visits and histories are a data frame, a file, a folder or a glob, of visits or of raw GPS.
 
     Args:
         method: `hierplus`, or one of the paper's: `hier`, `hier1km`, `hier10km`, `nonhier`.
         seed: With a fixed number of CPU threads, one seed gives one result. It has no bearing on the split.
         timezone: The local zone. Needed for UTC, offset and epoch times, and kept with the model.
-        split: `time` or `sequence`, for visits with no `split` column.
+        split: `time`, `sequence` or `date`, for visits with no `split` column.
         max_epochs: Training stops sooner once the validation loss has stalled.
-        trainer: Arguments for Lightning's Trainer.
+        trainer: Arguments for Lightning's Trainer, such as `callbacks` and `logger`, as objects or as parts.
+        encoder: A part: `lstm`, `gru`, `transformer` or your own.
+        head: A part. By default it is the method's.
+        optimizer: A part: `adam`, `adamw` or any of PyTorch's.
+        scheduler: A part: `exponential`, `cosine`, `none` or any of PyTorch's.
+        places: A part: `mesh`, `h3`, `venue`, `zones` or your own.
+        experiment: `paper`, `untrained`, `next_venue` or `forecast`.
+        protocol: Changes to the settings under `protocol` in conf/config.yaml.
+        features: Columns of the visits, or files of points or polygons, that describe places.
+        init_from: A run whose weights to start from.
+        trust_code: Whether that run may import parts from outside this package.
+        config_dir: A folder with your own YAML files.
         settings: Changes to the method, such as `levels=[(1000, 32)]` or `learning_rate=0.001`.
 
-    Visits and histories are a data frame, a file, a folder or a glob, of visits or of raw GPS. `ledger` accounts for
-    the rows that were read last.
+    Attributes:
+        ledger: The account of the rows that were read last.
+
+    Raises:
+        InputError: A setting is unknown, or has a wrong type or range.
     """
 
     def __init__(
         self,
-        method: str = "hierplus",
+        method: str | None = None,
         *,
-        seed: int = 0,
+        seed: int | None = None,
         timezone: str | None = None,
-        split: str = "time",
-        max_epochs: int = _MOST_EPOCHS,
+        split: str | None = None,
+        max_epochs: int | None = None,
         trainer: Mapping[str, Any] | None = None,
+        encoder: PartChoice = None,
+        head: PartChoice = None,
+        optimizer: PartChoice = None,
+        scheduler: PartChoice = None,
+        places: PartChoice = None,
+        experiment: str | None = None,
+        protocol: Mapping[str, Any] | None = None,
+        features: Sequence[str | Path] | None = None,
+        init_from: str | Path | None = None,
+        trust_code: bool | None = None,
+        config_dir: str | Path | None = None,
         **settings: Any,
     ) -> None:
-        self.method, self.seed, self.timezone, self.split = Method.named(method, **settings), seed, timezone, split
-        self.trainer = {"max_epochs": max_epochs, "devices": 1, **(trainer or {})}
-        self.ledger: Ledger | None = None
+        from hierembed.config.compose import compose
+
+        groups = {"method": method, "city": "custom", "experiment": experiment, "places": places}
+        groups |= {"encoder": encoder, "head": head, "optimizer": optimizer, "scheduler": scheduler}
+        values: dict[str, Any] = {
+            "seed": seed,
+            "split": split,
+            "protocol": protocol,
+            "init_from": init_from,
+            "trust_code": trust_code,
+        }
+        values |= {"city.timezone": timezone, "city.features": features, "trainer.max_epochs": max_epochs}
+        values = {name: value for name, value in values.items() if value is not None}
+        values |= {f"method.{name}": value for name, value in settings.items()}
+        values |= {
+            f"trainer.{name}": each for name, each in (trainer or {}).items() if isinstance(each, int | float | str)
+        }
+        config = compose(groups, values, Path(config_dir) if config_dir else None)
+        config["trainer"] |= {name: each for name, each in (trainer or {}).items() if f"trainer.{name}" not in values}
+        self._settings: Settings | None = Settings.of(config)
         self._run: Run | None = None
+        self.timezone: str | None = self._settings.city.reading["timezone"]
+        self.ledger: Ledger | None = None
 
     def fit(
         self, visits: Source, options: ReadOptions | None = None, *, kind: str = "auto", simulated: bool = False
     ) -> Self:
-        """Train and score. `kind` is `visits`, `gps`, or `auto` to tell from the rows."""
-        from hierembed.training.fit import FitOptions, fit  # prediction is spared the seconds that Lightning takes
+        """Train a new model, and score it.
 
-        self.timezone = (options and options.timezone) or self.timezone
-        sequences = split_visits(self._read(visits, options, kind), self.split)
-        ledger = self.ledger.to_dict() if self.ledger else None
-        about = FitOptions(
-            self.method, self.seed, self.trainer, timezone=self.timezone, simulated=simulated, ledger=ledger
-        )
-        self._run = fit(sequences, about)
+        Args:
+            visits: What to train on.
+            options: Column names, encoding and the like, for input that needs them.
+            kind: `visits`, `gps`, or `auto` to tell from the rows.
+            simulated: Marks every output of the run as coming from made-up data.
+
+        Returns:
+            This embedder, now trained.
+
+        Raises:
+            InputError: The visits cannot be used, or training diverged.
+        """
+        from hierembed.training.dataset import Dataset
+        from hierembed.training.main import train  # prediction is spared the seconds that Lightning takes
+
+        options = options or ReadOptions()
+        self.timezone = options.timezone or self.timezone
+        dataset = Dataset.read(visits, self.settings, replace(options, timezone=self.timezone), kind, simulated)
+        self.ledger, self._run = dataset.ledger, train(self.settings, dataset)
         return self
+
+    @property
+    def settings(self) -> Settings:
+        """What `fit` trains with. For a loaded run, its stored model and protocol among today's defaults."""
+        if self._settings is None:
+            model = self._fitted.model
+            stored = {
+                **dict(model.config),
+                **model.trained_with,
+                "protocol": model.protocol,
+                "seed": self.metrics["seed"],
+            }
+            self._settings = PlaceEmbedder().settings.model_copy(update=stored | {"scheme": model.vocabulary.scheme})
+        return self._settings
+
+    @property
+    def method(self) -> Method:
+        """The method's settings."""
+        return self._run.model.method if self._run else self.settings.method
 
     @property
     def atlas(self) -> Atlas:
@@ -87,62 +176,147 @@ class PlaceEmbedder:
         return self._fitted.metrics
 
     def transform(self, points: pd.DataFrame) -> pd.DataFrame:
-        """`place_id, lon, lat, level, embedding` for each row of `lon, lat`, or of a GeoDataFrame of points.
+        """Give a vector for each point, as `Atlas.transform` does.
 
-        An unseen place gets the mean vector of the smallest region around it that holds a known one; `level` says
-        which: `125m`, `1km`, `10km`, `80km` or `all`.
+        Args:
+            points: Rows of `lon, lat`, or a GeoDataFrame. For venues, a `place_id` column is used if there is one.
+
+        Returns:
+            `place_id, lon, lat, level, embedding`, with the index of `points`.
+
+        Raises:
+            InputError: A position is missing or out of range.
         """
-        return self.atlas.transform(*_degrees_of(points)).set_index(points.index)
+        columns = {
+            name: points[name].astype(str).to_numpy() for name in self.atlas.vocabulary.scheme.columns if name in points
+        }
+        lon, lat = _degrees_of(points)
+        return self.atlas.transform(lon.to_numpy(), lat.to_numpy(), **columns).set_index(points.index)
 
     def similar(self, lon: float, lat: float, k: int = 10) -> pd.DataFrame:
-        """The `k` places most like the one at a point."""
+        """List the `k` places most like the one at a point, as `similar_places` does."""
         from hierembed.explore.similar import similar_places
 
         return similar_places(self.atlas, lon, lat, k)
 
     def predict_next(
-        self, histories: Source, k: int = 10, options: ReadOptions | None = None, *, kind: str = "auto"
+        self,
+        histories: Source,
+        k: int = 10,
+        options: ReadOptions | None = None,
+        *,
+        kind: str | None = None,
+        at: Source | None = None,
     ) -> pd.DataFrame:
-        """`user_id, rank, place_id, lon, lat, probability` of each person's `k` likeliest next places.
+        """List each person's likeliest next places. They depend on the model and on that person's history alone.
 
-        A person's rows depend on the model and on that person's history, and on nothing else.
+        Args:
+            histories: The visits so far.
+            k: How many places to list for each person.
+            options: How to read them. The zones, datum and coordinate system are those of training unless given.
+            kind: `visits`, `gps` or `auto`. By default the rows are of the kind that training read.
+            at: `user_id, timestamp` of each person's next visit, for a model trained with `time_given`.
+
+        Returns:
+            `user_id, rank, place_id, lon, lat, probability`.
+
+        Raises:
+            InputError: The input cannot be used, or the result would have over 200 million rows.
         """
         model = self._fitted.model
         if k < 1:
             raise InputError(f"k must be 1 or more, not {k}")
+        if model.method.horizon_days is not None and at is None:
+            raise InputError("this run forecasts where people are at given times; use `forecast`, or add --at")
         visits = self._read(histories, options, kind)
         if min(k, len(model.visits)) * len(visits.user_id.cat.categories) > _MOST_PREDICTIONS:
             raise InputError(f"people times k is over {_MOST_PREDICTIONS:,} rows; lower k or split the histories")
-        return model.predict_next(visits, k)
+        return predict_next(
+            model, visits, k, None if at is None else read_times(at, self._options_for_times(options))[0]
+        )
 
     def evaluate(
-        self, visits: Source | None = None, options: ReadOptions | None = None, *, kind: str = "auto"
+        self,
+        visits: Source | None = None,
+        options: ReadOptions | None = None,
+        *,
+        kind: str | None = None,
+        as_trained: bool = False,
     ) -> dict[str, Any]:
-        """Loss and accuracies beside the baselines'; with no `visits`, those of training.
+        """Score the model beside the baselines.
 
-        Scores the test rows if there is a `split` column with any, or else every visit that follows another.
+        Args:
+            visits: Their `test` rows are scored if they have any, and otherwise every visit that follows another.
+                With none, the scores of training are returned.
+            options: As for `predict_next`.
+            kind: As for `predict_next`.
+            as_trained: Filter and split the visits as training did, and score the test targets that this gives.
+
+        Returns:
+            The `loss`, and the scores that metrics.json holds.
+
+        Raises:
+            InputError: The input cannot be used, or holds nothing to score.
         """
-        from hierembed.evaluation.next_place import evaluate
+        from hierembed.evaluation.next_place import further_scores
 
         if visits is None:
             return self.metrics
-        model, sequences = self._fitted.model, Sequences.of(self._read(visits, options, kind))
-        steps = sequences.steps_to(TEST) if (sequences.split == TEST).any() else np.flatnonzero(sequences.position) - 1
+        answers, _ = self.answers(visits, options, kind=kind, as_trained=as_trained)
+        return answers.summary() | further_scores(answers.model, answers.tokens, answers.questions.answer - 1)
+
+    def score_visits(
+        self, visits: Source, options: ReadOptions | None = None, *, kind: str | None = None, as_trained: bool = False
+    ) -> pd.DataFrame:
+        """Score each target apart. The arguments and errors are those of `evaluate`.
+
+        Returns:
+            `user_id, timestamp, place_id, lon, lat, rank, log_probability, is_return, is_unseen`. The log probability
+            is always finite; the rank is blank where the model did not find the target.
+        """
+        answers, table = self.answers(visits, options, kind=kind, as_trained=as_trained)
+        return answers.per_visit(table)
+
+    def answers(
+        self, visits: Source, options: ReadOptions | None = None, *, kind: str | None = None, as_trained: bool = False
+    ) -> tuple["Answers", pd.DataFrame]:
+        """Put the questions of `evaluate` to the model once. Returns its answers, and the visits as they were read."""
+        from hierembed.evaluation.next_place import Answers, questions_about
+
+        model, table = self._fitted.model, self._read(visits, options, kind)
+        if as_trained:
+            tokens = Tokens.of(model.protocol.prepare(table, model.vocabulary.scheme), model.vocabulary)
+            steps = model.protocol.asked_steps(tokens.sequences, model.protocol.scored_split(tokens.sequences))
+        else:
+            tokens = model.tokens_of(table)
+            steps = _steps_to_score(tokens)
         if not len(steps):
             raise InputError("nothing to score: no visit follows another at a different place")
-        return evaluate(model, Tokens.of(sequences, model.network.vocabulary), steps)
+        return Answers.of(model, tokens, questions_about(model, tokens, steps)), table
 
     def save(self, folder: str | Path) -> None:
-        """Write a run folder, which every command reads. It holds personal data."""
-        with atomic_folder(folder) as staging:
+        """Write a run folder, which every command reads. It holds personal data, so only its owner can open it.
+
+        Raises:
+            InputError: The folder holds something else that would be displaced.
+        """
+        with atomic_folder(folder, output_kinds.RUN) as staging:
             self._fitted.save(staging)
 
     @classmethod
-    def load(cls, folder: str | Path) -> Self:
-        """Open a folder written by `save` or by the train command."""
-        run = Run.load(folder)
-        embedder = cls(seed=run.metrics["seed"], timezone=run.model.timezone)
-        embedder.method, embedder._run = run.model.network.method, run
+    def load(cls, folder: str | Path, *, trust_code: bool = False) -> Self:
+        """Open a folder written by `save` or by the train command, of this or any earlier release.
+
+        Args:
+            folder: The run.
+            trust_code: Whether to import the run's own encoder, head or scheme, if it has any. That runs their code.
+
+        Raises:
+            InputError: The run is unfinished or damaged, or needs code that is not trusted.
+        """
+        embedder = cls.__new__(cls)
+        embedder._run, embedder._settings, embedder.ledger = Run.load(folder, trust_code), None, None
+        embedder.timezone = embedder._run.model.reading["timezone"]
         return embedder
 
     @property
@@ -151,12 +325,33 @@ class PlaceEmbedder:
             raise InputError("this PlaceEmbedder is not trained; call fit, or PlaceEmbedder.load")
         return self._run
 
-    def _read(self, source: Source, options: ReadOptions | None, kind: str) -> pd.DataFrame:
-        options = options or ReadOptions()
-        visits, self.ledger = load_visits(
-            source, replace(options, timezone=options.timezone or self.timezone), kind=kind
-        )
+    def _options(self, options: ReadOptions | None) -> ReadOptions:
+        """The given options, and for those left out, the ones that training used."""
+        model, options = self._fitted.model, options or ReadOptions()
+        remembered = {name: value for name, value in model.reading.items() if name != "kind" and value}
+        remembered = {} if options.layout == "humob" else remembered  # its grid has no zone and no datum
+        filled = {name: getattr(options, name) or value for name, value in remembered.items()}
+        return replace(options, **filled, keep=(*options.keep, *model.vocabulary.scheme.columns))
+
+    def _options_for_times(self, options: ReadOptions | None) -> ReadOptions:
+        """The times are a file of their own, with no positions."""
+        options = self._options(options)
+        columns = {role: name for role, name in options.columns.items() if role in ("user_id", "timestamp")}
+        return replace(options, columns=columns, keep=())
+
+    def _read(self, source: Source, options: ReadOptions | None, kind: str | None) -> pd.DataFrame:
+        options = self._options(options)
+        if kind is None:
+            kind = self._fitted.model.reading["kind"]
+            if kind == "gps" and "finished_at" in Input.resolve(source).roles(VISITS, options):
+                kind = "visits"  # stays, already detected
+        visits, self.ledger = load_visits(source, options, kind=kind)
         return visits
+
+
+def _steps_to_score(tokens: Tokens) -> Indices:
+    sequences = tokens.sequences
+    return sequences.steps_to(TEST) if (sequences.split == TEST).any() else np.flatnonzero(sequences.position) - 1
 
 
 def _degrees_of(points: pd.DataFrame) -> tuple[pd.Series, pd.Series]:

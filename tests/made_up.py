@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import torch
 
-from hierembed.data.crowd import Crowd
-from hierembed.data.sequences import Sequences
+from hierembed import PlaceEmbedder
+from hierembed.data.questions import Questions
+from hierembed.data.sequences import TRAIN, Sequences
 from hierembed.data.tokens import Tokens
-from hierembed.models.method import Method
 from hierembed.models.trained import Model
 from hierembed.places.vocabulary import Vocabulary
 
@@ -41,12 +41,21 @@ def wanderers(seed=0, people=12, visits=30):
 
 def random_model(visits, method="hierplus", **settings):
     """A model with weights far from their careful starting values, and the tokens of its training visits."""
-    method, sequences = Method.named(method, **settings), Sequences.of(visits)
-    vocabulary = Vocabulary.of(sequences.scheme, sequences.places, method.regions_m)
-    tokens = Tokens.of(sequences, vocabulary)
+    settings = PlaceEmbedder(method, **settings).settings
+    sequences = Sequences.of(visits, settings.scheme)
+    tokens = Tokens.of(sequences, Vocabulary.of(sequences.scheme, sequences.places, settings.method.regions_m))
     torch.manual_seed(0)
-    model = Model.untrained(method, vocabulary, Crowd.of(tokens), np.bincount(tokens.place), None)
+    model = Model.untrained(settings.of_model, tokens)
     with torch.no_grad():
         for weight in model.network.parameters():
             weight += 0.05 * torch.randn_like(weight)
+    if model.method.trait_width:
+        model.network.head.set_traits(torch.randn(tokens.known_places, 20).numpy())
     return model, tokens
+
+
+def batch_of(model, tokens, steps=None, timed=False):
+    """One batch that asks for the visit after each of `steps`, by default all."""
+    steps = tokens.sequences.steps_to(TRAIN) if steps is None else steps
+    (batch,) = model.batches(tokens, Questions.next_visits(tokens.sequences, steps, timed))
+    return batch

@@ -11,4 +11,7 @@ patience: 2
 distance: true     # let distances bear on the choice
 own_places: 100    # the person's own places on the shortlist, at most
 others_places: 8   # places that others went on to, at most
+evidence_width: 32 # of the layer that weighs the evidence for each of them
+leave_person_out: true  # count a place's popularity without the person whose move is predicted
+trait_width: 0     # directions of the place vectors that prediction reads
 profile: true      # fill most of the exported vector with how the place and its surroundings are used

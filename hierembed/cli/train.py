@@ -22,7 +22,7 @@ import click
     "-cd",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     show_default="none",
-    help="A folder with your own method/, city/, experiment/ or launcher/ YAML files.",
+    help="A folder with your own YAML files, such as encoder/mine.yaml, and the modules that they name.",
 )
 @click.option("--cfg", "-c", type=click.Choice(["job", "hydra", "all"]), help="Print the settings, and do not train.")
 @click.option("--resolve", is_flag=True, help="With --cfg, fill in interpolations.")
@@ -43,26 +43,32 @@ def train(
     city.visits=FILE      visits or raw GPS: a file, folder or glob
     city.timezone=ZONE    local zone, such as Asia/Tokyo; needed for UTC, offset and epoch times
     city.labels=FILE      land-use labels to score the embeddings on; default none
-    split=time|sequence   80/10/10 within each person (default), or by whole people
+    city.features=[NAME]  columns or map files that describe places; default none
+    places=NAME           mesh (default), h3, venue (reads place_id) or zones (with places.file=FILE)
+    encoder=NAME          lstm (default), gru or transformer
+    optimizer=NAME        adam (default) or adamw
+    scheduler=NAME        exponential (default), cosine or none
+    split=NAME            80/10/10 by time within each person (default), by sequence (whole people) or by date
     seed=N                default 0
-    experiment=paper      the paper's protocol, with its land-use study
+    experiment=NAME       paper, untrained (the control), next_venue or forecast
+    init_from=RUN         start from the weights of an earlier run
+    force=true            train again even if the folder holds this very run
     trainer.NAME=VALUE    any Lightning Trainer argument; max_epochs is 40 by default
     launcher=NAME         joblib, slurm or slurm_cpu; by default runs take turns in this process
+    sweeper=optuna        search the settings with Optuna
     hydra.run.dir=RUN     the run's folder; under outputs/ by default
     hydra.sweep.dir=DIR   the sweep's folder; under multirun/ by default
 
     Repeating a command in its folder skips the runs that finished and resumes the others.
     """
-    from hierembed.models.method import CONF
+    from hierembed.config.compose import CONF
     from hierembed.training.command import entry
-    from hierembed.training.naming import key_of
 
-    trials = []
     if search is not None:
-        from hierembed.training.command.search import draw_trials
+        from hierembed.training.command.search import trial_overrides
 
-        trials = draw_trials(search_file or CONF / "wandb_sweep.yaml", search, set(map(key_of, overrides)))
-    request = entry.Request(overrides, multirun, config_dir, trials)
+        overrides = (*overrides, *trial_overrides(search_file or CONF / "wandb_sweep.yaml", search, overrides))
+    request = entry.Request(overrides, multirun, config_dir)
     if cfg:
         entry.show_config(request, cfg, resolve)
     else:

@@ -1,5 +1,8 @@
-"""The DataModule: whole batches, made on the fly and dealt out among processes."""
+"""The DataModule: whole batches, made on the fly and shared out among processes."""
 
+import multiprocessing
+import os
+import sys
 from collections.abc import Iterator
 
 import torch
@@ -7,31 +10,58 @@ from pytorch_lightning import LightningDataModule
 from pytorch_lightning.utilities import suggested_max_num_workers
 from torch.utils.data import DataLoader, Dataset, Sampler
 
-from hierembed.data.batches import Batch, Reader
-from hierembed.data.windows import Windows
+from hierembed.data.batches import Batch, ScoringBatches, TrainingBatches
 
-Ticket = tuple[int, int]  # epoch, batch
 _MOST_WORKERS = 8
 
 
-class Batches(Dataset[Batch]):
-    """Windows and the function that reads them. With a `seed`, every epoch groups them anew."""
+class VisitsDataModule(LightningDataModule):
+    """On a GPU, worker processes make batches ahead of the device. On a CPU they would only compete with it."""
 
-    def __init__(self, windows: Windows, reader: Reader, seed: int | None = None) -> None:
-        self.windows, self._reader, self._seed = windows, reader, seed
-        self._epoch = -1
+    def __init__(self, training: TrainingBatches, validation: ScoringBatches, test: ScoringBatches) -> None:
+        super().__init__()
+        self.training, self.validation, self.test = training, validation, test
 
-    def __getitem__(self, ticket: Ticket) -> Batch:
-        epoch, index = ticket
-        if self._seed is not None and epoch != self._epoch:
-            self.windows.shuffle((self._seed, epoch))
-            self._epoch = epoch
-        batch = self._reader(self.windows[index % len(self.windows)])
-        return batch | {"counted": torch.tensor(index < len(self.windows))}
+    def train_dataloader(self) -> DataLoader[Batch]:
+        return self._loader(self.training)
+
+    def val_dataloader(self) -> DataLoader[Batch]:
+        return self._loader(self.validation)
+
+    def test_dataloader(self) -> DataLoader[Batch]:
+        return self._loader(self.test)
+
+    def _loader(self, batches: TrainingBatches | ScoringBatches) -> DataLoader[Batch]:
+        trainer = self.trainer
+        assert trainer is not None
+        device = trainer.strategy.root_device
+        workers = workers_for(device, trainer.num_devices)
+        epoch = trainer.fit_loop.epoch_progress.current.ready  # on resuming, workers start before `set_epoch`
+        # Inside a joblib worker the default context is joblib's own, which a DataLoader cannot use.
+        context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+        return DataLoader(
+            _BatchDataset(batches),
+            batch_size=None,
+            sampler=BatchShare(len(batches), trainer.global_rank, trainer.world_size, epoch),
+            num_workers=workers,
+            multiprocessing_context=context if workers else None,
+            persistent_workers=workers > 0,
+            pin_memory=device.type == "cuda",
+            generator=torch.Generator(),  # leaves the global one, and so dropout, alone
+        )
 
 
-class _Dealer(Sampler[Ticket]):
-    """Every process gets equally many batches. Those dealt twice to even things out are marked as not counted."""
+def workers_for(device: torch.device, devices: int) -> int:
+    """How many processes should make batches for one of this machine's `devices`."""
+    if device.type == "cpu":
+        return 0
+    own_cores = int(os.environ.get("SLURM_CPUS_PER_TASK", 0))  # Slurm has already divided the cores among its tasks
+    has_own_task = own_cores and int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) >= devices
+    return min(_MOST_WORKERS, max(own_cores - 1, 1) if has_own_task else suggested_max_num_workers(devices))
+
+
+class BatchShare(Sampler[tuple[int, int]]):
+    """One process's share of the batches, as pairs of batch and epoch. Every process gets equally many."""
 
     def __init__(self, batches: int, rank: int, world_size: int, epoch: int = 0) -> None:
         self._indices, self._epoch = range(rank, -(-batches // world_size) * world_size, world_size), epoch
@@ -42,36 +72,17 @@ class _Dealer(Sampler[Ticket]):
     def __len__(self) -> int:
         return len(self._indices)
 
-    def __iter__(self) -> Iterator[Ticket]:
+    def __iter__(self) -> Iterator[tuple[int, int]]:
         for index in self._indices:
-            yield self._epoch, index
+            yield index, self._epoch
 
 
-class VisitsDataModule(LightningDataModule):
-    """On a GPU, worker processes make batches ahead of the device; on a CPU they would only compete with it."""
+class _BatchDataset(Dataset[Batch]):
+    """A batch that is given out twice, to even out the processes' shares, is marked as not `counted`."""
 
-    def __init__(self, training: Batches, validation: Batches) -> None:
-        super().__init__()
-        self._training, self._validation = training, validation
+    def __init__(self, batches: TrainingBatches | ScoringBatches) -> None:
+        self._batches = batches
 
-    def train_dataloader(self) -> DataLoader[Batch]:
-        return self._loader(self._training)
-
-    def val_dataloader(self) -> DataLoader[Batch]:
-        return self._loader(self._validation)
-
-    def _loader(self, batches: Batches) -> DataLoader[Batch]:
-        trainer = self.trainer
-        assert trainer is not None
-        on_gpu = trainer.strategy.root_device.type == "cuda"
-        workers = min(_MOST_WORKERS, suggested_max_num_workers(trainer.num_devices)) if on_gpu else 0
-        epoch = trainer.fit_loop.epoch_progress.current.ready  # on resuming, workers start before `set_epoch`
-        return DataLoader(
-            batches,
-            batch_size=None,
-            sampler=_Dealer(len(batches.windows), trainer.global_rank, trainer.world_size, epoch),
-            num_workers=workers,
-            persistent_workers=workers > 0,
-            pin_memory=on_gpu,
-            generator=torch.Generator(),  # leaves the global one, and so dropout, alone
-        )
+    def __getitem__(self, key: tuple[int, int]) -> Batch:
+        (index, epoch), count = key, len(self._batches)
+        return self._batches.get(index % count, epoch) | {"counted": torch.tensor(index < count)}

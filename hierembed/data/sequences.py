@@ -1,23 +1,25 @@
-"""People's visits as flat arrays, and their split into training, validation and test."""
+"""People's visits as flat arrays."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from hierembed.io.errors import InputError
-from hierembed.places.scheme import UNKNOWN, Places, Scheme
+from hierembed.places.scheme import UNKNOWN, Located, Places, Scheme
 from hierembed.places.schemes import Mesh
 
 SPLITS = ("train", "val", "test")
 TRAIN, VAL, TEST = range(3)
 BY_VISIT = ("person", "place", "local_s", "duration_s", "split", "row")  # the arrays of `Sequences`
-FEWEST_VISITS_TO_SPLIT = 5
+_STANDARD_COLUMNS = ("user_id", "started_at", "finished_at", "lon", "lat", "split")
 _EPOCH_WEEKDAY = 3  # 1 January 1970 was a Thursday
+_TIMELINE_BITS = 36  # seconds of two thousand years
 
 
 @dataclass(frozen=True)
@@ -35,28 +37,43 @@ class Sequences:
     row: NDArray[np.int32]  # in the table that the visits came from; of the first, where repeats were merged
     places: Places
     scheme: Scheme
+    columns: dict[str, pd.Categorical] = field(default_factory=dict)  # that table's further columns, by its rows
+    outside: int = 0  # how many of its rows lie in no place
 
     @classmethod
-    def of(cls, visits: pd.DataFrame, scheme: Scheme | None = None) -> "Sequences":
-        """Sort a table as `read_visits` gives it into places, on the mesh unless `scheme` is given.
+    def of(cls, visits: pd.DataFrame, scheme: Scheme | None = None, known: Places | None = None) -> "Sequences":
+        """Sort a table of visits into places. Visits that lie in no place are left out.
 
-        Without a `split` column every visit is a training visit. Visits that lie in no place are left out.
+        Args:
+            visits: As `load_visits` gives it. Without a `split` column every visit is a training visit.
+            scheme: The mesh unless given.
+            known: A trained model's places. Where ids come from the visits, any other place is then placed by each
+                person's own first visit to it, so that nobody's answer depends on other people or on later visits.
+
+        Raises:
+            InputError: No visit lies in a place.
         """
-        scheme = scheme or Mesh()
-        place, places = scheme.locate(visits)
+        scheme, person = scheme or Mesh(), visits["user_id"].cat.codes.to_numpy(np.int32)
+        located = scheme.locate(visits)
+        if not len(located.places):
+            raise InputError("no visit lies in any place; do the polygons cover the visits, or is place_id empty?")
+        place, places = _own_unseen(located, known, visits, person) if known and scheme.columns else located
         duration_s = np.full(len(visits), np.nan, np.float32)
         if "finished_at" in visits:
-            duration_s[:] = (visits.finished_at - visits.started_at).dt.total_seconds()
-        split = pd.Categorical(visits.split, SPLITS).codes if "split" in visits else np.full(len(visits), TRAIN)
+            duration_s[:] = (visits["finished_at"] - visits["started_at"]).dt.total_seconds()
+        split = pd.Categorical(visits["split"], SPLITS).codes if "split" in visits else np.full(len(visits), TRAIN)
+        further = [name for name in visits if name not in _STANDARD_COLUMNS]
         everything = cls(
-            visits.user_id.cat.codes.to_numpy(np.int32),
+            person,
             place.astype(np.int32),
-            visits.started_at.dt.tz_localize(None).to_numpy("datetime64[s]").astype(np.int64),
+            local_seconds(visits["started_at"]),
             duration_s,
             split.astype(np.int8),
             np.arange(len(visits), dtype=np.int32),
             places,
             scheme,
+            {name: pd.Categorical(visits[name]) for name in further},
+            int((place == UNKNOWN).sum()),
         )
         return everything.where(place != UNKNOWN)
 
@@ -73,10 +90,24 @@ class Sequences:
         """How many visits the same person made before each visit."""
         return (np.arange(len(self)) - np.repeat(self.starts[:-1], np.diff(self.starts))).astype(np.int32)
 
+    @cached_property
+    def timeline(self) -> NDArray[np.int64]:
+        """Each visit's time on one line that never falls, with every person long after the one before."""
+        return np.maximum.accumulate((self.person.astype(np.int64) << _TIMELINE_BITS) + self.local_s)
+
     @property
     def hour_of_week(self) -> NDArray[np.int16]:
         """Hours from Monday 00:00."""
-        return ((self.local_s // 3_600 + _EPOCH_WEEKDAY * 24) % 168).astype(np.int16)
+        return hour_of_week(self.local_s)
+
+    @cached_property
+    def training(self) -> "Sequences":
+        """The training visits alone."""
+        return self.where(self.split == TRAIN)
+
+    def column(self, name: str) -> pd.Categorical:
+        """One of the further columns, with a value for each visit."""
+        return self.columns[name][self.row]
 
     def steps_to(self, split: int) -> NDArray[np.int64]:
         """The steps whose target lies in `split`."""
@@ -86,26 +117,22 @@ class Sequences:
         """Each person's last visit: the step whose target is yet to come."""
         return self.starts[1:] - 1
 
-    @cached_property
-    def training(self) -> "Sequences":
-        """The training visits alone."""
-        return self.where(self.split == TRAIN)
-
-    def where(self, keep: NDArray[np.bool_]) -> "Sequences":
-        """The visits marked in `keep`. Any repeats that this makes are merged."""
-        return self._take(slice(None) if keep.all() else keep)._without_repeats()
-
     def visited(self) -> Places:
         """The places that have a visit."""
         return self.places[np.bincount(self.place, minlength=len(self.places)) > 0]
 
+    def where(self, keep: NDArray[np.bool_]) -> "Sequences":
+        """The visits marked in `keep`. Any repeats that this makes are merged."""
+        return self.take(slice(None) if keep.all() else keep)._without_repeats()
+
     def in_parts(self, visits: int) -> Iterator["Sequences"]:
         """Whole people, about so many `visits` at a time."""
         cuts = np.unique(self.starts[np.searchsorted(self.starts, [*range(0, len(self), visits), len(self)])])
-        return (self._take(slice(*ends)) for ends in pairwise(cuts))
+        return (self.take(slice(*ends)) for ends in pairwise(cuts))
 
-    def _take(self, keep: NDArray[np.bool_] | slice) -> "Sequences":
-        return replace(self, **{name: getattr(self, name)[keep] for name in BY_VISIT})
+    def take(self, visits: NDArray[Any] | slice) -> "Sequences":
+        """Some of the visits, as they are."""
+        return replace(self, **{name: getattr(self, name)[visits] for name in BY_VISIT})
 
     def _without_repeats(self) -> "Sequences":
         """Join repeats into one visit, from the first's arrival to the last's end."""
@@ -114,32 +141,25 @@ class Sequences:
             return self
         is_last = np.append(is_new[1:], True)
         duration_s = self.local_s[is_last] - self.local_s[is_new] + self.duration_s[is_last]
-        return replace(self._take(is_new), duration_s=duration_s.astype(np.float32))
+        return replace(self.take(is_new), duration_s=duration_s.astype(np.float32))
 
 
-def split_visits(visits: pd.DataFrame, by: str = "time") -> Sequences:
-    """Honour a `split` column, or split 80/10/10: each person in `time`, or whole people by `sequence`.
-
-    A `split` column with no validation rows gives up the last tenth of each person's training visits for them.
-    """
-    if by not in ("time", "sequence"):
-        raise InputError(f"split={by} is unknown; use time or sequence")
-    sequences = Sequences.of(visits)
-    if "split" not in visits:
-        share = _share_of_own_visits(sequences.person) if by == "time" else _share_of_people(sequences.person)
-        sequences = replace(sequences, split=np.digitize(share, [0.8, 0.9], right=True).astype(np.int8))
-    elif not (sequences.split == VAL).any():
-        training = np.flatnonzero(sequences.split == TRAIN)
-        sequences.split[training[_share_of_own_visits(sequences.person[training]) > 0.9]] = VAL
-    return sequences
+def local_seconds(times: pd.Series) -> NDArray[np.int64]:
+    """Times as seconds from 1970 on the local clock."""
+    return np.asarray(times.dt.tz_localize(None).to_numpy("datetime64[s]").astype(np.int64))
 
 
-def _share_of_own_visits(person: NDArray[np.int32]) -> NDArray[np.float64]:
-    total = np.bincount(person)[person]
-    done = np.arange(1, len(person) + 1) - np.searchsorted(person, person)
-    return np.where(total < FEWEST_VISITS_TO_SPLIT, 0, done / total)
+def hour_of_week(local_s: NDArray[np.int64]) -> NDArray[np.int16]:
+    """Hours from Monday 00:00, of seconds on the local clock."""
+    return ((local_s // 3_600 + _EPOCH_WEEKDAY * 24) % 168).astype(np.int16)
 
 
-def _share_of_people(person: NDArray[np.int32]) -> NDArray[np.float64]:
-    people, number = np.unique(person, return_inverse=True)
-    return (np.random.default_rng(0).permutation(len(people))[number] + 1) / len(people)
+def _own_unseen(located: Located, known: Places, visits: pd.DataFrame, person: NDArray[np.int32]) -> Located:
+    """Give each person a copy of their own of every place that is not `known`."""
+    rows, places = located
+    unseen = np.flatnonzero((known.find(places.ids) == UNKNOWN)[rows] & (rows != UNKNOWN))
+    _, first, copy = np.unique(person[unseen] * np.int64(len(places)) + rows[unseen], True, True)
+    lon, lat = (visits[name].to_numpy()[unseen[first]] for name in ("lon", "lat"))
+    copies, rows = Places(places.ids[rows[unseen[first]]], lon, lat), rows.copy()
+    rows[unseen] = len(places) + copy
+    return Located(rows, places + copies)

@@ -1,22 +1,26 @@
-"""What the LSTM reads about each visit besides its place."""
+"""What the encoder reads about each visit besides its place."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hierembed.data.sequences import Sequences
+from hierembed.parallel.compiled import compiled
 from hierembed.places.scheme import Places
 from hierembed.places.vocabulary import UNKNOWN, Vocabulary
 
 _DURATION_EDGES_S = 60 * np.array([5, 10, 20, 30, 45, 60, 90, 120, 180, 240, 360, 480, 600, 720, 1_080, 1_440])
 _UNKNOWN_DURATION = len(_DURATION_EDGES_S) + 1
 TOKEN_COUNTS = (7, 24, _UNKNOWN_DURATION + 1)  # weekday, hour, duration
+_ABROAD_KM = 300
 
 
 @dataclass(frozen=True)
 class Tokens:
-    """Sequences in a vocabulary's terms."""
+    """Sequences in a vocabulary's terms. A *token* is a number for a place, a weekday, an hour or a duration."""
 
     sequences: Sequences
     vocabulary: Vocabulary
@@ -38,15 +42,29 @@ class Tokens:
     def known_places(self) -> int:
         return len(self.vocabulary)
 
-    def places_of(self, tokens: NDArray[np.int64]) -> Places:
+    def places_of(self, tokens: NDArray[np.integer[Any]]) -> Places:
         """The places that some values of `place` stand for."""
         unseen = tokens >= self.known_places
         both = self.vocabulary.places[tokens[~unseen]] + self.unseen[tokens[unseen] - self.known_places]
         return both[np.argsort(np.argsort(unseen, kind="stable"))]
 
-    def targets(self, steps: NDArray[np.int64]) -> NDArray[np.int64]:
-        """Each step's next place, or `UNKNOWN` if that is unseen or yet to come."""
-        following = np.minimum(steps + 1, len(self.place) - 1)
-        place = self.place[following].astype(np.int64)
-        exists = (following > steps) & (self.sequences.position[following] > 0)
-        return np.where(exists & (place < self.known_places), place, UNKNOWN)
+    @cached_property
+    def first_visit(self) -> NDArray[np.int32]:
+        """For each visit, the same person's first visit to its place."""
+        return _first_visits(self.place, self.sequences.position, self.known_places + len(self.unseen))
+
+    @cached_property
+    def is_abroad(self) -> NDArray[np.bool_]:
+        """For each value of `place`, whether it lies in another part of the world than every known place."""
+        away_km = self.vocabulary.distances_km(self.unseen)
+        return np.concatenate([np.zeros(self.known_places, bool), away_km > _ABROAD_KM])
+
+
+@compiled
+def _first_visits(place: NDArray[np.int32], position: NDArray[np.int32], places: int) -> NDArray[np.int32]:
+    first_at, first = np.full(places, -1, np.int32), np.empty(len(place), np.int32)
+    for visit in range(len(place)):
+        if first_at[place[visit]] < visit - position[visit]:  # it was somebody else's
+            first_at[place[visit]] = visit
+        first[visit] = first_at[place[visit]]
+    return first

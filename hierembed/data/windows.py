@@ -1,14 +1,12 @@
-"""Cut sequences into the stretches that the LSTM reads, and group those into batches."""
+"""Cut sequences into the stretches that the encoder reads, and group those into batches."""
 
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
+from hierembed.data.questions import Indices, spread
 from hierembed.data.sequences import Sequences
-
-Indices = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
@@ -21,7 +19,7 @@ class Stretch:
 
 
 class Windows:
-    """Each of `steps`, read by the LSTM from the matching visit in `read_from`. Both ascend."""
+    """Each of `steps`, read by the encoder from the matching visit in `read_from`. Both ascend."""
 
     def __init__(self, steps: Indices, read_from: Indices, batch_size: int) -> None:
         self.steps = steps
@@ -66,6 +64,6 @@ class Windows:
         first, length = self._first[windows], self._length[windows]
         visits = first[:, None] + np.minimum(np.arange(length.max()), length[:, None] - 1)
         counts = self._bounds[windows + 1] - self._bounds[windows]
-        row = np.repeat(np.arange(len(windows)), counts)
-        steps = self.steps[np.arange(len(row)) + (self._bounds[windows + 1] - np.cumsum(counts))[row]]
+        row, asked = spread(self._bounds[windows], counts)
+        steps = self.steps[asked]
         return Stretch(visits, row * visits.shape[1] + steps - first[row], steps)

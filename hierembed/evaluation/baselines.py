@@ -1,58 +1,91 @@
-"""Predictors that only count. Each ranks every known place but the current one, and breaks ties by popularity."""
+"""Predictors that only count. Each ranks the known places and the person's own, and breaks ties by popularity."""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hierembed.data.candidates import MEMORY_VISITS
 from hierembed.data.crowd import Crowd
+from hierembed.data.questions import Indices, Questions
 from hierembed.data.tokens import Tokens
+from hierembed.models.method import MEMORY_VISITS
 from hierembed.parallel.compiled import compiled
 
-Indices = NDArray[np.int64]
-
-# What a place gains from: each own visit; each own move to it from here; everybody's moves to it from here.
-_WEIGHTS = {"popularity": (0.0, 0.0, 0.0), "counting": (1.0, 0.0, 0.0), "markov": (1e-6, 1.0, 1e-3)}
-_FADE = 0.98  # an own visit counts this much less for every later one
+_SATURDAY = 120  # its first hour of the week
 
 
-def baseline_ranks(tokens: Tokens, steps: Indices, crowd: Crowd, visits: Indices) -> dict[str, NDArray[np.float64]]:
-    """Each baseline's rank of each step's target, given the training `visits` of each place. Unseen: infinity."""
-    standing = np.empty(len(visits), np.int64)
+class Rule(NamedTuple):
+    """What a place gains from each of the person's visits to it, and from other people."""
+
+    per_visit: float = 0.0
+    per_move: float = 0.0  # more, if the visit followed the current place
+    per_mover: float = 0.0  # for each person who went there from the current place
+    per_hour: float = 0.0  # more, if the visit was at the asked hour; a thousandth of it on another kind of day
+    fade: float = 0.98  # a visit counts this much less for every later one
+
+
+RULES = {
+    "popularity": Rule(),
+    "counting": Rule(per_visit=1.0),
+    "habit": Rule(per_visit=1.0, per_move=4.0),
+    "markov": Rule(per_visit=1e-6, per_move=1.0, per_mover=1e-3),
+}
+TIMED_RULES = {"usual_place": Rule(per_visit=1e-6, per_hour=1.0, fade=1.0)}
+
+
+def baseline_ranks(
+    tokens: Tokens, questions: Questions, crowd: Crowd, visits: Indices
+) -> dict[str, NDArray[np.float64]]:
+    """Rank each question's answer by every rule; by those that need its time, too, if all times are given.
+
+    Args:
+        visits: The number of training visits to each known place.
+
+    Returns:
+        The ranks by rule. A place that is neither known nor the person's own has an infinite rank.
+    """
+    sequences, standing = tokens.sequences, np.arange(len(visits) + len(tokens.unseen))
     standing[np.argsort(-visits, kind="stable")] = np.arange(len(visits))
-    position = tokens.sequences.position
-    return {name: _ranks(tokens.place, position, steps, crowd, standing, each) for name, each in _WEIGHTS.items()}
+    rules = RULES if np.isnan(questions.at_s).any() else RULES | TIMED_RULES
+    history, merged = (tokens.place, sequences.position, sequences.hour_of_week), sequences.scheme.merge_repeats
+    return {name: _ranks(*history, questions, merged, crowd, standing, rule) for name, rule in rules.items()}
 
 
 @compiled
 def _ranks(
     place: NDArray[np.int32],
     position: NDArray[np.int32],
-    steps: Indices,
+    hour: NDArray[np.int16],
+    questions: Questions,
+    merged: bool,
     crowd: Crowd,
     standing: Indices,
-    weights: tuple[float, float, float],
+    rule: Rule,
 ) -> NDArray[np.float64]:
-    per_visit, per_move, per_mover = weights
-    known = len(standing)
-    ranks, score, scored = np.full(len(steps), np.inf), np.zeros(known), np.empty(known, np.int64)
-    for n, step in enumerate(steps):
-        here, target, count, worth = place[step], place[step + 1], 0, 1.0
-        if target >= known:
-            continue
-        first = step - min(position[step], MEMORY_VISITS - 1) * (per_visit > 0)
-        for visit in range(step - 1, first - 1, -1):
-            worth *= _FADE
-            if place[visit] < known and place[visit] != here:
-                moved = visit > first and place[visit - 1] == here
-                count = _add(score, scored, count, place[visit], worth * (per_visit + per_move * moved))
-        if per_mover > 0 and here < known:
+    known, ranks = len(crowd.visitors), np.full(len(questions.step), np.inf)
+    score, scored = np.zeros(len(standing)), np.empty(len(standing), np.int64)
+    for n, step in enumerate(questions.step):
+        here, target, asked_hour = place[step], place[questions.answer[n]], hour[questions.answer[n]]
+        excluded, count, worth = here if merged else -1, 0, 1.0
+        first = step - min(position[step], MEMORY_VISITS - 1)
+        for visit in range(step, first - 1 if rule.per_visit else step, -1):
+            gain = rule.per_visit + rule.per_move * (visit > first and place[visit - 1] == here)
+            if rule.per_hour and hour[visit] % 24 == asked_hour % 24:
+                gain += rule.per_hour * (1 if (hour[visit] >= _SATURDAY) == (asked_hour >= _SATURDAY) else 1e-3)
+            if place[visit] != excluded:
+                count = _add(score, scored, count, place[visit], worth * gain)
+            worth *= rule.fade
+        if rule.per_mover > 0 and here < known:
             for move in range(crowd.starts[here], crowd.starts[here + 1]):
-                count = _add(score, scored, count, crowd.next_place[move], per_mover * crowd.movers[move])
-        mine = score[target]
-        ranks[n] = 1 if mine > 0 else 1 + standing[target] - (here < known and standing[here] < standing[target])
+                count = _add(score, scored, count, crowd.next_place[move], rule.per_mover * crowd.movers[move])
+        own = score[target]
+        if own > 0:
+            ranks[n] = 1
+        elif target < known:  # behind all that have a score, and all that are more popular
+            ranks[n] = 1 + standing[target] - (excluded >= 0 and standing[excluded] < standing[target])
         for other in scored[:count]:
             more_popular = standing[other] < standing[target]
-            ranks[n] += (score[other] > mine or (score[other] == mine and more_popular)) - (mine == 0 and more_popular)
+            ranks[n] += (score[other] > own or (score[other] == own and more_popular)) - (own == 0 and more_popular)
             score[other] = 0
     return ranks
 

@@ -1,47 +1,45 @@
-"""Next-place metrics. A target unseen in training is a miss in every accuracy and is left out of the loss."""
+"""Scores from ranks, which start at 1 and are infinite for a target that was not found."""
 
-import torch
-from torch import Tensor
-from torchmetrics import Metric
+from typing import Any
 
-TOP_KS = (1, 5, 10)
-MISS = torch.inf  # the rank of a target that was not found
+import numpy as np
+from numpy.typing import NDArray
 
+Ranks = NDArray[np.floating[Any]]
 
-class NextPlaceLoss(Metric):
-    """Mean negative log probability of the known targets."""
-
-    total: Tensor
-    count: Tensor
-
-    def __init__(self, across_processes: bool) -> None:
-        super().__init__(sync_on_compute=across_processes)
-        self.add_state("total", torch.tensor(0.0), dist_reduce_fx="sum")
-        self.add_state("count", torch.tensor(0), dist_reduce_fx="sum")
-
-    def update(self, log_chances: Tensor, known: Tensor) -> None:
-        self.total -= log_chances.where(known, 0).sum()
-        self.count += known.sum()
-
-    def compute(self) -> Tensor:
-        return self.total / self.count
+_Z_95 = 1.96
+_CALIBRATION_BINS = 10
 
 
-class RankScores(Metric):
-    """Accuracy at 1, 5 and 10 and mean reciprocal rank, from ranks that start at 1."""
+def gains(ranks: Ranks) -> dict[str, NDArray[np.float64]]:
+    """What each target adds to each score: accuracy at 1, 5 and 10, reciprocal rank, and NDCG at 5 and 10."""
+    ranks = ranks.astype(np.float64)
+    hits = {k: (ranks <= k).astype(np.float64) for k in (1, 5, 10)}
+    discounted = {f"ndcg_at_{k}": hits[k] / np.log2(1 + ranks) for k in (5, 10)}
+    return {**{f"acc_at_{k}": each for k, each in hits.items()}, "mrr": 1 / ranks, **discounted}
 
-    sums: Tensor
-    count: Tensor
 
-    def __init__(self) -> None:
-        super().__init__(sync_on_compute=False)  # only the first process scores
-        self.add_state("sums", torch.zeros(len(TOP_KS) + 1, dtype=torch.float64), dist_reduce_fx="sum")
-        self.add_state("count", torch.tensor(0), dist_reduce_fx="sum")
+def rank_scores(ranks: Ranks) -> dict[str, float]:
+    """The mean of each of the `gains`."""
+    return {name: float(each.mean()) for name, each in gains(ranks).items()}
 
-    def update(self, ranks: Tensor) -> None:
-        self.sums += torch.stack([*(ranks <= k for k in TOP_KS), 1 / ranks.double()]).sum(1)
-        self.count += len(ranks)
 
-    def compute(self) -> dict[str, Tensor]:
-        names = [*(f"acc_at_{k}" for k in TOP_KS), "mrr"]
-        return dict(zip(names, self.sums / self.count, strict=True))
+def intervals(ranks: Ranks, person: NDArray[np.integer[Any]]) -> dict[str, list[float] | None]:
+    """A 95% interval for each score, had other people been drawn; `None` with only one person.
+
+    A person's targets are alike, so the standard error is that of a mean over clusters, one for each person.
+    """
+    people, person = np.unique(person, return_inverse=True)
+    found: dict[str, list[float] | None] = dict.fromkeys(gains(ranks[:0]))
+    for name, values in gains(ranks).items() if len(people) > 1 else ():
+        surplus = np.bincount(person, values - values.mean())
+        error = np.sqrt((surplus**2).sum() * len(people) / (len(people) - 1)) / len(values)
+        found[name] = np.clip(values.mean() + _Z_95 * error * np.array([-1, 1]), 0, 1).tolist()
+    return found
+
+
+def calibration_error(confidence: NDArray[np.floating[Any]], ranks: Ranks) -> float:
+    """The expected calibration error: how far the first guess's probability lies from its accuracy, over ten bins."""
+    confidence = np.nan_to_num(confidence)
+    band = np.minimum(confidence * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
+    return float(np.abs(np.bincount(band, confidence - (ranks == 1))).sum() / len(ranks))

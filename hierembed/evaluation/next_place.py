@@ -1,52 +1,149 @@
 """Score a model and the baselines on the same targets."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
+from hierembed.data.questions import Indices, Questions
+from hierembed.data.sequences import local_seconds
 from hierembed.data.tokens import Tokens
 from hierembed.evaluation.baselines import baseline_ranks
-from hierembed.evaluation.metrics import MISS, NextPlaceLoss, RankScores
+from hierembed.evaluation.fpmc import fpmc_ranks
+from hierembed.evaluation.metrics import calibration_error, intervals, rank_scores
+from hierembed.io.coordinates import distance_m
+from hierembed.models.head import Scores
+from hierembed.models.prediction import chance_of_unseen
 from hierembed.models.trained import Model
-from hierembed.places.vocabulary import UNKNOWN
 
 _VISIT_BANDS = {"0": 0, "1-2": 1, "3-9": 3, "10-29": 10, "30-99": 30, "100+": 100}
 
 
-@torch.inference_mode()
-def evaluate(model: Model, tokens: Tokens, steps: NDArray[np.int64]) -> dict[str, Any]:
-    """Loss, accuracies and baselines for the targets of `steps`, overall and by how often a target was visited."""
-    network = model.network
-    targets, ranks, loss = tokens.targets(steps), np.empty(len(steps)), NextPlaceLoss(across_processes=False)
-    for rows, batch in model.batches(tokens, steps):
-        log_chances, found = network.score(batch)
-        loss.update(log_chances.cpu(), batch["targets"].cpu() != UNKNOWN)
-        ranks[rows] = found.numpy(force=True)
-    unseen = targets == UNKNOWN
-    ranks[unseen | (ranks > (network.rank_cutoff or MISS))] = MISS
-    baselines = baseline_ranks(tokens, steps, model.crowd, model.visits)
-    band = np.digitize(np.where(unseen, 0, model.visits[targets]), list(_VISIT_BANDS.values())) - 1
-    return {
-        "loss": None if unseen.all() else loss.compute().item(),
-        **_scores(ranks),
-        "rank_cutoff": network.rank_cutoff,
-        "targets": len(steps),
-        "unknown_target_share": float(unseen.mean()),
-        "baselines": {name: _scores(each) for name, each in baselines.items()},
-        "by_visits": [
-            {
-                "visits": name,
-                "targets": int(chosen.sum()),
-                **_scores(ranks[chosen]),
-                "counting_acc_at_1": _scores(baselines["counting"][chosen])["acc_at_1"],
-            }
-            for at, name in enumerate(_VISIT_BANDS)
-            if (chosen := band == at).any()
-        ],
-    }
+def questions_about(model: Model, tokens: Tokens, steps: Indices, timed: bool | NDArray[np.bool_] = False) -> Questions:
+    """Ask for the targets of `steps` as `model` is meant to be asked: as next visits, or as forecasts."""
+    if model.method.horizon_days is None:
+        return Questions.next_visits(tokens.sequences, steps, timed)
+    return Questions.forecasts_of(tokens.sequences, steps + 1)
 
 
-def _scores(ranks: NDArray[np.float64]) -> dict[str, float]:
-    return {name: value.item() for name, value in RankScores()(torch.from_numpy(ranks)).items()}
+@dataclass(frozen=True)
+class Answers:
+    """How a model fared on each of some questions. The last three attributes are those of `Scores`."""
+
+    model: Model
+    tokens: Tokens
+    questions: Questions
+    log_chances: NDArray[np.float32]
+    ranks: NDArray[np.float32]
+    confidence: NDArray[np.float32]
+
+    @classmethod
+    @torch.inference_mode()
+    def of(cls, model: Model, tokens: Tokens, questions: Questions) -> "Answers":
+        """Put the questions to the model."""
+        scored = ((batch["numbers"], model.network.score(batch)) for batch in model.batches(tokens, questions))
+        return cls.from_batches(model, tokens, questions, scored)
+
+    @classmethod
+    def from_batches(
+        cls, model: Model, tokens: Tokens, questions: Questions, scored: Iterable[tuple[Tensor, Scores]]
+    ) -> "Answers":
+        """Join the `numbers` and scores of batches. The questions of any batch that is missing are left out."""
+        numbers, *scores = (
+            torch.cat(each).numpy(force=True) for each in zip(*((n, *s) for n, s in scored), strict=True)
+        )
+        order = np.argsort(numbers)
+        return cls(model, tokens, questions.take(numbers[order]), *(each[order] for each in scores))
+
+    @property
+    def targets(self) -> NDArray[np.int32]:
+        return self.tokens.place[self.questions.answer]
+
+    @property
+    def is_known(self) -> NDArray[np.bool_]:
+        """Whether each target was seen in training."""
+        return self.targets < self.tokens.known_places
+
+    @property
+    def is_return(self) -> NDArray[np.bool_]:
+        """Whether the person had been to each target in the history that the model saw."""
+        return self.tokens.first_visit[self.questions.answer] <= self.questions.step
+
+    def headline(self) -> dict[str, Any]:
+        """The loss over known targets, the scores with their intervals, and the calibration error."""
+        known = self.log_chances[self.is_known]
+        loss = -float(known.mean(dtype=np.float64)) if len(known) else np.nan
+        return {
+            "loss": loss if np.isfinite(loss) else None,
+            **rank_scores(self.ranks),
+            "intervals": intervals(self.ranks, self.tokens.sequences.person[self.questions.step]),
+            "calibration_error": calibration_error(self.confidence, self.ranks),
+            "targets": len(self.ranks),
+        }
+
+    def summary(self, with_fpmc: bool = True) -> dict[str, Any]:
+        """The `headline`, the baselines, and the scores of returns, of new places and by the target's visits."""
+        model = self.model
+        baselines = baseline_ranks(self.tokens, self.questions, model.crowd, model.visits)
+        if with_fpmc and (fpmc := fpmc_ranks(self.tokens, self.questions)) is not None:
+            baselines["fpmc"] = fpmc
+        visits = np.where(self.is_known, model.visits.take(self.targets, mode="clip"), 0)
+        band = np.digitize(visits, list(_VISIT_BANDS.values())) - 1
+
+        def among(chosen: NDArray[np.bool_]) -> dict[str, Any]:
+            counting = rank_scores(baselines["counting"][chosen])["acc_at_1"]
+            return {"targets": int(chosen.sum()), **rank_scores(self.ranks[chosen]), "counting_acc_at_1": counting}
+
+        kinds = {"returns": self.is_return, "new_places": ~self.is_return}
+        return self.headline() | {
+            "rank_cutoff": model.network.head.rank_cutoff,
+            "unknown_target_share": float((~self.is_known).mean()),
+            "baselines": {name: rank_scores(each) for name, each in baselines.items()},
+            **{name: among(chosen) if chosen.any() else None for name, chosen in kinds.items()},
+            "by_visits": [{"visits": name, **among(band == at)} for at, name in enumerate(_VISIT_BANDS) if at in band],
+        }
+
+    def per_visit(self, visits: pd.DataFrame) -> pd.DataFrame:
+        """One row a target. `visits` is the table that the tokens were made from.
+
+        Returns:
+            `user_id, timestamp, place_id, lon, lat, rank, log_probability, is_return, is_unseen`. The rank is blank
+            if the model did not find the target. One that it cannot name gets the probability of `chance_of_unseen`.
+        """
+        tokens, sequences, answer = self.tokens, self.tokens.sequences, self.questions.answer
+        there, here = (tokens.places_of(tokens.place[each]) for each in (answer, self.questions.step))
+        estimate = np.log(chance_of_unseen(self.model, distance_m(here.lon, here.lat, there.lon, there.lat)))
+        started_at = visits["started_at"].take(sequences.row[answer]).reset_index(drop=True)
+        columns = {
+            "user_id": visits["user_id"].cat.categories[sequences.person[answer]],
+            "timestamp": started_at + pd.to_timedelta(sequences.local_s[answer] - local_seconds(started_at), "s"),
+            **there.columns(),
+            "rank": pd.array(np.where(np.isfinite(self.ranks), self.ranks, np.nan), "Int64"),
+            "log_probability": np.where(np.isfinite(self.log_chances), self.log_chances, estimate),
+            "is_return": self.is_return,
+            "is_unseen": ~self.is_known,
+        }
+        return pd.DataFrame(columns)
+
+
+def further_scores(model: Model, tokens: Tokens, steps: Indices) -> dict[str, Any]:
+    """Score the same targets in the other ways that the model allows.
+
+    Returns:
+        Under `time_given`, the scores when the time of each visit is told. Under `current_session_only`, those when
+        the history begins with the session.
+    """
+    scores: dict[str, Any] = {}
+    if model.method.horizon_days is not None:
+        return scores
+    if model.method.time_given:
+        scores["time_given"] = Answers.of(model, tokens, questions_about(model, tokens, steps, True)).summary(False)
+    if model.protocol.ask == "session_ends":
+        apart = replace(tokens, sequences=replace(tokens.sequences, person=model.protocol.sessions(tokens.sequences)))
+        scores["current_session_only"] = Answers.of(model, apart, questions_about(model, apart, steps)).headline()
+    return scores

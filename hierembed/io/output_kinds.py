@@ -130,7 +130,15 @@ EXPORT = table_kind("exported places", "place_id", "size_m", "cluster", personal
 PAGE = FileKind("a report", lambda path: b"default-src 'none'; base-uri 'none';" in _head(path), personal=False)
 PICTURE = FileKind("a plot", _is_picture)
 
-_RUN_FILES = ("run.json", "model.json", "model.safetensors", "embeddings.parquet", "metrics.json", "ledger.json")
+_RUN_FILES = (
+    "run.json",
+    "model.json",
+    "model.safetensors",
+    "vocabulary.parquet",
+    "embeddings.parquet",
+    "metrics.json",
+    "ledger.json",
+)
 _STUDY_FILES = ("land_use.json", "scores.csv", "confusion.csv", "confusion.png", "maps.png", "predictions.csv")
 _TABLES = ("table1_data.csv", "table2_next_place.csv", "table3_labels.csv", "table4_land_use.csv")
 

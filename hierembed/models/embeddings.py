@@ -19,7 +19,7 @@ _LEARNED_VARIANCE = 0.05  # of the profile's; the learned slices mostly tell whe
 def make_atlas(network: Network, training: Sequences, simulated: bool) -> Atlas:
     """Every place's vector, beside when and by whom it was visited."""
     vocabulary = Vocabulary.of(training.scheme, training.visited())
-    vectors = network.embeddings().numpy(force=True)[network.vocabulary.find(vocabulary.places)]
+    vectors = network.head.embeddings().numpy(force=True)[network.vocabulary.find(vocabulary.places)]
     if network.method.profile:
         vectors = _blend(profile_places(training, vocabulary), vectors)
     place = vocabulary.find(training.places)[training.place]

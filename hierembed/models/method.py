@@ -1,91 +1,67 @@
-"""A method's settings. Their defaults live in conf/, where Hydra and the Python API both read them."""
+"""A method's settings. Their defaults live in conf/, which the command and Python both read."""
 
-from dataclasses import dataclass, fields
 from itertools import pairwise
-from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, Self
 
-import yaml
+from pydantic import Field, model_validator
 
+from hierembed.config.checked import Amount, Checked, Count, PositiveAmount, PositiveCount, Share
 from hierembed.io.errors import InputError
 from hierembed.places import mesh
 
-_PACKAGE = Path(__file__).resolve().parents[1]
-CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # installed, or a checkout
+MEMORY_VISITS = 1_000
+"""How far back in a person's history anything is counted."""
 
 
-@dataclass(frozen=True)
-class Method:
+class Method(Checked):
     """See conf/config.yaml and conf/method/ for what each setting means."""
 
     name: str
-    output: str
-    levels: tuple[tuple[int, int], ...]
-    width: int
-    hidden: int
-    window: int
-    dropout: float
-    batch_size: int | None
-    learning_rate: float
-    learning_rate_decay: float
-    clip_norm: float
-    patience: int | None
-    average_every: int = 10
-    place_learning_rate: float = 0.0
+    output: Literal["flat", "tree"]
+    levels: tuple[tuple[PositiveCount, Count], ...]
+    width: Annotated[PositiveCount, Field(le=4_096)]
+    hidden: Annotated[PositiveCount, Field(le=16_384)]
+    window: Annotated[Count, Field(ge=2)]
+    dropout: Annotated[Amount, Field(lt=1)]
+    batch_size: PositiveCount | None
+    learning_rate: PositiveAmount
+    learning_rate_decay: PositiveAmount
+    clip_norm: Amount | None
+    patience: Count | None
+    average_every: PositiveCount = 10
+    place_learning_rate: Amount = 0.0
     distance: bool = False
-    own_places: int = 0
-    others_places: int = 0
+    own_places: Count = 0
+    others_places: Annotated[Count, Field(le=MEMORY_VISITS)] = 0
+    leave_person_out: bool = True
+    evidence_width: Annotated[PositiveCount, Field(le=1_024)] = 32
+    time_given: Share = 0.0
+    horizon_days: PositiveAmount | None = None
+    trait_width: Count = 0
     profile: bool = False
+    place_encoder: dict[str, Any] = Field(default_factory=dict)
 
-    @classmethod
-    def named(cls, name: str, /, **changes: Any) -> "Method":
-        """A method of conf/method/, with some settings changed."""
-        files = {file.stem: file for file in sorted((CONF / "method").glob("*.yaml"))}
-        if name not in files:
-            raise InputError(f"method {name!r} is unknown; use one of {', '.join(files)}")
-        shared = yaml.safe_load((CONF / "config.yaml").read_text("utf-8"))["method"]
-        return cls.of(shared | yaml.safe_load(files[name].read_text("utf-8")) | changes)
-
-    @classmethod
-    def of(cls, settings: dict[str, Any]) -> "Method":
-        if unknown := settings.keys() - {field.name for field in fields(cls)}:
-            raise InputError(f"method.{min(unknown)} is not a setting; see docs/training.md")
-        try:
-            settings = settings | {"levels": tuple((int(size), int(width)) for size, width in settings["levels"])}
-            return cls(**settings)
-        except InputError:
-            raise
-        except (TypeError, ValueError) as error:
-            raise InputError(f"method settings must be numbers, and levels like [[1000,20]]: {error}") from error
-
-    def __post_init__(self) -> None:
-        if self.output not in ("flat", "tree"):
-            raise InputError(f"method.output={self.output} is unknown; use flat or tree")
-        if any(small <= 0 or large <= small or large % small for large, small in pairwise(self.sizes_m)):
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        nested = all(large > small and large % small == 0 for large, small in pairwise(self.regions_m))
+        if not nested or any(size_m % mesh.PLACE_M for size_m in self.regions_m):
             raise InputError(
                 "method.levels must list sizes from large to small, each a multiple of the next and of 125"
             )
-        if min(self.widths) < 0 or self.widths[-1] == 0:
+        if self.widths[-1] <= 0:
             raise InputError(f"the widths in method.levels must sum to less than method.width={self.width}")
-        for name, least in (
-            ("hidden", 1),
-            ("window", 2),
-            ("average_every", 1),
-            ("own_places", 0),
-            ("others_places", 0),
-        ):
-            if getattr(self, name) < least:
-                raise InputError(f"method.{name} must be at least {least}")
-        if self.learning_rate <= 0 or not 0 <= self.dropout < 1 or (self.batch_size or 1) < 1:
-            raise InputError("method.learning_rate and method.batch_size must be positive, and method.dropout below 1")
+        if self.reads_time and self.output != "tree":
+            raise InputError("method.time_given and method.horizon_days need method=hierplus")
+        return self
+
+    @property
+    def reads_time(self) -> bool:
+        """Whether the model can be told when the visit in question happens."""
+        return self.time_given > 0 or self.horizon_days is not None
 
     @property
     def regions_m(self) -> tuple[int, ...]:
         return tuple(size_m for size_m, _ in self.levels)
-
-    @property
-    def sizes_m(self) -> tuple[int, ...]:
-        return (*self.regions_m, mesh.PLACE_M)
 
     @property
     def widths(self) -> tuple[int, ...]:

@@ -1,79 +1,88 @@
-"""What all methods share: the tied-weight LSTM, and the questions a network answers."""
-
-from abc import ABC, abstractmethod
+"""The next-place network: embedded visits go through an encoder, and a head turns its states into places."""
 
 import torch
 from torch import Tensor, nn
 
-from hierembed.data.batches import Batch, Reader, VisitReader
-from hierembed.data.tokens import TOKEN_COUNTS, Tokens
+from hierembed.config.checked import Checked
+from hierembed.config.parts import TARGET, Part, maker_of
+from hierembed.data.batches import Batch
+from hierembed.data.crowd import Crowd
+from hierembed.data.tokens import TOKEN_COUNTS
+from hierembed.io.errors import InputError
+from hierembed.models.head import Head, Scores
 from hierembed.models.method import Method
 from hierembed.places.vocabulary import Vocabulary
 
-_TIME_WIDTHS = (4, 8, 4)
+HEADS = {"flat": "hierembed.models.paper.head.PaperHead", "tree": "hierembed.models.hierplus.head.ShortlistTreeHead"}
+_TIME_WIDTHS = (4, 8, 4)  # of the embeddings of a visit's weekday, hour and duration
+_BYTE = 256
 
 
-class Encoder(nn.Module):
-    """Two LSTM layers over place, weekday, hour and duration, and a readout of both layers."""
+class ModelConfig(Checked):
+    """The groups of conf/ that say what a model is. A run stores them, resolved, in model.json."""
 
-    def __init__(self, method: Method) -> None:
+    method: Method
+    encoder: Part
+    head: Part | None
+    places: Part
+
+
+class Network(nn.Module):
+    """The encoder and the head that `config` names, for the places of `vocabulary`.
+
+    Raises:
+        InputError: A part cannot be built from its settings.
+    """
+
+    def __init__(self, config: ModelConfig, vocabulary: Vocabulary, crowd: Crowd) -> None:
         super().__init__()
+        self.method, self.vocabulary = config.method, vocabulary
+        width, head = config.method.width, config.head or {TARGET: HEADS[config.method.output]}
         self.times = nn.ModuleList(map(nn.Embedding, TOKEN_COUNTS, _TIME_WIDTHS))
-        self.lower = nn.LSTM(method.width + sum(_TIME_WIDTHS), method.hidden, batch_first=True)
-        self.upper = nn.LSTM(method.hidden, method.hidden, batch_first=True)
-        self.readout = nn.Linear(2 * method.hidden, method.width)
-        self.dropped = int(method.dropout * 256)
+        self.encoder = maker_of(config.encoder, "encoder")(input_size=width + sum(_TIME_WIDTHS), output_size=width)
+        self.head: Head = maker_of(head, "head")(method=config.method, vocabulary=vocabulary, crowd=crowd)
+        if not isinstance(self.head, Head):
+            raise InputError(f"head: {head[TARGET]} must be a subclass of hierembed.Head")
 
-    def forward(self, places: Tensor, batch: Batch) -> Tensor:
-        """Place vectors [windows, time, width] to the state at each scored step, [steps, width]."""
+    def forward(self, batch: Batch) -> Tensor:
+        """Return the state from which each target is predicted, [targets, width]."""
         times = [embed(batch["times"][..., at]) for at, embed in enumerate(self.times)]
-        with torch.autocast(places.device.type, enabled=False):  # few processors have a bf16 LSTM
-            lower = self.lower(torch.cat([self._dropout(places), *times], -1))[0]
-            state = self.readout(torch.cat([lower, self.upper(lower)[0]], -1))
-        return self._dropout(state.flatten(0, 1).index_select(0, batch["scored"]))
+        states = self.encoder(torch.cat([self._dropout(self.head.inputs(batch)), *times], -1))
+        return self._dropout(states.flatten(0, 1).index_select(0, batch["scored"]).float())
+
+    def loss(self, batch: Batch) -> Tensor:
+        """Return the mean cross-entropy of a training batch."""
+        return self.head.loss(self(batch), batch)
+
+    def score(self, batch: Batch, deepest: int | None = None) -> Scores:
+        """Score a batch's targets. One that has no probability, or a rank beyond `deepest`, gets an infinite rank."""
+        deepest = deepest or self.head.rank_cutoff
+        scores = self.head.score(self(batch), batch, deepest)
+        is_found = scores.log_chances.isfinite() & (scores.ranks <= (deepest or torch.inf))
+        return scores._replace(ranks=scores.ranks.float().where(is_found, torch.inf))
+
+    def top(self, batch: Batch, k: int) -> tuple[Tensor, Tensor]:
+        """Return the `k` likeliest places and their probabilities, both [targets, k]."""
+        return self.head.top(self(batch), batch, k)
+
+    def check_encoder(self) -> None:
+        """Refuse an encoder that gives the wrong shape, or that looks ahead and so would see its own targets."""
+        width, was_training = self.method.width, self.training
+        visits = torch.randn(2, min(4, self.method.window), width + sum(_TIME_WIDTHS), generator=torch.Generator())
+        changed = torch.cat([visits[:, :-1], -visits[:, -1:]], 1)
+        with torch.no_grad():
+            before, after = (self.eval().encoder(each) for each in (visits, changed))
+        self.train(was_training)
+        if not isinstance(before, Tensor) or before.shape != (*visits.shape[:2], width):
+            raise InputError("the encoder must return one tensor of shape [windows, time, output_size]")
+        if not torch.allclose(before[:, :-1], after[:, :-1], atol=1e-5):
+            raise InputError("the encoder looks ahead: a state changed with a later visit, which is its own target")
 
     def _dropout(self, values: Tensor) -> Tensor:
         """Spends one random byte on a value. PyTorch's own draws eight, on one core."""
-        if not self.training or not self.dropped:
+        dropped = int(self.method.dropout * _BYTE)
+        if not self.training or not dropped:
             return values
         draws = values.new_empty(values.numel() // 8 + 1, dtype=torch.int64).random_(-(2**63), None)
-        kept = draws.view(torch.uint8)[: values.numel()].view(values.shape) >= self.dropped
-        return values * (kept * (256 / (256 - self.dropped)))
-
-
-class Network(nn.Module, ABC):
-    """A next-place model. Calling it gives each step's log probability of its target, [steps].
-
-    Where the target is unseen, that number and the rank mean nothing.
-    """
-
-    rank_cutoff: int | None = None  # ranks beyond this are only known to be beyond it
-
-    def __init__(self, method: Method, vocabulary: Vocabulary) -> None:
-        super().__init__()
-        self.method, self.vocabulary = method, vocabulary
-        self.encoder = Encoder(method)
-
-    def reader(self, tokens: Tokens, training: bool = False) -> Reader:
-        """The function that turns stretches of `tokens` into this network's batches."""
-        return VisitReader(tokens)
-
-    def optimiser(self, alone_on_cpu: bool) -> torch.optim.Optimizer:
-        """Its first group holds the weights whose gradients are clipped and whose learning rate decays."""
-        return torch.optim.Adam(self.parameters(), self.method.learning_rate, fused=True)
-
-    def loss(self, batch: Batch) -> Tensor:
-        """Mean cross-entropy of a training batch."""
-        return -self(batch).mean()  # type: ignore[no-any-return]
-
-    @abstractmethod
-    def score(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """Each target's log probability, and its rank among known places, from 1."""
-
-    @abstractmethod
-    def top(self, batch: Batch, k: int) -> tuple[Tensor, Tensor]:
-        """The likeliest places and their probabilities, both [steps, k]. Unfilled columns have probability 0."""
-
-    @abstractmethod
-    def embeddings(self) -> Tensor:
-        """[places, width], in the vocabulary's order."""
+        kept = draws.view(torch.uint8)[: values.numel()].view(values.shape) >= dropped
+        return values * (kept * (_BYTE / (_BYTE - dropped)))

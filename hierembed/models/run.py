@@ -5,26 +5,38 @@ from pathlib import Path
 from typing import Any
 
 from hierembed.io.outputs import write_json
+from hierembed.models.storage import load_model, save_model
 from hierembed.models.trained import Model
 from hierembed.places.atlas import Atlas, read_json
 
 
 @dataclass(frozen=True)
 class Run:
+    """A finished run.
+
+    Attributes:
+        model: What predicts.
+        atlas: Every place with its vector.
+        metrics: The contents of metrics.json.
+        ledger: The account of the visits that it was trained on.
+    """
+
     model: Model
     atlas: Atlas
     metrics: dict[str, Any]
-    ledger: dict[str, Any] | None = None  # of the visits that it was trained on
+    ledger: dict[str, Any] | None = None
 
     def save(self, folder: Path) -> None:
-        self.model.save(folder)
+        """Write the run's files into an existing, empty `folder`."""
+        save_model(self.model, folder)
         self.atlas.save(folder)
         write_json(self.metrics, folder / "metrics.json")
         if self.ledger:
             write_json(self.ledger, folder / "ledger.json")
 
     @classmethod
-    def load(cls, folder: str | Path) -> "Run":
-        model, atlas = Model.load(folder), Atlas.load(folder)
+    def load(cls, folder: str | Path, trust_code: bool = False) -> "Run":
+        """Open a run. The arguments and errors are those of `load_model`."""
+        model, atlas = load_model(folder, trust_code), Atlas.load(folder)
         metrics, ledger = Path(folder, "metrics.json"), Path(folder, "ledger.json")
         return cls(model, atlas, read_json(metrics), read_json(ledger) if ledger.exists() else None)

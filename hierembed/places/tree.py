@@ -9,6 +9,7 @@ from hierembed.places.scheme import Places
 from hierembed.places.vocabulary import UNKNOWN, Vocabulary
 
 ROOT = 0  # also stands in a path for a cell that the tree lacks
+_BLUR_WIDTHS = 1 / 3  # about how far a point of a cell lies from its centre
 
 
 class Tree(NamedTuple):
@@ -16,7 +17,8 @@ class Tree(NamedTuple):
 
     children: NDArray[np.int64]  # [inner nodes + 1]: node `i` has children `children[i]:children[i + 1]`
     xyz_km: NDArray[np.float32]  # [3, nodes]: the mean position of the places below
-    popularity: NDArray[np.float32]  # [nodes]: log of the visitors of the places below
+    visitors: NDArray[np.float32]  # [nodes]: summed over the places below
+    popularity: NDArray[np.float32]  # [nodes]: the log of that
     blur_km2: NDArray[np.float32]  # [levels]: added to squared distances, as a cell is not a point
     most_children: NDArray[np.int64]  # [levels]: of any one parent
     paths: NDArray[np.int32]  # [places, levels]: the node that holds the place on every level
@@ -31,11 +33,13 @@ class Tree(NamedTuple):
         alone = np.column_stack([(np.diff(level.starts) == 1)[level.of_place] for level in levels])
         place_km = vocabulary.places.xyz_km().T.astype(np.float64)
         node_km = [np.add.reduceat(place_km, at[:-1], 1) / np.diff(at) for at in starts]
+        node_visitors = np.concatenate([np.add.reduceat(visitors, at[:-1]) for at in starts])
         return cls(
             np.concatenate([*(each[:-1] for each in children), first[-1:]]),
             np.ascontiguousarray(np.hstack(node_km, dtype=np.float32)),
-            np.log(np.concatenate([np.add.reduceat(visitors, at[:-1]) for at in starts])).astype(np.float32),
-            np.array([(level.size_m / 3_000) ** 2 for level in levels], np.float32),
+            node_visitors.astype(np.float32),
+            np.log(node_visitors).astype(np.float32),
+            np.array([(_BLUR_WIDTHS * level.size_m / 1_000) ** 2 for level in levels], np.float32),
             np.array([np.diff(each).max() for each in children]),
             paths,
             paths[np.arange(len(paths)), alone.argmax(1)].astype(np.int64),

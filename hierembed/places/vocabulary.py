@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hierembed.places import mesh
-from hierembed.places.scheme import UNKNOWN, Places, Scheme
+from hierembed.places.scheme import UNKNOWN, Located, Places, Scheme
 
 __all__ = ["UNKNOWN", "Level", "Vocabulary"]
 
@@ -70,6 +71,16 @@ class Vocabulary:
             parents = self.scheme.parents(places, size_m)
             rows.append(level.regions.find(parents.places.ids)[parents.rows])
         return np.column_stack([*rows, self.find(places)])
+
+    def distances_km(self, places: Places) -> NDArray[np.float64]:
+        """How far each of `places` lies from the nearest known place, to within about 10 km."""
+        return np.asarray(self._coarse_tree.query(places.xyz_km())[0]) if len(places) else np.zeros(0)
+
+    @cached_property
+    def _coarse_tree(self) -> Any:
+        from scipy.spatial import KDTree
+
+        return KDTree(Located.in_mesh(self.places.lon, self.places.lat, 10_000).places.xyz_km())
 
     def _level(self, size_m: int) -> Level:
         rows, regions = self.scheme.parents(self.places, size_m)

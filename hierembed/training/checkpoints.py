@@ -8,7 +8,8 @@ from typing import Any
 
 import click
 import torch
-from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning import LightningModule, Trainer
+from pytorch_lightning.callbacks import Checkpoint
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 
 from hierembed.io.outputs import atomic_file
@@ -32,17 +33,11 @@ class WholeCheckpoints(TorchCheckpointIO):
         return dict(torch.load(path, "cpu", weights_only=True))
 
 
-class SaveEveryEpoch(Callback):
+class SaveEveryEpoch(Checkpoint):
+    """Write last.ckpt into `folder` after each epoch, and keep the one before as previous.ckpt."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-
-    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        """With `max_steps`, Lightning would resume inside the finished epoch, and skip the start of the next."""
-        epochs = trainer.fit_loop
-        if epochs.restarted_on_epoch_end:
-            epochs.epoch_progress.increment_completed()
-            for loop in (epochs, epochs.epoch_loop, epochs.epoch_loop.val_loop):
-                loop.on_iteration_done()
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.is_global_zero and (self.folder / _LAST).exists():

@@ -4,9 +4,22 @@ import hashlib
 import re
 from collections.abc import Iterable
 
+from hierembed.config.overrides import key_of
+
 COSMETIC = ("enable_progress_bar", "enable_model_summary", "log_every_n_steps", "logger", "profiler")  # of the Trainer
 _NOT_OF_THE_MODEL = (
-    *("seed", "method", "city", "launcher", "logger", "land_use", "city.labels", "city.label_column"),
+    *(
+        "seed",
+        "method",
+        "city",
+        "launcher",
+        "logger",
+        "land_use",
+        "force",
+        "trust_code",
+        "city.labels",
+        "city.label_column",
+    ),
     *(f"trainer.{name}" for name in COSMETIC),
 )
 
@@ -23,10 +36,6 @@ def folder_name(method: str, city: str, seed: object, overrides: Iterable[str]) 
     others = sorted(override.lstrip("+") for override in overrides if _bears_on_model(override))
     tag = [hashlib.sha256(ascii(others).encode()).hexdigest()[:6]] if others else []
     return re.sub(r"[^\w-]", "-", "_".join([city, method, *tag, f"seed{seed}"]))
-
-
-def key_of(override: str) -> str:
-    return override.partition("=")[0].lstrip("+~")
 
 
 def _bears_on_model(override: str) -> bool:

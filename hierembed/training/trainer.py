@@ -1,14 +1,14 @@
 """Build the Lightning Trainer: devices, processes and quiet."""
 
-import inspect
 import logging
 import os
 import re
 import signal
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -20,40 +20,54 @@ from lightning_fabric.utilities.exceptions import MisconfigurationException
 from lightning_fabric.utilities.warnings import PossibleUserWarning
 from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.callbacks import Checkpoint, ProgressBar
+from pytorch_lightning.loggers import Logger
 from pytorch_lightning.plugins.io import CheckpointIO
 from pytorch_lightning.strategies import DDPStrategy, Strategy
 from torch.multiprocessing import ProcessExitedException, ProcessRaisedException  # type: ignore[attr-defined]
 
+from hierembed.config.checked import checked_arguments
+from hierembed.config.parts import built
 from hierembed.io.errors import InputError
+from hierembed.training.callbacks.keep_best import StopAtStep
+from hierembed.training.callbacks.progress import Progress
 from hierembed.training.checkpoints import WholeCheckpoints
 from hierembed.training.processes import exit_on_sigterm, launched_processes
-from hierembed.training.progress import Progress
+from hierembed.training.settings import Settings
 
 _DEFAULTS: dict[str, Any] = {
-    "logger": False,
     "enable_model_summary": False,
     "num_sanity_val_steps": 0,
     "use_distributed_sampler": False,
     "enable_autolog_hparams": False,
 }
 _LOGGERS = ("pytorch_lightning", "lightning_fabric", "torch.multiprocessing.spawn")
+_SLURM_GPU_COUNTS = ("SLURM_GPUS", "SLURM_GPUS_ON_NODE", "SLURM_GPUS_PER_NODE", "SLURM_GPUS_PER_TASK")
 _WAIT_FOR_PEERS = timedelta(minutes=10)
 
 
-def make_trainer(arguments: Mapping[str, Any], callbacks: list[Callback], title: str) -> Trainer:
-    """Any Trainer argument passes through.
+def make_trainer(
+    settings: Settings, title: str, loggers: Sequence[Logger], callbacks: Sequence[Callback], folder: Path | None
+) -> Trainer:
+    """Build the Trainer. Any of its arguments passes through, and the settings' loggers and callbacks join those given.
 
     Several devices use DDP. Slurm and torchrun start its processes themselves; otherwise they are spawned, which,
     unlike running the command again, also works inside a sweep.
+
+    Raises:
+        InputError: An argument does not work, or the job was given a GPU that PyTorch cannot see.
     """
-    _check(arguments)
-    settings: dict[str, Any] = _DEFAULTS | dict(arguments)
-    if settings.get("accelerator", "auto") == "auto":
-        settings["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
+    arguments = _DEFAULTS | {"default_root_dir": folder} | built(_checked(settings.trainer), "trainer")
+    if arguments.get("accelerator", "auto") == "auto":
+        arguments["accelerator"] = _best_accelerator()
+    named = _listed(built(settings.callbacks, "callbacks")) + _listed(arguments.get("callbacks"))
+    if (steps := arguments.pop("max_steps", -1)) >= 0:
+        named.append(StopAtStep(steps))
+    own_loggers = [each for each in _listed(arguments.get("logger")) if each is not True]
+    arguments["logger"] = arguments.get("logger") is not False and ([*loggers, *own_loggers] or False)
     try:
-        settings |= _callback_settings(settings, callbacks, title)
-        settings.update(strategy=_strategy(settings), plugins=_plugins(settings))
-        trainer = Trainer(**settings)
+        arguments |= _callback_arguments(arguments, [*named, *callbacks], title)
+        arguments.update(strategy=_strategy(arguments), plugins=_plugins(arguments))
+        trainer = Trainer(**arguments)
     except (MisconfigurationException, TypeError, ValueError, RuntimeError, ImportError) as error:
         raise InputError(f"the trainer's settings do not work: {error}") from error
     if launched_processes() not in (1, trainer.world_size):
@@ -64,10 +78,38 @@ def make_trainer(arguments: Mapping[str, Any], callbacks: list[Callback], title:
     return trainer
 
 
+def device_of(trainer: Trainer) -> tuple[torch.device, str]:
+    """The device of a Trainer's first process, and a description of all its devices."""
+    device, count = trainer.strategy.root_device, trainer.world_size
+    if device.type == "cpu":
+        threads = torch.get_num_threads()
+        return (
+            device,
+            f"the CPU, in {count} processes" if count > 1 else f"the CPU, {threads} thread{'s' * (threads > 1)}",
+        )
+    name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+    return device, f"{count} x {name}" if count > 1 else f"{name} ({device})"
+
+
+def on_one_device(trainer: Trainer) -> Trainer:
+    """A Trainer for testing, which sees every target exactly once: the same one, or one on its first device alone."""
+    if trainer.world_size == 1:
+        return trainer
+    device = trainer.strategy.root_device
+    arguments: dict[str, Any] = {
+        "logger": trainer.loggers or False,
+        "enable_progress_bar": False,
+        "plugins": [LightningEnvironment()],
+    }
+    devices = 1 if device.index is None else [device.index]
+    return Trainer(**_DEFAULTS | arguments, accelerator=device.type, devices=devices, enable_checkpointing=False)
+
+
 @contextmanager
-def tamed_lightning() -> Iterator[None]:
+def quiet_lightning() -> Iterator[None]:
     """No banners, no advice on things chosen on purpose, and one line for what goes wrong in a spawned process."""
     levels = {name: logging.getLogger(name).level for name in _LOGGERS}
+    precision = torch.get_float32_matmul_precision()
     with warnings.catch_warnings(), exit_on_sigterm():
         _silence()
         try:
@@ -78,28 +120,37 @@ def tamed_lightning() -> Iterator[None]:
         except (ProcessExitedException, MisconfigurationException) as error:
             raise InputError(f"training stopped: {error}") from error
         finally:
+            torch.set_float32_matmul_precision(precision)
             for name, level in levels.items():
                 logging.getLogger(name).setLevel(level)
 
 
-def listed(value: Any) -> list[Any]:
+def _listed(value: Any) -> list[Any]:
     """Callbacks, loggers and plugins may be given as one, a list, or a mapping by name."""
     if isinstance(value, Mapping):
-        return list(value.values())
+        return [each for each in value.values() if each is not None]
     return list(value) if isinstance(value, list | tuple) else [value] * bool(value)
 
 
-def _check(arguments: Mapping[str, Any]) -> None:
-    known = inspect.signature(Trainer).parameters
-    for name, value in arguments.items():
-        if name not in known:
-            raise InputError(f"trainer.{name} is not an argument of Lightning's Trainer")
-        if isinstance(value, str) and not re.search("str|Literal", str(known[name].annotation)):
-            raise InputError(f"trainer.{name} cannot be text, such as {value!r}")
+def _checked(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    arguments = checked_arguments(Trainer, arguments, "trainer")
     if arguments.get("num_nodes", 1) != 1 and launched_processes() == 1 and "MASTER_ADDR" not in os.environ:
         raise InputError("trainer.num_nodes needs a process on every node; add launcher=slurm, or use srun or torchrun")
     if arguments.get("precision") in (16, "16", "16-mixed", "16-true"):
         raise InputError("trainer.precision: float16 needs loss scaling, which the optimisers lack; use bf16-mixed")
+    return arguments
+
+
+def _best_accelerator() -> str:
+    """With a driver too old for its build, PyTorch sees no GPU, and a GPU job would crawl on its few cores."""
+    if torch.cuda.is_available():
+        return "cuda"
+    if any(os.environ.get(name, "") not in ("", "0") for name in _SLURM_GPU_COUNTS) or os.environ.get("SLURM_JOB_GPUS"):
+        raise InputError(
+            f"Slurm gave this job a GPU, but PyTorch {torch.__version__} finds none; check that its CUDA build suits "
+            "the driver, or use launcher=slurm_cpu"
+        )
+    return "cpu"
 
 
 def _silence() -> None:
@@ -109,15 +160,14 @@ def _silence() -> None:
         logging.getLogger(name).setLevel(logging.ERROR)
 
 
-def _callback_settings(settings: dict[str, Any], ours: list[Callback], title: str) -> dict[str, Any]:
+def _callback_arguments(settings: dict[str, Any], given: list[Callback], title: str) -> dict[str, Any]:
     """Lightning adds no progress bar or checkpoints of its own, but keeps those that it is given."""
-    given = listed(settings.get("callbacks"))
     if not all(isinstance(each, Callback) for each in given):
-        raise TypeError("trainer.callbacks takes callbacks, such as [{_target_:pytorch_lightning.callbacks.Timer}]")
+        raise TypeError("each callback needs a _target_, such as pytorch_lightning.callbacks.Timer")
     has_bar = any(isinstance(each, ProgressBar) for each in given)
     progress = [Progress(title)] if settings.get("enable_progress_bar", True) and not has_bar else []
     return {
-        "callbacks": [_StopAtOnce(), *ours, *progress, *given],
+        "callbacks": [_UseTensorCores(), *progress, *given],
         "enable_progress_bar": has_bar,
         "enable_checkpointing": any(isinstance(each, Checkpoint) for each in given),
     }
@@ -141,7 +191,7 @@ def _device_count(settings: dict[str, Any]) -> int:
 
 
 def _plugins(settings: dict[str, Any]) -> list[Any]:
-    given = listed(settings.get("plugins"))
+    given = _listed(settings.get("plugins"))
     if isinstance(settings.get("strategy"), Strategy):
         return given
     ours = {CheckpointIO: WholeCheckpoints, ClusterEnvironment: _environment}
@@ -167,16 +217,9 @@ class _QuietDDP(DDPStrategy):
             self.launcher.kill(signal.SIGTERM)
 
 
-class _StopAtOnce(Callback):
-    """Undo Lightning's handling of SIGTERM, which the checkpoint after every epoch makes needless.
+class _UseTensorCores(Callback):
+    """Let a GPU multiply float32 matrices in TF32. Each process sets its own."""
 
-    It ends with status 0, as if the run had finished, and under DDP it waits for the device at every step to poll.
-    """
-
-    def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        trainer._signal_connector.register_signal_handlers = _do_nothing  # type: ignore[method-assign]
-        trainer.fit_loop.epoch_loop._broadcast_sigterm_tensor = _do_nothing  # type: ignore[method-assign]
-
-
-def _do_nothing() -> None:
-    pass
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        if trainer.strategy.root_device.type == "cuda" and torch.get_float32_matmul_precision() == "highest":
+            torch.set_float32_matmul_precision("high")

@@ -91,10 +91,11 @@ def test_transform_falls_back_on_the_smallest_known_region(embedder):
 
 
 def test_evaluate_scores_new_visits_as_training_did(embedder, visits):
-    from hierembed.data.sequences import SPLITS, split_visits
+    from hierembed.data.protocol import Protocol
+    from hierembed.data.sequences import SPLITS
     from hierembed.io.readers import read_visits
 
-    split = split_visits(read_visits(visits)[0])
+    split = Protocol().prepare(read_visits(visits)[0])
     started_at, (lon, lat) = (
         pd.to_datetime(split.local_s, unit="s"),
         (split.places.lon[split.place], split.places.lat[split.place]),

@@ -1,129 +1,120 @@
-"""The train command: compose the config, hand the runs to Hydra's launcher, and report.
+"""The train command: hand the command line to `hydra.main`, and report on the runs."""
 
-`hydra.main` reads `sys.argv`, prints tracebacks and drops what a sweep's runs return, so this drives Hydra itself.
-"""
-
+import os
+import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import click
-from hydra import version
-from hydra._internal.callbacks import Callbacks
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
-from hydra._internal.hydra import Hydra
-from hydra._internal.utils import create_config_search_path
-from hydra.core.global_hydra import GlobalHydra
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.plugins import Plugins
-from hydra.core.utils import JobReturn
+import hydra
 from hydra.experimental.callback import Callback
-from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf
 
+from hierembed.config.compose import CONF, HYDRA_VERSION, own_hydra
+from hierembed.config.overrides import for_hydra, key_of
 from hierembed.io.errors import InputError
-from hierembed.models.method import CONF
-from hierembed.training.command.arguments import for_hydra
-from hierembed.training.command.job import Outcome, describe, run_job
-from hierembed.training.naming import folder_name, key_of
+from hierembed.training.command.job import Job, Outcome
+from hierembed.training.command.slurm import outlasting_lost_jobs
+from hierembed.training.naming import folder_name
 from hierembed.training.processes import is_main
 
-_CONFIG = "config"
+# A launcher or a sweeper implies a sweep: without one, Hydra would ignore it and train on the login node.
+_IMPLY_SWEEP = {"launcher", "hydra/launcher", "sweeper", "hydra/sweeper", "trial"}
 
 
 @dataclass(frozen=True)
 class Request:
-    """The command line. `trials` are further overrides for a search: each list makes a sweep of its own."""
+    """The command line: Hydra's `overrides`, whether `-m` was given, and the folder of the user's own YAML files."""
 
     overrides: Sequence[str]
     sweep: bool = False
     config_dir: Path | None = None
-    trials: Sequence[Sequence[str]] = ()
 
 
 class AnnounceSweep(Callback):
     """Says where a sweep is before it starts: that is where a killed one resumes, and where Slurm's jobs log."""
 
+    folder: ClassVar[Path | None] = None  # of the sweep under way
+
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
-        logs = f"; its jobs log to {Path(config.hydra.sweep.dir, '.submitit')}"
+        AnnounceSweep.folder = Path(config.hydra.sweep.dir)
+        logs = f"; its jobs log to {AnnounceSweep.folder / '.submitit'}" * ("submitit_folder" in config.hydra.launcher)
         if is_main():
-            click.echo(
-                f"Sweeping in {config.hydra.sweep.dir}{logs * ('submitit_folder' in config.hydra.launcher)}", err=True
-            )
+            click.echo(f"Sweeping in {config.hydra.sweep.dir}{logs}", err=True)
 
 
 def show_config(request: Request, part: str, resolve: bool) -> None:
-    with _hydra(request.config_dir) as hydra:
-        part, package = ("all", "hydra") if part == "hydra" and resolve else (part, None)  # it refers to the rest
-        hydra.show_cfg(_CONFIG, for_hydra(request.overrides), part, package, resolve)
+    """Print the settings of the `job`, of `hydra` or `all`, and train nothing."""
+    shown = ["--cfg", "all", "--package", "hydra"] if part == "hydra" and resolve else ["--cfg", part]
+    _call_hydra([*for_hydra(request.overrides), *shown, *["--resolve"] * resolve], request.config_dir)
 
 
 def train(request: Request) -> None:
-    """Run, sweep or search, and print the scores. If any run failed, raise once all the others have ended."""
-    with _hydra(request.config_dir) as hydra:
-        returns, is_sweep = _launch(hydra, request)
-    outcomes: list[Outcome] = [each.return_value for each in returns]
+    """Run, sweep or search, and print the scores.
+
+    Raises:
+        InputError: The settings do not compose, or a run failed; in a sweep, once all the others have ended.
+    """
+    keys = {key_of(override) for override in request.overrides}
+    is_sweep = request.sweep or bool(keys & _IMPLY_SWEEP)
+    outcomes = _call_hydra([*for_hydra(request.overrides, is_sweep), *["--multirun"] * is_sweep], request.config_dir)
     finished = [outcome for outcome in outcomes if outcome.failure is None]
     if finished and is_main():
-        click.echo(f"\n{_summary(finished, request)}")
-        click.echo(f"\nFiles are in {finished[0].folder.parent if is_sweep else finished[0].folder}")
+        click.echo(f"\n{_summary(finished, is_search=bool(keys & {'trial', 'sweeper', 'hydra/sweeper'}))}")
+        click.echo(f"\nFiles are in {Path(finished[0].folder).parent if AnnounceSweep.folder else finished[0].folder}")
     if failures := Counter(outcome.failure for outcome in outcomes if outcome.failure):
         count = f"{failures.total()} of {len(outcomes)} runs failed: " * (len(outcomes) > 1)
         raise InputError(count + "; ".join(list(failures)[:3]))
 
 
-@contextmanager
-def _hydra(config_dir: Path | None) -> Iterator[Hydra]:
-    version.setbase("1.3")
+def _call_hydra(arguments: list[str], config_dir: Path | None) -> list[Outcome]:
+    folders = [folder.resolve() for folder in (config_dir, Path.cwd()) if folder]
+    job, AnnounceSweep.folder = Job(folders, show_tracebacks=os.environ.get("HYDRA_FULL_ERROR") == "1"), None
     OmegaConf.register_new_resolver("run_name", _run_name, replace=True)
-    search_path = create_config_search_path(str(CONF))
-    if config_dir:
-        search_path.prepend("command-line", f"file://{config_dir.resolve()}")
+
+    @hydra.main(str(CONF), "config", HYDRA_VERSION)
+    def main(config: DictConfig) -> float:
+        return job(config)
+
+    def note_lost(cause: str) -> None:
+        job.outcomes.append(Outcome("", [], failure=cause))
+
+    with own_hydra(config_dir), _as_hydra_expects(["train", *arguments]), outlasting_lost_jobs(note_lost):
+        try:
+            main()
+        except Exception as error:  # of the settings, or of a launcher
+            raise InputError(job.describe(error)) from error
+        finally:
+            if AnnounceSweep.folder and is_main():
+                job.collect(AnnounceSweep.folder)
+    return job.outcomes
+
+
+@contextmanager
+def _as_hydra_expects(argv: list[str]) -> Iterator[None]:
+    """`hydra.main` reads `sys.argv`, and raises errors, rather than print them, only under HYDRA_FULL_ERROR."""
+    before = sys.argv, os.environ.get("HYDRA_FULL_ERROR", "0")
+    sys.argv, os.environ["HYDRA_FULL_ERROR"] = argv, "1"
     try:
-        yield Hydra.create_main_hydra2("train", search_path)
-    except Exception as error:  # of the settings, or of a launcher whose job died
-        raise InputError(describe(error)) from error
+        yield
     finally:
-        GlobalHydra.instance().clear()
+        sys.argv, os.environ["HYDRA_FULL_ERROR"] = before
 
 
 def _run_name(_root_: DictConfig) -> str:
-    hydra = _root_.hydra
-    city, method = hydra.runtime.choices.city, hydra.runtime.choices.method
-    return folder_name(method, city, _root_.seed, hydra.overrides.task)
+    choices = _root_.hydra.runtime.choices
+    return folder_name(choices.method, choices.city, _root_.seed, _root_.hydra.overrides.task)
 
 
-def _launch(hydra: Hydra, request: Request) -> tuple[list[JobReturn], bool]:
-    """A launcher implies a sweep: without one, Hydra would ignore it and train on the login node."""
-    keys = {key_of(override) for override in request.overrides}
-    is_sweep = request.sweep or bool(request.trials) or bool(keys & {"launcher", "hydra/launcher"})
-    overrides = for_hydra(request.overrides, is_sweep)
-    if request.trials:
-        return _launch_trials(hydra, overrides, request.trials), True
-    if is_sweep or hydra.get_mode(_CONFIG, overrides) == RunMode.MULTIRUN:
-        batches = hydra.multirun(_CONFIG, run_job, [*overrides, "hydra.mode=MULTIRUN"], with_log_configuration=False)
-        return [each for batch in batches for each in batch], True
-    return [hydra.run(_CONFIG, run_job, overrides, with_log_configuration=False)], False
-
-
-def _launch_trials(hydra: Hydra, overrides: list[str], trials: Sequence[Sequence[str]]) -> list[JobReturn]:
-    config = hydra.compose_config(_CONFIG, [*overrides, "hydra.mode=MULTIRUN"], RunMode.MULTIRUN)
-    parsed = OverridesParser.create(hydra.config_loader).parse_overrides(list(config.hydra.overrides.task))
-    (repeats,) = BasicSweeper.split_arguments(parsed, None)
-    context = HydraContext(hydra.config_loader, Callbacks(config))
-    context.callbacks.on_multirun_start(config)
-    launcher = Plugins.instance().instantiate_launcher(hydra_context=context, task_function=run_job, config=config)
-    return list(launcher.launch([[*for_hydra(trial), *repeat] for trial in trials for repeat in repeats], 0))
-
-
-def _summary(finished: list[Outcome], request: Request) -> str:
-    if request.trials:
+def _summary(finished: list[Outcome], is_search: bool) -> str:
+    if is_search:
         from hierembed.training.command.search import rank_trials
 
         return rank_trials(finished)
     from hierembed.explore.compare import summarise_runs
 
-    return summarise_runs([outcome.folder for outcome in finished])
+    return summarise_runs([Path(outcome.folder) for outcome in finished])

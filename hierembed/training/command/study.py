@@ -1,9 +1,11 @@
 """The land-use study that follows training. Its labels are checked before training starts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from hierembed.data.sequences import Sequences
+from hierembed.io import output_kinds
 from hierembed.io.outputs import atomic_folder
 from hierembed.io.sources import Source
 from hierembed.land_use.files import write_study_files
@@ -31,11 +33,17 @@ class Study:
     def is_done(self) -> bool:
         return self._mark(self.folder).exists() and self._mark(self.folder).read_text() == self.fingerprint
 
-    def run(self, atlas: Atlas) -> LandUseStudy:
-        with atomic_folder(self.folder) as staging:
+    def run(self, atlas: Atlas, say: Callable[[str], None]) -> LandUseStudy:
+        """Do the study, publish its folder, and `say` its main scores."""
+        with atomic_folder(self.folder, output_kinds.STUDY) as staging:
             study = study_land_use(atlas, self.labels, self.options)
             write_study_files(study, staging)
             self._mark(staging).write_text(self.fingerprint)
+        scores = study.scores.set_index(["predictor", "split"]).loc["embedding"]
+        say(
+            f"land use: macro F1 {scores.macro_f1['blocked']:.3f} in held-out blocks, "
+            f"accuracy {scores.accuracy['random']:.3f} on the paper's random split"
+        )
         return study
 
     @staticmethod

@@ -3,10 +3,10 @@
 import csv
 import logging
 import os
+import subprocess
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,9 +14,11 @@ import click
 import pandas as pd
 from pytorch_lightning.loggers import CSVLogger, Logger, WandbLogger
 
+from hierembed.config.compose import CONF
+from hierembed.config.parts import TARGET, built
 from hierembed.console import one_line
-from hierembed.io.errors import InputError
 from hierembed.io.outputs import atomic_file, write_table
+from hierembed.training.settings import Settings
 
 if TYPE_CHECKING:
     import wandb
@@ -24,7 +26,8 @@ if TYPE_CHECKING:
     from hierembed.land_use.study import LandUseStudy
 
 _SCORES = (
-    *("test_loss", "val_loss", "acc_at_1", "acc_at_5", "acc_at_10", "mrr", "unknown_target_share"),
+    *("test_loss", "val_loss", "acc_at_1", "acc_at_5", "acc_at_10", "mrr", "ndcg_at_10", "calibration_error"),
+    *("unknown_target_share", "device"),
     *("train_targets_per_s", "world_size", "epochs", "best_epoch"),
 )
 _TRAINER_WORDS = ("accelerator", "precision")  # the Trainer's other text may be a path
@@ -43,29 +46,15 @@ _PRIVATE: dict[str, Any] = {
     "x_disable_stats": True,
     "x_save_requirements": False,
 }
-_CONNECT_S = 30
-
-
-@dataclass(frozen=True)
-class LoggerOptions:
-    """See conf/logger/default.yaml."""
-
-    wandb: bool
-    project: str
-    entity: str | None
-    upload_maps: bool
-    upload_embeddings: bool
+_CONNECT_S, _FINISH_S = 30, 300
 
 
 class Tracking:
     """The logs of one run in `folder`, across all its attempts, which share the folder `work`."""
 
-    def __init__(self, config: dict[str, Any], simulated: bool, folder: Path, work: Path) -> None:
-        try:
-            self._options = LoggerOptions(**config["logger"])
-        except TypeError as error:
-            raise InputError(f"logger takes only the settings in conf/logger/default.yaml: {error}") from error
-        self._config: dict[str, Any] = _public(config) | {"simulated": simulated}
+    def __init__(self, settings: Settings, simulated: bool, folder: Path, work: Path) -> None:
+        self._options, self.commit = settings.logger, _commit()
+        self._config: dict[str, Any] = _public(settings) | {"simulated": simulated, "commit": self.commit}
         self._folder, self._work = folder, work
         self._run: wandb.Run | None = None
 
@@ -78,12 +67,14 @@ class Tracking:
                 self._run.finish(exit_code=int(failure is not None))
 
     def start(self) -> list[Logger]:
+        """Start the CSV log, the W&B run if one is wanted, and any other loggers that the settings name."""
+        others: list[Logger] = list(built(self._options.others, "logger").values())
+        for logger in others:
+            logger.log_hyperparams(self._config)
         if self._options.wandb:
             self._start_wandb()
-        return [
-            CSVLogger(self._folder / "logs", self._work.name),
-            *([WandbLogger(experiment=self._run)] if self._run else []),
-        ]
+        own = [WandbLogger(experiment=self._run)] if self._run else []
+        return [CSVLogger(self._folder / "logs", self._work.name), *own, *others]
 
     def write_csv(self, path: Path) -> None:
         """Join the CSV logs of all attempts."""
@@ -92,7 +83,7 @@ class Tracking:
         for log in sorted(logs, key=lambda log: log.stat().st_mtime_ns):
             rows += csv.DictReader(log.read_text("utf-8").splitlines())
         if rows:
-            table = pd.DataFrame(rows).drop_duplicates().apply(pd.to_numeric, errors="coerce")
+            table = pd.DataFrame(rows).apply(pd.to_numeric, errors="coerce").drop_duplicates()
             write_table(table.assign(simulated=self._config["simulated"]), path)
 
     def log_scores(self, metrics: dict[str, Any]) -> None:
@@ -104,7 +95,11 @@ class Tracking:
         with _never_fatal():
             self._run.summary.update(scores | {"evaluated_on": metrics["evaluated_on"]})
             if self._options.upload_embeddings:
-                self._run.log_artifact(self._folder / "embeddings.parquet", "embeddings", "embeddings")
+                import wandb
+
+                artifact = wandb.Artifact("embeddings", "embeddings")  # from the run's own file: W&B keeps no copy
+                artifact.add_file(str(self._folder / "embeddings.parquet"), skip_cache=True, policy="immutable")
+                self._run.log_artifact(artifact)
 
     def log_study(self, study: "LandUseStudy", folder: Path) -> None:
         if self._run is None:
@@ -129,7 +124,7 @@ class Tracking:
                     self._run = self._init("online")
                     click.echo(f"W&B: {self._run.url}", err=True)
             self._run = self._run or self._init("offline")
-            for curve in ("train_loss", "val_loss"):
+            for curve in ("train_loss", "val_loss", "val_acc_at_1", "val_acc_at_5"):
                 self._run.define_metric(curve, step_metric="epoch")
 
     def _init(self, mode: Any) -> "wandb.Run":
@@ -148,7 +143,7 @@ class Tracking:
             dir=os.environ.get("WANDB_DIR", self._folder),
             mode=mode,
             resume="allow" if mode == "online" else None,
-            settings=wandb.Settings(**_PRIVATE, init_timeout=_CONNECT_S),
+            settings=wandb.Settings(**_PRIVATE, init_timeout=_CONNECT_S, finish_timeout=_FINISH_S),
         )
 
     def _run_id(self) -> str:
@@ -160,16 +155,37 @@ class Tracking:
         return path.read_text()
 
 
-def _public(config: dict[str, Any]) -> dict[str, Any]:
-    """Flat and without dots, which W&B's panels would take for nesting."""
-    trainer = {
-        name: value
-        for name, value in config["trainer"].items()
-        if isinstance(value, int | float) or name in _TRAINER_WORDS
+def _public(settings: Settings) -> dict[str, Any]:
+    """Flat and without dots, which W&B's panels would take for nesting. Of text that could be a path, nothing goes."""
+    public = {
+        "city": settings.city.name,
+        "method": settings.method.name,
+        "seed": settings.seed,
+        "split": settings.split,
     }
-    method = {name: value for name, value in config["method"].items() if name != "name"}
-    names = {"city": str(config["city"]["name"]), "method": str(config["method"]["name"])}
-    return names | {"seed": config["seed"], "split": config["split"]} | method | trainer
+    public |= settings.method.model_dump(mode="json", exclude={"name"})
+    for group in ("encoder", "head", "optimizer", "scheduler", "places"):
+        if part := getattr(settings, group):
+            public[group] = part[TARGET].rpartition(".")[2]
+            public |= {
+                f"{group}_{name}": value
+                for name, value in part.items()
+                if isinstance(value, int | float) and group != "places"
+            }
+    trainer = settings.trainer.items()
+    return public | {name: value for name, value in trainer if isinstance(value, int | float) or name in _TRAINER_WORDS}
+
+
+def _commit() -> str | None:
+    """The commit of this package's checkout, or else of the current folder's; `-dirty` if files have changed."""
+    folder = CONF.parent if (CONF.parent / ".git").exists() else None
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
+    try:
+        return subprocess.run(
+            command, cwd=folder, capture_output=True, text=True, check=True, timeout=10
+        ).stdout.strip()
+    except (OSError, subprocess.SubprocessError):
+        return None
 
 
 def _mode() -> str:

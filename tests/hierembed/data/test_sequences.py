@@ -4,11 +4,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hierembed.data.sequences import TEST, TRAIN, VAL, Sequences, split_visits
+from hierembed.data.protocol import Protocol
+from hierembed.data.sequences import TEST, TRAIN, VAL, Sequences
 from hierembed.data.tokens import TOKEN_COUNTS, Tokens
 from hierembed.data.windows import Windows
 from hierembed.places.vocabulary import Vocabulary
 from tests.made_up import visits_at
+
+
+def split_visits(visits, split="time"):
+    return Protocol(split=split).prepare(visits)
 
 
 def walks(*lengths):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hierembed.models.vector_math import exp32, log32
+from hierembed.models.hierplus.vector_math import exp32, log32
 
 
 @given(st.floats(2.0**-20, 2.0**30, width=32), st.floats(-69, 0, width=32))

@@ -9,14 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytorch_lightning.callbacks import Timer
 
+from hierembed.config.compose import CONF
+from hierembed.config.overrides import for_hydra
 from hierembed.io.errors import InputError
-from hierembed.models.method import CONF, Method
 from hierembed.training.command import study
-from hierembed.training.command.arguments import for_hydra
-from hierembed.training.command.city import City
+from hierembed.training.settings import Settings
 from tests.hierembed.training.probes import WITH_WITNESS
 
-CHOICES = sorted(f"{file.parent.name}={file.stem}" for file in CONF.glob("*/*.yaml"))
+CHOICES = sorted(f"{file.parent.name}={file.stem}" for file in CONF.glob("*/*.yaml") if file.stem != "tensorboard")
 
 
 def weights(run):
@@ -34,7 +34,9 @@ def test_the_owners_sweep(train, metrics):
     assert output.count("(simulated), seed") == 6  # progress and a result for each
     assert "±" in output
     curve = pd.read_csv(runs[0] / "metrics.csv")
-    assert curve.val_loss.tolist() == pytest.approx([point["val_loss"] for point in metrics(runs[0])["curves"]])
+    assert curve.val_loss.dropna().tolist() == pytest.approx(
+        [point["val_loss"] for point in metrics(runs[0])["curves"]]
+    )
 
 
 @pytest.mark.parametrize("method", ["hier", "hierplus"])
@@ -47,8 +49,7 @@ def test_one_seed_gives_one_result(train, method):
 @pytest.mark.parametrize("choice", CHOICES)
 def test_every_config_composes(train, choice):
     config = yaml.safe_load(train(choice, "city.visits=v.csv", "--cfg", "job", "--resolve"))
-    assert Method.of(config["method"]).name
-    assert City.of(config["city"]).visits == "v.csv"
+    assert Settings.of(config).city.visits == "v.csv"
 
 
 def test_slurm_asks_for_what_the_trainer_uses(train):
@@ -77,8 +78,11 @@ def test_any_folder_name_survives(name):
 def test_arguments():
     assert for_hydra(["seed=0..9", "a=../data", "b=1.5"]) == ["seed=range(0,10)", "a=../data", "b=1.5"]
     assert for_hydra(["city.visits=a.csv"])[0] == "city=custom"  # not Fukuoka's name and zone
-    assert for_hydra(["city=kyoto", "city.visits=[a b.csv,c.csv]"]) == ["city=kyoto", "city.visits=['a b.csv','c.csv']"]
-    assert for_hydra(["city=kyoto", "city.visits=.,.."], sweep=True)[1] == "city.visits='.','..'"
+    assert for_hydra(["city=kyoto", "city.visits=[a b.csv,c.csv]"]) == [
+        "city=kyoto",
+        "++city.visits=['a b.csv','c.csv']",
+    ]
+    assert for_hydra(["city=kyoto", "city.visits=.,.."], sweep=True)[1] == "++city.visits='.','..'"
 
 
 @pytest.mark.parametrize(
@@ -147,6 +151,19 @@ def test_own_method(train, metrics, text):
         ("city.timezone=Mars/Olympus", "Mars/Olympus"),
         ("+city.vists=a.csv", "city.vists"),
         ("visits.csv", "NAME=VALUE"),
+        ("+sead=1", "sead is not a setting"),
+        ("method.batch_size=1.5", "method.batch_size"),
+        ("logger.upload_maps=perhaps", "logger.upload_maps"),
+        ("+logger.upload=true", "logger.upload"),
+        ("land_use=sometimes", "land_use"),
+        ("city.kind=trips", "city.kind"),
+        ("city.simulate.people=many", "city.simulate.people"),
+        ("encoder.hiden=3", "encoder.hiden"),
+        ("optimizer.weight_decay=some", "optimizer.weight_decay"),
+        ("places.merge_repeats=seldom", "places.merge_repeats"),
+        ("places=zones", "places.file"),
+        ("protocol.val_share=2", "protocol.val_share"),
+        ("trainer.max_epochs=1.5", "trainer.max_epochs"),
         ("seed=-1", "seed"),
         ("seed=0..9", "multirun"),
         ("seed=9..0", "empty range"),

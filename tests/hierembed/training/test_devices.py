@@ -5,14 +5,9 @@ from contextlib import nullcontext
 import pytest
 import torch
 from pytorch_lightning import Callback
-from torch.utils.data import DataLoader
 
+from hierembed import PlaceEmbedder
 from hierembed.data import module
-from hierembed.data.sequences import split_visits
-from hierembed.io.options import ReadOptions
-from hierembed.io.readers import read_visits
-from hierembed.models.method import Method
-from hierembed.training.fit import FitOptions, fit
 
 METHODS = ["hier", "hierplus"]
 gpu = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")]
@@ -20,11 +15,9 @@ gpu = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason
 
 @pytest.fixture(scope="module")
 def trained(small_city):
-    sequences = split_visits(read_visits(small_city.visits, ReadOptions(timezone="Asia/Tokyo"))[0])
-
     def run(method, **trainer):
-        job = FitOptions(Method.named(method, dropout=0.0), 0, {"max_epochs": 2, "devices": 1, **trainer})
-        return fit(sequences, job)
+        embedder = PlaceEmbedder(method, dropout=0.0, max_epochs=2, trainer=trainer, timezone="Asia/Tokyo")
+        return embedder.fit(small_city.visits)._run
 
     return run
 
@@ -53,8 +46,6 @@ class ForbidWaiting(Callback):
 def test_loss_and_gradients_read_no_value_back(trained, method, monkeypatch):
     seen = KeepBatch()
     network = trained(method, accelerator="cpu", max_steps=1, callbacks=[seen]).model.network.to("meta").train()
-    if method == "hierplus":
-        network.softmax.sparse = False
     monkeypatch.setattr(torch, "is_autocast_enabled", lambda *_: False)  # autocast knows no meta device
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
     network.loss({name: each.to("meta") for name, each in seen.batch.items()}).backward()
@@ -63,10 +54,7 @@ def test_loss_and_gradients_read_no_value_back(trained, method, monkeypatch):
 
 def test_worker_processes_make_the_same_batches(trained, monkeypatch):
     alone = trained("hierplus", accelerator="cpu").metrics["curves"]
-    as_for_a_gpu = {"num_workers": 1, "persistent_workers": True}
-    monkeypatch.setattr(
-        module, "DataLoader", lambda batches, **settings: DataLoader(batches, **settings | as_for_a_gpu)
-    )
+    monkeypatch.setattr(module, "workers_for", lambda *_: 1)
     assert trained("hierplus", accelerator="cpu").metrics["curves"] == alone
 
 
@@ -84,3 +72,20 @@ def test_a_gpu_is_used_and_agrees_with_the_cpu(trained, method, precision, toler
 @pytest.mark.parametrize("method", [pytest.param(method, marks=gpu) for method in METHODS])
 def test_gpu_steps_never_wait(trained, method):
     assert trained(method, max_epochs=4, callbacks=[ForbidWaiting()]).metrics["epochs"] > 2
+
+
+def test_a_slurm_task_uses_all_of_its_own_cores(monkeypatch):
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "4")
+    monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "8")
+    assert module.workers_for(torch.device("cuda", 3), devices=4) == 3
+
+
+def test_a_slurm_gpu_job_that_finds_no_gpu_fails(train, monkeypatch):
+    monkeypatch.setenv("SLURM_JOB_GPUS", "0")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert "Slurm gave this job a GPU" in train("trainer.accelerator=auto", status=1)
+
+
+def test_the_device_is_printed_and_recorded(train, metrics):
+    assert "Training on the CPU" in train("hydra.run.dir=run")
+    assert metrics("run")["device"].startswith("the CPU")

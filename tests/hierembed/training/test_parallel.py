@@ -11,19 +11,20 @@ import pytest
 import torch
 import yaml
 
-from hierembed.data.module import _Dealer
+from hierembed.data.module import BatchShare
 from hierembed.data.sequences import VAL
 from hierembed.data.tokens import Tokens
-from hierembed.evaluation.next_place import evaluate
+from hierembed.evaluation.next_place import Answers, questions_about
 from hierembed.models.run import Run
-from hierembed.training.command.city import City
-from hierembed.training.trainer import tamed_lightning
+from hierembed.training.command.city import read_city
+from hierembed.training.settings import Settings
+from hierembed.training.trainer import quiet_lightning
 from tests.hierembed.training.probes import TINY, WITH_WITNESS
 
 ROOT = Path(__file__).parents[3]
-METHODS = ("hier", "hier1km", "hier10km", "nonhier", "hierplus")
+METHODS = ("hier", "hierplus")
 # The learning rate grows until it does harm, so the best weights are not the last.
-SPOILED = "trainer.max_epochs=6", "method.learning_rate_decay=4", "method.patience=null", "method.batch_size=200"
+SPOILED = "trainer.max_epochs=6", "method.learning_rate_decay=3", "method.patience=null", "method.batch_size=200"
 
 
 def check_two_processes(folder):
@@ -35,8 +36,11 @@ def check_two_processes(folder):
         assert one["weights"] == other["weights"]
         assert one["targets"] + other["targets"] == run.metrics["data"]["train_targets"]
     # One process, scoring the saved weights, gets the least loss that the two got together.
-    sequences, _ = City.of(yaml.safe_load((folder / ".hydra/config.yaml").read_text())["city"]).read("time")
-    alone = evaluate(run.model, Tokens.of(sequences, run.model.network.vocabulary), sequences.steps_to(VAL))["loss"]
+    sequences = read_city(Settings.of(yaml.safe_load((folder / ".hydra/config.yaml").read_text()))).sequences
+    tokens = Tokens.of(sequences, run.model.vocabulary)
+    alone = Answers.of(run.model, tokens, questions_about(run.model, tokens, sequences.steps_to(VAL))).headline()[
+        "loss"
+    ]
     assert alone == pytest.approx(min(point["val_loss"] for point in run.metrics["curves"]), abs=1e-4)
     assert run.metrics["best_epoch"] < 5
 
@@ -51,7 +55,7 @@ def test_two_spawned_processes_inside_a_sweep(train, capfd):
     assert b"train_loss" in log.read_bytes()
 
 
-def test_every_method_on_two_nodes(tmp_path):
+def test_both_heads_on_two_nodes(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     as_torchrun = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port), "WORLD_SIZE": "2", "LOCAL_RANK": "0"}
@@ -98,13 +102,13 @@ def test_a_spawned_process_fails_in_one_line():
     text = 'Traceback (most recent call last):\n  File "x"\nOSError: [Errno 28] No space left on device\n'
     with (
         pytest.raises(ValueError, match=r"^process 1 failed: \[Errno 28\] No space left on device$"),
-        tamed_lightning(),
+        quiet_lightning(),
     ):
         raise torch.multiprocessing.ProcessRaisedException(text, 1, 0)
 
 
 @pytest.mark.parametrize(("batches", "processes"), [(1, 4), (5, 2), (6, 3)])
 def test_every_batch_is_dealt_and_no_process_waits(batches, processes):
-    hands = [[index for _, index in _Dealer(batches, rank, processes)] for rank in range(processes)]
+    hands = [[index for index, _ in BatchShare(batches, rank, processes)] for rank in range(processes)]
     assert len({len(hand) for hand in hands}) == 1
     assert sorted(index for hand in hands for index in hand if index < batches) == list(range(batches))

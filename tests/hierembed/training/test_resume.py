@@ -4,13 +4,14 @@ import signal
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
 
 from hierembed.explore.runs import find_runs
 from hierembed.io.outputs import locked_folder
-from hierembed.training import fit
+from hierembed.training import main
 from hierembed.training.task import NextPlaceTask
 
 LONG = "trainer.max_epochs=4", "method.dropout=0.2"
@@ -59,14 +60,15 @@ def test_a_killed_run_resumes_to_the_same_result(train, metrics, killed, setting
     assert "resuming" in output and "epoch 3/4" in output
     assert weights("run") == weights("whole")
     assert metrics("run") | {"train_targets_per_s": 0} == metrics("whole") | {"train_targets_per_s": 0}
-    pd.testing.assert_frame_equal(pd.read_csv("run/metrics.csv"), pd.read_csv("whole/metrics.csv"))
+    resumed, whole = (pd.read_csv(f"{name}/metrics.csv").dropna(subset="val_loss") for name in ("run", "whole"))
+    np.testing.assert_array_equal(resumed[whole.columns].astype(float), whole.astype(float))
     assert not Path("run/checkpoints").exists()
 
 
 def test_a_run_killed_after_stopping_early_trains_no_further(train, metrics, monkeypatch):
     command = "method=hier", "method.learning_rate=0.000001", "method.patience=1", "trainer.max_epochs=9"
     with monkeypatch.context() as patch:
-        patch.setattr(fit, "evaluate", lambda *_: signal.raise_signal(signal.SIGTERM))
+        patch.setattr(main, "further_scores", lambda *_: signal.raise_signal(signal.SIGTERM))
         train(*command, "hydra.run.dir=run", status=143)
     train(*command, "hydra.run.dir=run")
     train(*command, "hydra.run.dir=whole")

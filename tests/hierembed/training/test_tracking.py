@@ -18,7 +18,8 @@ import yaml
 from wandb.proto.wandb_internal_pb2 import Record
 from wandb.sdk.launch.sweeps.utils import create_sweep_command_args
 
-from hierembed.models.method import CONF, Method
+from hierembed import PlaceEmbedder
+from hierembed.config.compose import CONF
 from hierembed.training.command.search import draw_trials
 from hierembed.training.task import NextPlaceTask
 
@@ -86,7 +87,9 @@ def test_an_offline_run_holds_the_metrics_and_nothing_personal(train, metrics, s
         assert summary[name] == pytest.approx(scores[name])
     assert summary["baselines/counting/acc_at_1"] == pytest.approx(scores["baselines"]["counting"]["acc_at_1"])
     history = [values(record.history.item) for record in records if record.HasField("history")]
-    assert [row["val_loss"] for row in history[:2]] == pytest.approx([each["val_loss"] for each in scores["curves"]])
+    assert [row["val_loss"] for row in history if "val_loss" in row] == pytest.approx(
+        [each["val_loss"] for each in scores["curves"]]
+    )
     run = next(record.run for record in records if record.HasField("run"))
     assert (run.run_group, run.display_name, run.host) == ("custom/hierplus", "custom/hierplus/seed0", "")
 
@@ -121,7 +124,7 @@ def test_an_offline_run_holds_the_metrics_and_nothing_personal(train, metrics, s
 
 def test_one_run_a_seed_and_the_same_one_after_a_kill(train, monkeypatch):
     def terminate(task, batch, index):
-        if (task.seed, task.current_epoch) == (1, 1):
+        if (task.hparams.seed, task.current_epoch) == (1, 1):
             signal.raise_signal(signal.SIGTERM)
 
     sweep = "-m", "seed=0..1", "logger.wandb=true", "hydra.sweep.dir=sweep"
@@ -185,7 +188,7 @@ def test_the_sweep_files_command_trains(train, metrics, service, small_city, mon
 def test_every_point_of_the_space_is_a_method():
     parameters = yaml.safe_load(SWEEP_FILE.read_text())["parameters"]
     for levels in parameters["method.levels"]["values"]:
-        assert Method.named("hier", levels=levels, width=min(parameters["method.width"]["values"]))
+        assert PlaceEmbedder("hier", levels=levels, width=min(parameters["method.width"]["values"]))
     assert draw_trials(SWEEP_FILE, 20)[:5] == draw_trials(SWEEP_FILE, 5)
 
 

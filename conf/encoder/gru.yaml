@@ -1,0 +1,2 @@
+_target_: hierembed.models.encoders.GRU
+hidden: ${method.hidden}

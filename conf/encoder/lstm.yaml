@@ -1,0 +1,2 @@
+_target_: hierembed.models.encoders.LSTM
+hidden: ${method.hidden}

@@ -1,0 +1,4 @@
+_target_: hierembed.models.encoders.Transformer
+hidden: ${method.hidden}
+layers: 2
+heads: 4

@@ -1,0 +1,3 @@
+_target_: torch.optim.Adam
+lr: ${method.learning_rate}
+fused: true

@@ -1,0 +1,4 @@
+_target_: torch.optim.AdamW
+lr: ${method.learning_rate}
+weight_decay: 0.01
+fused: true

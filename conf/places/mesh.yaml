@@ -1,0 +1,2 @@
+_target_: hierembed.places.schemes.Mesh
+merge_repeats: true  # visits to one place in a row count as one

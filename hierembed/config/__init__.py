@@ -1,0 +1,1 @@
+"""Composing the YAML files of conf/, checking settings, and building the parts that they name."""

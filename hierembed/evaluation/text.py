@@ -1,0 +1,26 @@
+"""Scores as text for a terminal."""
+
+from typing import Any
+
+import pandas as pd
+
+_SHOWN = ["acc_at_1", "acc_at_5", "acc_at_10", "mrr", "ndcg_at_10"]
+_VARIANTS = {
+    "returns": "returns to own places",
+    "new_places": "places new to the person",
+    "time_given": "with the time given",
+    "current_session_only": "seeing only the session",
+}
+
+
+def scores_as_text(scores: dict[str, Any], name: str) -> str:
+    """Lay out what `Answers.summary` and `further_scores` give, for the model called `name`."""
+    rows = {name: scores, **{f"  {title}": scores[key] for key, title in _VARIANTS.items() if scores.get(key)}}
+    rows |= {f"({rule})": each | {"targets": scores["targets"]} for rule, each in scores["baselines"].items()}
+    table = pd.DataFrame({title: pd.Series(row) for title, row in rows.items()}).T[["targets", *_SHOWN]]
+    lines = [table.infer_objects().to_string(float_format="{:.3f}".format), "The rows in brackets are baselines."]
+    if interval := scores["intervals"]["acc_at_1"]:
+        lines.append("With other people, acc_at_1 would lie between {:.3f} and {:.3f} (95%).".format(*interval))
+    lines.append(f"The first guess's probability is off by {scores['calibration_error']:.3f} on average.")
+    loss = "" if scores["loss"] is None else f"; the loss on the others is {scores['loss']:.4f}"
+    return "\n".join([*lines, f"{scores['unknown_target_share']:.1%} of the targets were unseen in training{loss}."])

@@ -1,0 +1,1 @@
+"""`hierplus`: a shortlist of likely places, a softmax over the tree of regions, and the place encoder."""

@@ -1,0 +1,203 @@
+"""The tree softmax compiled for the CPU: path probabilities and their gradients."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hierembed.models.hierplus.shortlist import ANCHORS
+from hierembed.models.hierplus.vector_math import exp32, log32
+from hierembed.parallel.compiled import compiled, inner_loop
+from hierembed.places.tree import ROOT, Tree
+
+Floats = NDArray[np.float32]
+Indices = NDArray[np.int64]
+
+# A node's cues: its log distance from each anchor, then these.
+OWN_VISITS, VISITED, POPULARITY = range(ANCHORS, ANCHORS + 3)
+CUES = POPULARITY + 1
+_OWN_PLACES, _SEEN_BEFORE = range(CUES, CUES + 2)  # two more rows of working space
+WORK_ROWS = _SEEN_BEFORE + 1
+BARRED_LOGIT = -1e4
+FEWEST_VISITORS = np.float32(0.5)  # stands for none, whose logarithm is not finite
+
+
+class TreeInputs(NamedTuple):
+    """All that a batch of steps asks of the tree. A node's logit is its bias + slice · state + cues · cue weights.
+
+    A place's logit also has its traits · the wanted traits.
+    """
+
+    table: Floats  # [nodes, widest slice + 1]: slice, padding, bias
+    states: Floats  # [steps, levels, widest slice]: padded with zeros, as short loops are not vectorised
+    cue_weights: Floats  # [steps, levels, CUES]
+    anchors_km: Floats  # [steps, ANCHORS, 3]
+    barred: Indices  # [steps]: the node that leads only to the current place
+    starts: Indices  # [steps + 1]: each step's candidates
+    paths: Indices  # [candidates, levels]
+    own_visits: Floats  # [candidates]
+    own_paths: Indices  # [own places, levels]; see `OwnPlaces`
+    own_spans: Indices  # [steps, 3]
+    traits: Floats  # [places or more, trait width]: what each place is like
+    wanted_traits: Floats  # [steps, trait width]
+
+    def rows(self, steps: slice) -> "TreeInputs":
+        """The part that concerns some of the steps."""
+        names = ("states", "cue_weights", "anchors_km", "barred", "own_spans", "wanted_traits")
+        by_step = {name: getattr(self, name)[steps] for name in names}
+        return self._replace(starts=self.starts[steps.start : steps.stop + 1], **by_step)
+
+
+@inner_loop(fastmath=True)
+def score_siblings(
+    tree: Tree, inputs: TreeInputs, step: int, level: int, parent: int, cues: Floats, chances: Floats
+) -> int:
+    """Fill `cues` [WORK_ROWS, children] and the `chances` of a parent's children. Returns their number."""
+    first, end = tree.children[parent], tree.children[parent + 1]
+    count = end - first
+    xs, ys, zs = tree.xyz_km[0, first:end], tree.xyz_km[1, first:end], tree.xyz_km[2, first:end]
+    blur = tree.blur_km2[level]
+    for anchor in range(ANCHORS):
+        x, y, z = inputs.anchors_km[step, anchor]
+        for child in range(count):
+            dx, dy, dz = xs[child] - x, ys[child] - y, zs[child] - z
+            cues[anchor, child] = np.float32(0.5) * log32(dx * dx + dy * dy + dz * dz + blur)
+    popularity = tree.popularity[first:end]
+    for child in range(count):
+        cues[OWN_VISITS, child], cues[VISITED, child], cues[POPULARITY, child] = 0, 0, popularity[child]
+        cues[_OWN_PLACES, child], cues[_SEEN_BEFORE, child], chances[child] = 0, 0, 0
+    _leave_person_out(tree, inputs, step, level, first, cues, chances[:count])
+    for candidate in range(inputs.starts[step], inputs.starts[step + 1]):
+        child = inputs.paths[candidate, level] - first
+        if 0 <= child < count:
+            cues[OWN_VISITS, child] += inputs.own_visits[candidate]
+    for child in range(count):
+        if cues[OWN_VISITS, child] > 0:
+            cues[OWN_VISITS, child], cues[VISITED, child] = np.log1p(cues[OWN_VISITS, child]), 1
+    state, table = inputs.states[step, level], inputs.table[first:end]
+    for child in range(count):
+        logit = table[child, -1]
+        for column in range(len(state)):
+            logit += table[child, column] * state[column]
+        chances[child] += logit
+    if level == inputs.states.shape[1] - 1 and inputs.traits.shape[1]:
+        wanted, traits = inputs.wanted_traits[step], inputs.traits[first - (len(tree.children) - 1) :]
+        for child in range(count):
+            logit = np.float32(0)
+            for column in range(len(wanted)):
+                logit += traits[child, column] * wanted[column]
+            chances[child] += logit
+    for cue in range(CUES):
+        weight = inputs.cue_weights[step, level, cue]
+        for child in range(count):
+            chances[child] += cues[cue, child] * weight
+    if first <= inputs.barred[step] < end:
+        chances[inputs.barred[step] - first] = BARRED_LOGIT
+    _softmax(chances[:count])
+    return int(count)
+
+
+@inner_loop(fastmath=True, forceinline=True)
+def _leave_person_out(
+    tree: Tree, inputs: TreeInputs, step: int, level: int, first: int, cues: Floats, logits: Floats
+) -> None:
+    """Count only other people towards popularity, and bar a node that is there only for this person's later visit."""
+    start, seen_end, end = inputs.own_spans[step]
+    for own in range(start, end):
+        child = inputs.own_paths[own, level] - first
+        if 0 <= child < len(logits):
+            cues[_OWN_PLACES, child] += 1
+            cues[_SEEN_BEFORE, child] += own < seen_end
+    for child in range(len(logits)):
+        if cues[_OWN_PLACES, child] > 0:
+            others = tree.visitors[first + child] - cues[_OWN_PLACES, child]
+            cues[POPULARITY, child] = log32(max(others, FEWEST_VISITORS))
+            if others <= 0 and cues[_SEEN_BEFORE, child] == 0:
+                logits[child] = BARRED_LOGIT
+
+
+@compiled(fastmath=True, inline="always")
+def _softmax(values: Floats) -> None:
+    peak, total = values[0], np.float32(0)
+    for at in range(len(values)):
+        peak = max(peak, values[at])
+    for at in range(len(values)):
+        values[at] = exp32(values[at] - peak)
+        total += values[at]
+    for at in range(len(values)):
+        values[at] /= total
+
+
+@compiled(fastmath=True, nogil=True)
+def walk(tree: Tree, inputs: TreeInputs, paths: Indices) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+    """Each path's log probability; its gradients for states, cue weights and wanted traits; and for every logit met.
+
+    A path ends at its first `ROOT`.
+    """
+    log_chances = np.zeros(len(paths), np.float32)
+    for_states, for_weights = np.zeros_like(inputs.states), np.zeros_like(inputs.cue_weights)
+    for_traits, parents = np.zeros_like(inputs.wanted_traits), _parents(paths).ravel()[paths.ravel() != ROOT]
+    for_logits = np.empty((tree.children[parents + 1] - tree.children[parents]).sum(), np.float32)
+    cues, at = np.empty((WORK_ROWS, tree.most_children.max()), np.float32), 0
+    for step in range(len(paths)):
+        for level in range(paths.shape[1]):
+            if paths[step, level] == ROOT:
+                break
+            parent = paths[step, level - 1] if level else ROOT
+            pull, first = for_logits[at:], tree.children[parent]
+            count = score_siblings(tree, inputs, step, level, parent, cues, pull)
+            log_chances[step] += np.log(max(pull[paths[step, level] - first], np.float32(1e-37)))
+            pull[paths[step, level] - first] -= 1
+            state, table = for_states[step, level], inputs.table[first:]
+            for child in range(count):
+                pull[child] = -pull[child]
+                for column in range(len(state)):
+                    state[column] += pull[child] * table[child, column]
+            for cue in range(CUES):
+                total = np.float32(0)
+                for child in range(count):
+                    total += pull[child] * cues[cue, child]
+                for_weights[step, level, cue] = total
+            if level == paths.shape[1] - 1:
+                wanted, traits = for_traits[step], inputs.traits[first - (len(tree.children) - 1) :]
+                for child in range(count):
+                    for column in range(len(wanted)):
+                        wanted[column] += pull[child] * traits[child, column]
+            at += count
+    return log_chances, for_states, for_weights, for_traits, for_logits
+
+
+@compiled
+def _parents(paths: Indices) -> Indices:
+    parents = np.full_like(paths, ROOT)
+    parents[:, 1:] = paths[:, :-1]
+    return parents
+
+
+@compiled(fastmath=True, nogil=True)
+def table_gradient(
+    tree: Tree, inputs: TreeInputs, paths: Indices, for_logits: Floats, upstream: Floats
+) -> tuple[Indices, Floats]:
+    """The rows of the table that `walk` touched, ascending, and their gradient."""
+    parents = _parents(paths)
+    touched = np.unique(parents.ravel()[paths.ravel() != ROOT])
+    starts = np.zeros(len(touched) + 1, np.int64)
+    starts[1:] = np.cumsum(tree.children[touched + 1] - tree.children[touched])
+    rows, gradient = np.empty(starts[-1], np.int64), np.zeros((starts[-1], inputs.table.shape[1]), np.float32)
+    for group, parent in enumerate(touched):
+        rows[starts[group] : starts[group + 1]] = np.arange(tree.children[parent], tree.children[parent + 1])
+    at = 0
+    for step in range(len(paths)):
+        for level in range(paths.shape[1]):
+            if paths[step, level] == ROOT:
+                break
+            group = np.searchsorted(touched, parents[step, level])
+            state = inputs.states[step, level]
+            block = gradient[starts[group] : starts[group + 1]]
+            for child in range(len(block)):
+                pull = for_logits[at + child] * upstream[step]
+                block[child, -1] += pull
+                for column in range(len(state)):
+                    block[child, column] += pull * state[column]
+            at += len(block)
+    return rows, gradient

@@ -1,0 +1,1 @@
+"""The callbacks that the methods rely on, and those that report on training."""
