@@ -1,5 +1,7 @@
 """Load the visits that training and prediction read, from a table of visits or from raw GPS."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import pandas as pd
@@ -16,7 +18,7 @@ from hierembed.stays.detection import stays_of
 from hierembed.stays.options import KINDS, StayOptions
 
 _PEOPLE_SAMPLED, _ROWS_SAMPLED = 300, 1_000_000
-_VISITS_IN_MEMORY = 20_000_000
+_VISITS_IN_MEMORY, _ROWS_IN_A_PART = 20_000_000, 2_000_000
 
 
 def load_visits(
@@ -44,6 +46,34 @@ def load_visits(
             if kind == "visits" or not _looks_like_gps(shards, reading):
                 return shards.whole(), shards.ledger
         del shards  # before the same rows are read again
+    return _stays_as_visits(source, reading, sharding, kind, stay_options)
+
+
+@contextmanager
+def visits_in_parts(
+    source: Source, read_options: ReadOptions | None = None, kind: str = "auto", stay_options: StayOptions | None = None
+) -> Iterator[tuple[Iterator[pd.DataFrame], Ledger]]:
+    """Do as `load_visits` does, with the same arguments and errors, without holding all the visits in memory.
+
+    Yields:
+        The visits in parts, and the ledger. A part has all the visits of some people, about two million rows at most,
+        and those people as the categories of `user_id`. The parts are not in order of id. The ledger of a large input
+        counts its duplicates only once the last part has been taken. The stays of raw GPS come as one part.
+    """
+    reading, sharding = read_options or ReadOptions(), ShardOptions(rows_in_memory=2 * _ROWS_IN_A_PART)
+    if _may_be_visits(kind):
+        with split_by_person(source, "visits", reading, sharding) as shards:
+            if kind == "visits" or not _looks_like_gps(shards, reading):
+                yield shards.parts(), shards.ledger
+                return
+        del shards
+    visits, ledger = _stays_as_visits(source, reading, sharding, kind, stay_options)
+    yield iter([visits]), ledger
+
+
+def _stays_as_visits(
+    source: Source, reading: ReadOptions, sharding: ShardOptions, kind: str, stay_options: StayOptions | None
+) -> tuple[pd.DataFrame, Ledger]:
     if reading.keep:
         cause = f"read as raw GPS, whose stays cannot keep {', '.join(reading.keep)}"
         raise InputError(f"{Input.resolve(source).name}: {cause}; if its rows are visits, set kind=visits")
@@ -100,14 +130,11 @@ def _may_be_visits(kind: str) -> bool:
 def _looks_like_gps(shards: Shards, options: ReadOptions) -> bool:
     """Whether rows read as visits are really fixes. Columns that only visits have settle it; else the rows do."""
     columns = shards.ledger.columns
-    named_as_visits = "started_at" in options.columns or not FIXES.choosing(options.columns).fits([*columns.values()])
-    if (
-        options.layout == "humob"
-        or named_as_visits
-        or "finished_at" in columns
-        or "split" in columns
-        or PLACE_ID in columns
-    ):
+    time_names = [name for role, name in columns.items() if role in ("started_at", "date")]
+    named_as_start = FIXES.choosing(options.columns).find("timestamp", time_names, shards.ledger.source) is None
+    if named_as_start or "started_at" in options.columns or options.layout == "humob":
+        return False
+    if columns.keys() & {"finished_at", "split", PLACE_ID}:
         return False
     visits = shards.sample(1 + min(_PEOPLE_SAMPLED, _ROWS_SAMPLED * len(shards.people) // shards.ledger.rows_in))
     return is_raw_gps(visits, shards.ledger.source)

@@ -104,6 +104,10 @@ class Shards(ABC):
         return ({name: _merge([next(each[name]) for each in cut]) for name in cut[0]} for _ in range(len(firsts) + 1))
 
     @abstractmethod
+    def parts(self) -> Iterator[pd.DataFrame]:
+        """The shards one at a time, for work in this process. They are in no order of id."""
+
+    @abstractmethod
     def _whole(self) -> pd.DataFrame: ...
 
     @abstractmethod
@@ -159,6 +163,11 @@ class _MemoryShards(Shards):
         super().__init__(ledger, frame["user_id"].cat.categories, options)
         self._frame = frame
 
+    def parts(
+        self,
+    ) -> Iterator[pd.DataFrame]:
+        return self._pieces(1 + 2 * len(self._frame) // self.options.rows_in_memory)
+
     def _whole(self) -> pd.DataFrame:
         return self._frame
 
@@ -188,6 +197,14 @@ class _DiskShards(Shards):
         self._bounds, self._client = manifest["bounds"], client
         super().__init__(ledger, pd.Index(self._spill.ids().sort().to_pandas()), options)
         ledger.people = len(self.people)
+
+    def parts(self) -> Iterator[pd.DataFrame]:
+        all_duplicates = 0
+        for buckets in itertools.pairwise(self._bounds):
+            frame, duplicates = self._spill.load(*buckets)
+            all_duplicates += duplicates
+            yield frame
+        self._count_duplicates(all_duplicates)
 
     def _whole(self) -> pd.DataFrame:
         frame, duplicates = self._spill.load(0, spill.BUCKETS)

@@ -3,26 +3,70 @@
 import csv
 import gzip
 import io
+import itertools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+import pyarrow.parquet
 
 from hierembed.io.values import FORMULA, time_text
 
+_SEPARATORS = {".csv": ",", ".csv.gz": ",", ".tsv": "\t"}
+
+
+def write_parts(frames: Iterable[pd.DataFrame], path: Path, suffix: str) -> None:
+    """Write frames with the same columns as one table. Text and Parquet hold only one frame in memory at a time.
+
+    Args:
+        frames: At least one frame. Categorical columns may have different categories in each.
+        path: The file to write. Get it from `atomic_file`, so that it appears only when complete.
+        suffix: The format, as `check_table_path` gives it.
+    """
+    if suffix in _SEPARATORS:
+        with gzip.GzipFile(path, "wb", compresslevel=3, mtime=0) if suffix.endswith(".gz") else path.open("wb") as file:
+            for number, frame in enumerate(frames):
+                _append_text(frame, file, _SEPARATORS[suffix], with_header=number == 0)
+    elif suffix == ".parquet":
+        _write_parquet_parts(iter(frames), path)
+    else:
+        WRITERS[suffix](pd.concat(frames, ignore_index=True), path)
+
 
 def _write_parquet(frame: pd.DataFrame, path: Path) -> None:
+    frame.to_parquet(path, index=False, use_dictionary=_repeating(frame))
+
+
+def _write_parquet_parts(frames: Iterator[pd.DataFrame], path: Path) -> None:
+    """The first frame with rows sets the types, since those of an empty one are arbitrary."""
+    first = next(frames)
+    while first.empty and (following := next(frames, None)) is not None:
+        first = following
+    types = pa.Schema.from_pandas(first, preserve_index=False)
+    schema = pa.schema(
+        (field.name, field.type.value_type if pa.types.is_dictionary(field.type) else field.type) for field in types
+    )
+    with pyarrow.parquet.ParquetWriter(path, schema, use_dictionary=_repeating(first)) as writer:
+        for frame in filter(len, itertools.chain([first], frames)):
+            writer.write_table(pa.Table.from_pandas(frame, preserve_index=False).cast(schema))
+
+
+def _repeating(frame: pd.DataFrame) -> list[str]:
     """Looking for repeats among measurements, vectors and shapes would take most of the time."""
-    repeating = [str(name) for name, column in frame.items() if column.dtype.kind != "f" and column.dtype != object]
-    frame.to_parquet(path, index=False, use_dictionary=repeating)
+    return [str(name) for name, column in frame.items() if column.dtype.kind != "f" and column.dtype != object]
 
 
-def _write_text(frame: pd.DataFrame, path: Path, separator: str = ",", *, gzipped: bool = False) -> None:
+def _write_text(frame: pd.DataFrame, path: Path, suffix: str) -> None:
+    write_parts([frame], path, suffix)
+
+
+def _append_text(frame: pd.DataFrame, file: BinaryIO | gzip.GzipFile, separator: str, *, with_header: bool) -> None:
     """Text is in quotes only if some of it needs them, and gets an apostrophe if a spreadsheet would run it."""
     columns = [_cells(column) for _, column in frame.items()]
     texts = (column for column in columns if pa.types.is_large_string(column.type))
@@ -30,12 +74,11 @@ def _write_text(frame: pd.DataFrame, path: Path, separator: str = ",", *, gzippe
     style = pyarrow.csv.WriteOptions(
         include_header=False, delimiter=separator, quoting_style="needed" if quoted else "none"
     )
-    header = io.StringIO()
     names = [re.sub(f"^(?={FORMULA})", "'", str(name)) for name in frame.columns]
-    csv.writer(header, delimiter=separator, lineterminator="\n").writerow(names)
-    with gzip.GzipFile(path, "wb", compresslevel=3, mtime=0) if gzipped else path.open("wb") as file:
+    if with_header:
+        csv.writer(header := io.StringIO(), delimiter=separator, lineterminator="\n").writerow(names)
         file.write(header.getvalue().encode())
-        pyarrow.csv.write_csv(pa.table(columns, names=names), file, style)
+    pyarrow.csv.write_csv(pa.table(columns, names=names), file, style)
 
 
 def _cells(column: pd.Series) -> pa.Array:
@@ -75,9 +118,7 @@ def _with_geometry(frame: pd.DataFrame) -> pd.DataFrame:
 
 WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {
     ".parquet": _write_parquet,
-    ".csv": _write_text,
-    ".csv.gz": partial(_write_text, gzipped=True),
-    ".tsv": partial(_write_text, separator="\t"),
+    **{suffix: partial(_write_text, suffix=suffix) for suffix in _SEPARATORS},
     ".geojson": _write_geojson,
     ".gpkg": _write_geopackage,
 }

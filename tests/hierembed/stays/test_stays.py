@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hierembed.data.visits import check_input, load_visits
 from hierembed.io.coordinates import LocalProjection, distance_m
 from hierembed.io.errors import InputError
-from hierembed.io.options import ShardOptions
+from hierembed.io.options import ReadOptions, ShardOptions
 from hierembed.stays.detection import detect_stays
 
 START = pd.Timestamp("2024-03-04")
@@ -182,6 +182,14 @@ def test_people_with_few_fixes_are_judged_together_and_a_mix_is_refused():
     assert check_input(brief).table == "fixes"
     with pytest.raises(InputError, match="1 people's rows look like raw GPS and 1 people's like visits; set kind"):
         load_visits(pd.concat([driving(), checking_in()]))
+
+
+def test_gps_is_recognised_however_its_columns_are_given(tmp_path):
+    fixes = driving()
+    points = [f"POINT ({lon} {lat})" for lon, lat in zip(fixes["lon"], fixes["lat"], strict=True)]
+    table = {"date": fixes["timestamp"].dt.date, "hour": fixes["timestamp"].dt.time, "geom": points}
+    pd.DataFrame(table).to_csv(tmp_path / "car.csv")
+    assert len(load_visits(tmp_path, ReadOptions(user_from="file"))[0]) == 2
 
 
 def test_check_ins_stay_check_ins_even_when_logged_twice():
