@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from hierembed.io.values import FORMULA, time_text
+from hierembed.io.values import FORMULA, UNQUOTED_NULL_MARKERS, time_text
 
 _SEPARATORS = {".csv": ",", ".csv.gz": ",", ".tsv": "\t"}
 
@@ -70,7 +70,10 @@ def _append_text(frame: pd.DataFrame, file: BinaryIO | gzip.GzipFile, separator:
     """Text is in quotes only if some of it needs them, and gets an apostrophe if a spreadsheet would run it."""
     columns = [_cells(column) for _, column in frame.items()]
     texts = (column for column in columns if pa.types.is_large_string(column.type))
-    quoted = any(pc.any(pc.match_substring_regex(text, f'["\r\n{separator}]')).as_py() for text in texts)
+    markers = "|".join(re.escape(marker) for marker in UNQUOTED_NULL_MARKERS if marker)
+    quoted = any(
+        pc.any(pc.match_substring_regex(text, f'["\r\n{separator}]|^(?:{markers})$')).as_py() for text in texts
+    )
     style = pyarrow.csv.WriteOptions(
         include_header=False, delimiter=separator, quoting_style="needed" if quoted else "none"
     )

@@ -14,27 +14,12 @@ FORMULA = r"'*(?:[=@\t\r]|[+-][0-9.]*[^0-9.])"
 """The start of text that a spreadsheet would run, which CSV files guard with an apostrophe. A signed number is safe."""
 NUMBER = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
 NULL_MARKERS = (
-    *("", "NULL", "null", "Null", "(null)", "\\N", "N/A", "n/a", "<NA>", "NaN", "nan", "NAN", "NaT"),
-    *(
-        "undefined",
-        "(blank)",
-        "-",
-        "?",
-        "#N/D",
-        "#N/B",
-        "#N/A",
-        "#NV",
-        "#NULL!",
-        "#VALUE!",
-        "#REF!",
-        "#NAME?",
-        "#NUM!",
-        "#DIV/0!",
-    ),
+    *("", "NULL", "null", "Null", "(null)", "\\N", "N/A", "n/a", "<NA>", "NaN", "nan", "NAN", "NaT", "undefined"),
+    *("(blank)", "#N/A", "#N/D", "#N/B", "#NV", "#NULL!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#DIV/0!"),
 )
 """What databases, spreadsheets and programming languages write where a value is missing."""
-UNQUOTED_NULL_MARKERS = ("", "NA", "None")
-"""What R and Python write. These could be someone's id, so they count only in text files, and only outside quotes."""
+UNQUOTED_NULL_MARKERS = ("", "NA", "None", "-", "?")
+"""What R, Python and people write. These could be an id, so they count only in text files, outside quotes."""
 TOTALS = tuple(
     spell(word) + end
     for word in (

@@ -15,6 +15,7 @@ from hierembed.data.visits import check_input
 from hierembed.io import readers
 from hierembed.io.errors import InputError
 from hierembed.io.options import ReadOptions
+from hierembed.io.outputs import write_table
 from hierembed.io.readers import read_fixes, read_visits
 
 HEADER = "user_id,timestamp,lat,lon\n"
@@ -71,6 +72,11 @@ def test_every_sheet_of_a_workbook_that_holds_the_table():
     assert ledger.notes[0] == "sheets without the needed columns were skipped: 'about'"
     with pytest.raises(InputError, match="rounded"):
         read_fixes(workbook(long_ids=[first[2], [4.600012345678901e17, TIMES[0], 1, 1]]))
+
+
+def test_an_id_that_looks_like_a_marker_survives_our_own_csv():
+    write_table(with_times(time=TIMES).assign(user_id=["-", "NA"]), "a.csv")
+    assert list(read_fixes("a.csv")[0]["user_id"]) == ["-", "NA"]
 
 
 def test_excels_unicode_text(saved):
