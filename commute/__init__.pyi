@@ -3,8 +3,8 @@ from .analysis.diff import diff_results as diff_results
 from .analysis.evaluation import Evaluation as Evaluation
 from .analysis.evaluation import evaluate as evaluate
 from .analysis.link import select_link as select_link
+from .analysis.person_plot import plot_person as plot_person
 from .analysis.plots import plot_flows as plot_flows
-from .analysis.plots import plot_person as plot_person
 from .analysis.scoring import score_routes as score_routes
 from .analysis.suggest import suggest_routes as suggest_routes
 from .analysis.validation import Validation as Validation

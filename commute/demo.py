@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from commute.analysis.evaluation import Evaluation, evaluate
-from commute.analysis.plots import plot_person
+from commute.analysis.person_plot import plot_person
 from commute.options import DEMO_PEOPLE
 from commute.recovery.inputs import Settings, open_inputs
 from commute.recovery.run import recover_in_batches

@@ -124,9 +124,6 @@ def id_texts(ids: "pd.Series[Any]") -> "pd.Series[str]":
     return pd.Series(to_text(values.combine_chunks()), ids.index, str, ids.name)
 
 
-as_text = id_texts
-
-
 def in_wgs84(frame: pd.DataFrame) -> gpd.GeoDataFrame:
     if getattr(frame, "active_geometry_name", None) is None or frame.geometry.isna().all():
         raise InputError("holds no geometry")

@@ -1,4 +1,4 @@
-"""The paper's intermediate results for one person, which `plot_person` draws."""
+"""A method's intermediate results for one person, which `plot_person` draws."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -6,20 +6,43 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from commute.arrays import Array, owners
+from commute.arrays import Array, owners, spans
 from commute.methods.graph import Graph
+from commute.methods.likelihood.method import Likelihood
 from commute.methods.paper import Paper
-from commute.methods.route import Passes, on_edges
-from commute.people.places import HOME, group_towers
+from commute.people.places import HOME, WORK, group_towers
 from commute.people.records import DAY_S, each_person
 from commute.people.rhythm import places_of
 from commute.people.status import Unroutable
 from commute.people.trips import group_trips, trajectories
+from commute.recovery.router import Router
 from commute.recovery.tables import Recovery
 
 
+def view_evidence(recovery: Recovery, records: pd.DataFrame) -> pd.DataFrame:
+    """What the `likelihood` method saw of one person.
+
+    Returns:
+        `lon` and `lat` of the middle of each cell, and its expected records `resting`, `to_work` and `to_home`. If no
+        trips were found, every record counts as resting.
+    """
+    router = Router(recovery.roads, recovery.towers, recovery.options, recovery.fit)
+    assert isinstance(router.method, Likelihood)
+    _, person = next(each_person(records.assign(user_id=""), router.tower_xy))
+    counts = np.zeros((3, len(person.tower)))
+    for commuter in router.commuters(records):
+        with suppress(Unroutable):
+            seen = router.method.model.sightings(*commuter)
+            for origin, anchor in zip((HOME, WORK), seen.anchors, strict=True):
+                counts[0, anchor.towers] += anchor.counts
+                np.add.at(counts[1 + origin], seen.towers[seen.tower], seen.moving * (seen.origin[seen.trip] == origin))
+    counts[0] = counts[0] if counts.any() else np.bincount(person.seen)
+    columns = ["lon", "lat", "resting", "to_work", "to_home"]
+    return pd.DataFrame(np.column_stack([recovery.roads.to_lonlat(person.xy), counts.T]), columns=columns)
+
+
 @dataclass(frozen=True, eq=False)
-class PersonView:
+class PaperView:
     """Parts that the person's records do not reach are empty."""
 
     towers: pd.DataFrame  # tower, lon, lat, records, group (its leader's tower), leader, role ("home", "work" or "")
@@ -28,11 +51,10 @@ class PersonView:
     shortest: Array  # edges of `Roads.edges`
 
 
-def view_person(recovery: Recovery, records: pd.DataFrame) -> PersonView:
-    """From one person's stored records, whichever method found the routes."""
+def view_paper(recovery: Recovery, records: pd.DataFrame) -> PaperView:
+    """What the paper's method saw of one person. The shortest path uses no segments' frequencies, so it has none."""
     tower_xy = recovery.roads.to_metres(recovery.towers["lon"], recovery.towers["lat"])
-    paper = Paper(recovery.roads, tower_xy, True, recovery.options.max_snap_m)
-    graph = paper.graph
+    paper = Paper(recovery.roads, tower_xy, recovery.options.method == "paper", recovery.options.max_snap_m)
     _, person = next(each_person(records.assign(user_id=""), tower_xy))
     counts, leader = group_towers(person, recovery.options.cluster_radius_m)
     role, trips = np.full(len(counts), "", object), np.empty((0, 3), np.int64)
@@ -43,17 +65,22 @@ def view_person(recovery: Recovery, records: pd.DataFrame) -> PersonView:
         role[list(places.ends)] = "home", "work"
         trips = group_trips(person, places)
         trips = trips[trips[:, 2] == HOME]
-        segments = _by_segment(graph, *paper.fused(person, places, trips))
-        if len(links := paper.between(person, places, graph.turns)):
-            shortest = on_edges(
-                Passes(links.astype(np.int64), 0 * links.astype(np.int64), *np.ones((3, len(links)))), graph.on_whole
-            )[0].link
+        if paper.fuse:
+            segments = _by_segment(paper.graph, *paper.fused(person, places, trips))
+        shortest = pd.unique(_edges(paper.graph, paper.between(person, places, paper.graph.turns))[0])
     group, (rows, trip) = person.tower[leader], trajectories(trips)
     towers = recovery.towers.iloc[person.tower].rename_axis("tower").reset_index()
     towers = towers.assign(records=counts, group=group, leader=group == person.tower, role=role)
     passed = {"day": person.time_s[trips[trip, 1]] // DAY_S, "time_s": person.time_s[rows]}
     passed |= {"tower": person.tower[person.seen[rows]], "group": group[person.seen[rows]]}
-    return PersonView(towers, pd.DataFrame(passed), segments.astype({"segment": np.int64}), shortest)
+    return PaperView(towers, pd.DataFrame(passed), segments.astype({"segment": np.int64}), shortest)
+
+
+def _edges(graph: Graph, links: Array) -> tuple[Array, Array]:
+    """The whole network's edges under these links, and the position in `links` of each."""
+    whole = graph.on_whole
+    parts, offsets = spans(whole.first[links], whole.last[links] - whole.first[links] + 1)
+    return whole.edges[parts], owners(offsets)
 
 
 def _by_segment(graph: Graph, frequency: Array, summed_hours: Array) -> pd.DataFrame:
@@ -61,9 +88,11 @@ def _by_segment(graph: Graph, frequency: Array, summed_hours: Array) -> pd.DataF
     used = np.flatnonzero(frequency)
     turns = pd.DataFrame({"frequency": frequency[used], "hour": summed_hours[used]})
     links = turns.groupby(owners(graph.turns.offsets)[used]).sum()
-    links = links.assign(
-        segment=graph.whole.edges.segment[graph.on_whole.edges[graph.on_whole.first[links.index]]],
-        hour=links["hour"] / links["frequency"] % 24,
+    edges, row = _edges(graph, links.index.to_numpy())
+    links = (
+        links.assign(hour=links["hour"] / links["frequency"] % 24)
+        .iloc[row]
+        .assign(segment=graph.whole.edges.segment[edges])
     )
     busiest = links.sort_values("frequency", kind="stable").drop_duplicates("segment", keep="last")
     return busiest.sort_values("segment")[["segment", "frequency", "hour"]].reset_index(drop=True)

@@ -6,7 +6,7 @@ import pandas as pd
 import shapely
 
 from commute.arrays import Array, Flags, Floats, Ints, offsets_of
-from commute.features import LINES, FeatureSource, as_text, name_of, read_features
+from commute.features import LINES, FeatureSource, id_texts, name_of, read_features
 from hierembed.io.coordinates import LocalProjection
 from hierembed.io.errors import InputError
 from hierembed.io.schemas import plain_name
@@ -27,7 +27,7 @@ def score_routes(truth: FeatureSource, routes: gpd.GeoDataFrame) -> pd.DataFrame
     """
     truth = read_truth(truth)
     plane = LocalProjection.around(*shapely.get_coordinates(shapely.get_point(truth.geometry.to_numpy(), 0)).T)
-    found = routes.to_crs(4326).set_index(as_text(routes["user_id"])).geometry.reindex(truth["user_id"])
+    found = routes.to_crs(4326).set_index(id_texts(routes["user_id"])).geometry.reindex(truth["user_id"])
     pairs = (shapely.transform(each.to_numpy(), plane.to_metres, interleaved=False) for each in (truth.geometry, found))
     return truth[["user_id"]].join(overlaps(*pairs))
 
@@ -36,7 +36,7 @@ def read_truth(source: FeatureSource, datum: str | None = None) -> gpd.GeoDataFr
     """Known routes, as one WGS84 line per `user_id` (text)."""
     truth, name = read_features(source, "truth", LINES, datum), name_of(source, "truth")
     column = next((column for column in truth if plain_name(str(column)) == plain_name("user_id")), None)
-    if column is None or truth[column].isna().any() or (users := as_text(truth[column])).duplicated().any():
+    if column is None or truth[column].isna().any() or (users := id_texts(truth[column])).duplicated().any():
         raise InputError(f"{name}: needs a user_id column, with one route for each")
     lines = truth.geometry.to_numpy().copy()
     in_parts = shapely.get_type_id(lines) == shapely.GeometryType.MULTILINESTRING

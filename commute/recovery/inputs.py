@@ -51,6 +51,7 @@ class Inputs:
     towers: pd.DataFrame | None
     roads: Roads
     ledgers: dict[str, Ledger]
+    datum: str | None  # of the towers, if the user declared it
 
 
 @contextmanager
@@ -65,4 +66,4 @@ def open_inputs(
         table, ledgers["towers"] = read_towers(towers, settings.reading)
         check_near_roads(table["lon"], table["lat"], roads)
     with split_by_person(records, "records", settings.reading, settings.sharding, towers=table) as shards:
-        yield Inputs(shards, table, roads, {"records": shards.ledger, **ledgers})
+        yield Inputs(shards, table, roads, {"records": shards.ledger, **ledgers}, settings.reading.datum)

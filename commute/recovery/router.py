@@ -15,7 +15,7 @@ from commute.methods.likelihood.model import Model
 from commute.methods.paper import Paper
 from commute.methods.route import ALTERNATIVE, Commute, Route, on_edges
 from commute.options import RecoverOptions
-from commute.people.places import HOME
+from commute.people.places import HOME, Places
 from commute.people.records import HOUR_S, Person, each_person
 from commute.people.rhythm import places_of
 from commute.people.status import Status, Unroutable
@@ -60,7 +60,8 @@ class Router:
         found = []
         for _, person in each_person(records, self.tower_xy):
             with suppress(Unroutable):
-                found.append(self._commuter(person))
+                places = places_of(person, self.options)
+                found.append((person, places, self._trips(person, places)))
         return found
 
     def learn(self, commuters: list[Commuter]) -> None:
@@ -87,22 +88,22 @@ class Router:
         columns = ["user_id", "kind", "mode", *_ROUTE_NUMBERS, *_PACKED]
         return {"people": table, "routes": pd.DataFrame(routes, columns=columns)}
 
-    def _commuter(self, person: Person) -> Commuter:
-        places = places_of(person, self.options)
+    def _trips(self, person: Person, places: Places) -> Array:
         trips = self.method.trips(person, places)
         if not (trips[:, 2] == HOME).any():
             raise Unroutable(Status.NO_TRIPS)
-        return person, places, trips
+        return trips
 
     def _person(self, person: Person) -> tuple[Status, int, float, Commute]:
         ends_xy = np.full((2, 2), np.nan)
         try:
             places = places_of(person, self.options)
-            ends_xy, trips = person.xy[list(places.ends)], self.method.trips(person, places)
-            if not (trips[:, 2] == HOME).any():
-                raise Unroutable(Status.NO_TRIPS)
+            ends_xy = person.xy[list(places.ends)]
+            trips = self._trips(person, places)
             found = self.method.commute(person, places, trips)
         except Unroutable as reason:
+            if reason.status in (Status.HOME_EQUALS_WORK, Status.NO_WORK) and np.isnan(ends_xy).all():
+                ends_xy[HOME] = person.xy[np.bincount(person.seen).argmax()]
             return reason.status, 0, np.nan, Commute(ends_xy, {})
         return Status.OK, days_used(person, trips), commute_rate(person.time_s, places.side[person.seen]), found
 

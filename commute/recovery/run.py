@@ -13,9 +13,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from commute.methods.likelihood.method import Likelihood
 from commute.options import RecoverOptions
 from commute.people.records import DAY_S, HOUR_S
 from commute.people.sites import Sites, check_near_roads
+from commute.recovery.datums import SAME, best_datums, in_wgs84
 from commute.recovery.diagnosis import clock_warning, why_nobody
 from commute.recovery.inputs import Inputs, Settings, open_inputs
 from commute.recovery.router import Router
@@ -40,21 +42,26 @@ def recover_routes(
     options: RecoverOptions | None = None,
     **changes: Any,
 ) -> Recovery:
-    """Find each person's home, workplace and usual routes between them.
+    """Find each person's home, workplace, mode of travel and usual routes.
 
     Everybody's routes are returned in memory. For millions of people, use `recover_to_folder`.
 
     Args:
-        records: a file, folder, glob or frame of `user_id`, `timestamp`, and a cell key or `lat`, `lon`.
-        towers: the same key with `lon`, `lat`; not needed if the records hold positions.
-        roads: anything that `read_roads` takes.
-        options: the method, radii and hours.
-        changes: single fields of `RecoverOptions`, `ReadOptions` or `ShardOptions`, as in `method="paper"`,
-            `encoding="cp932"` or `jobs=4`; or whole `read_options` and `shard_options`. Give `timezone`, such as
-            "Asia/Tokyo", if times carry an offset or are epochs.
+        records: A file, folder, glob or frame with `user_id`, `timestamp`, and either a cell key or `lat` and `lon`.
+        towers: A table of the same cell key with `lon`, `lat` and, for sector antennas, `azimuth`. It is not needed
+            if the records hold positions.
+        roads: Anything that `read_roads` takes.
+        options: The method, the period, and the rules for home and work.
+        changes: Single fields of `RecoverOptions`, `ReadOptions` or `ShardOptions`, such as `method="paper"`,
+            `encoding="cp932"` or `jobs=4`, or whole `read_options` and `shard_options`. Give `timezone`, such as
+            "Asia/Tokyo", if the times carry an offset or count seconds since 1970. `transit` takes a GTFS feed or
+            anything else that `read_transit` does.
+
+    Returns:
+        Tables of the people, their routes and the roads on them. A person who cannot be routed gets a status.
 
     Raises:
-        InputError: if an input cannot be used. A person who cannot be routed only gets a status.
+        InputError: if an input cannot be used.
     """
     settings = Settings.of(options, **changes)
     with open_inputs(records, towers, roads, settings) as inputs:
@@ -77,10 +84,8 @@ def recover_in_batches(inputs: Inputs, options: RecoverOptions, records_dir: Pat
     sites = Sites.find(inputs.shards, sample, inputs.towers, options)
     sample = sites.compact(sample)
     by_hour = np.bincount(sample["time_s"] % DAY_S // HOUR_S, minlength=24)
-    router = Router(inputs.roads, sites.to_frame(), options, {})
-    check_near_roads(router.towers["lon"], router.towers["lat"], inputs.roads)
-    router.learn(router.commuters(sample))
-    router.fit["notes"] = [*sites.notes(), *filter(None, [clock_warning(by_hour)])]
+    router = _fitted(inputs, sites, sample)
+    router.fit["notes"] += [*sites.notes(), *filter(None, [clock_warning(by_hour)])]
     del sample
     if records_dir is not None:
         records_dir.mkdir(parents=True, exist_ok=True)
@@ -93,6 +98,22 @@ def recover_in_batches(inputs: Inputs, options: RecoverOptions, records_dir: Pat
         if records_dir is not None:
             raise InputError(why_nobody(statuses, by_hour, options))
         logging.getLogger(__name__).warning(why_nobody(statuses, by_hour, options))
+
+
+def _fitted(inputs: Inputs, sites: Sites, sample: pd.DataFrame) -> Router:
+    """A router whose datums and parameters suit this sample of the records."""
+    router, notes = Router(inputs.roads, sites.to_frame(), sites.options, {}), []
+    check_near_roads(router.towers["lon"], router.towers["lat"], inputs.roads)
+    if isinstance(router.method, Likelihood):
+        commuters = router.commuters(sample)
+        datums = best_datums(router.method.model, router.towers, commuters, inputs.datum is not None)
+        if datums != SAME:
+            roads, towers, note = in_wgs84(inputs.roads, router.towers, datums)
+            router, notes = Router(roads, towers, sites.options, {}), [note]
+            commuters = router.commuters(sample)
+        router.learn(commuters)
+    router.fit["notes"] = notes
+    return router
 
 
 class _ShardRouter:

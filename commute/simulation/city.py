@@ -11,18 +11,26 @@ CENTRE = LocalProjection(lon=135.0, lat=31.0)  # open sea, so that nobody takes 
 
 
 def simulate_city(size_km: float = 12.0, seed: int = 0) -> gpd.GeoDataFrame:
-    """Simulated roads with `osm_id`, `highway` and `oneway`, in WGS84.
+    """Make up a city's roads.
 
     The city is a warped grid of 300 m blocks with main roads, a ring road, some one-way and missing streets, and a
     river that only main roads cross.
+
+    Args:
+        size_km: The length of the city's side.
+        seed: The seed of its warps and missing streets.
+
+    Returns:
+        WGS84 lines with `osm_id`, `name`, `highway` (the class) and `oneway`.
     """
     rng = np.random.default_rng(seed)
     count = max(round(size_km * 1000 / BLOCK_M), 4) + 1
     grid = _junctions(count, rng)
-    rows: list[tuple[str, str, str, shapely.LineString]] = []
+    rows: list[tuple[str, str, str, str, shapely.LineString]] = []
     for axis, lines in enumerate((grid, grid.transpose(1, 0, 2))):
         for number, line in enumerate(lines):
             highway = _road_class(number, count)
+            name = "Ring Road" if highway == "trunk" else f"{('Avenue', 'Street')[axis]} {number + 1}"
             built = np.ones(count - 1, bool)
             if highway == "residential":
                 built = rng.random(count - 1) > 0.12 + 0.25 * np.hypot(*line[1:].T) / (count * BLOCK_M / 2)
@@ -32,8 +40,10 @@ def simulate_city(size_km: float = 12.0, seed: int = 0) -> gpd.GeoDataFrame:
                 if len(run) > 1:
                     oneway = highway == "residential" and len(run) > 4 and rng.random() < 0.15
                     points = np.column_stack(CENTRE.to_degrees(*line[run].T))[:: rng.choice([1, -1])]
-                    rows.append((str(len(rows) + 1), highway, "yes" if oneway else "no", shapely.LineString(points)))
-    return gpd.GeoDataFrame(rows, columns=["osm_id", "highway", "oneway", "geometry"], crs=4326)
+                    rows.append(
+                        (str(len(rows) + 1), name, highway, "yes" if oneway else "no", shapely.LineString(points))
+                    )
+    return gpd.GeoDataFrame(rows, columns=["osm_id", "name", "highway", "oneway", "geometry"], crs=4326)
 
 
 def _junctions(count: int, rng: np.random.Generator) -> np.ndarray:

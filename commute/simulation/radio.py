@@ -16,17 +16,29 @@ BEAM_DB, BEHIND_DB = 12, 25  # 3GPP's antenna: the loss one beam width off the a
 
 @dataclass(frozen=True)
 class RadioOptions:
-    """The strongest signal serves: path loss, plus each tower's power, shadows that stay put, and fading."""
+    """Simulated towers. The strongest signal serves a phone: path loss, plus power, shadows and fading.
 
-    tower_spacing_m: float = 600.0  # in the densest part; up to twice that on the outskirts
-    regularity: float = 0.7  # the least distance between towers, as a share of the spacing
+    Attributes:
+        tower_spacing_m: The distance between towers in the densest part; up to twice that on the outskirts.
+        regularity: The least distance between towers, as a share of the spacing.
+        path_loss_exponent: How fast a signal falls with distance.
+        power_db: The standard deviation of the towers' powers.
+        shadow_db: That of the shadows, which stay in one place.
+        fading_db: That of the fading, which differs from record to record.
+        unlisted_share: The share of cells that are left out of the tower table.
+        sectors: The cells on each tower. With more than one, each has an azimuth.
+        beam_width: The width of a sector's beam, in degrees.
+    """
+
+    tower_spacing_m: float = 600.0
+    regularity: float = 0.7
     path_loss_exponent: float = 3.5
-    power_db: float = 2.0  # this and the next two are standard deviations
+    power_db: float = 2.0
     shadow_db: float = 4.0
     fading_db: float = 4.0
-    unlisted_share: float = 0.0  # of towers, left out of the tower table
-    sectors: int = 1  # cells on each tower; with more than one, each has an azimuth
-    beam_width: float = 65.0  # of a sector, in degrees
+    unlisted_share: float = 0.0
+    sectors: int = 1
+    beam_width: float = 65.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -124,8 +124,9 @@ def test_plot_shows_the_person_asked_for(demo, tmp_path):
     run("plot", demo, "--user", "sim00003", "-o", tmp_path / "人.png")
     assert (tmp_path / "人.png").read_bytes().startswith(b"\x89PNG")
     figure = commute.plot_person(demo, "sim00003")
-    assert figure.get_suptitle() == "Person sim00003 (simulated data)"
-    (drawn,) = (line for line in figure.axes[1].lines if line.get_label().startswith("Recovered"))
+    assert figure.get_suptitle().startswith("Person sim00003: ") and figure.get_suptitle().endswith("(simulated data)")
+    assert "with confidence 0." in figure.axes[1].get_title(loc="left") + figure.axes[1].get_title()
+    (drawn,) = (line for line in figure.axes[0].lines if line.get_label() == "Route")
     route = gpd.read_file(demo / "personal/routes.geojson").set_index("user_id").geometry["sim00003"]
     assert drawn.get_xydata() == pytest.approx(shapely.get_coordinates(route), abs=1e-6)
     assert "no user '3'" in refused("plot", demo, "--user", "3", "-o", tmp_path / "b.png")

@@ -21,7 +21,6 @@ CHUNK = 20_000  # pieces worked on at once
 NEGLIGIBLE = 2e-3
 USUAL_BEAM = 65.0  # degrees between the half-power directions, where the table gives no width
 WIDEST_BEAM = 300.0  # a wider one is taken to serve all round
-BEHIND = 1.8  # the most that a point can be off the beam, in squared beam widths: about 22 dB for a real antenna
 ALL_ROUND = 0.6  # how far off the beam every point counts for an antenna without one, whose gain is lower
 UNDER_MAST_M = 50.0  # this near the mast, the direction hardly matters
 AHEAD = 0.25  # the middle of a sector's area lies this many mast spacings along its azimuth
@@ -37,13 +36,14 @@ class Radio:
     reach_m: float  # unlisted towers compete like one more tower this far away
     concentration: float  # how closely the shares of a resting phone's towers follow their chances
     directivity: float = 0.0
+    behind: float = 1.8  # b² counts up to this: about 22 dB for a real antenna
 
     def strength(self, sight: Array) -> Array:
         """From what `Cells.sight` gives."""
         log = np.log(1 + sight[0] * self.core_m**-2)
         log *= -self.exponent / 2
         if len(sight) > 1:
-            log -= self.directivity * sight[1]
+            log -= self.directivity * np.minimum(sight[1], self.behind)
         return np.asarray(np.exp(log, out=log))
 
     def total(self, sight: Array) -> Array:
@@ -97,7 +97,7 @@ def _sight(xy: Array, cells: Array, antennas: Array, has_sectors: bool) -> Array
             sight[0, point, slot] = apart_m2 = east * east + north * north + 1e-6
             if has_sectors:
                 cosine = (east * antennas[cell, 2] + north * antennas[cell, 3]) / np.sqrt(apart_m2)
-                off = min(2 * (1 - cosine) * antennas[cell, 4], BEHIND) if antennas[cell, 4] else ALL_ROUND
+                off = 2 * (1 - cosine) * antennas[cell, 4] if antennas[cell, 4] else ALL_ROUND
                 sight[1, point, slot] = ALL_ROUND + (off - ALL_ROUND) * apart_m2 / (apart_m2 + UNDER_MAST_M**2)
     return sight
 

@@ -16,13 +16,13 @@ from commute.methods.likelihood.sightings import Sightings
 from commute.people.places import HOME, WORK
 from commute.people.records import Person
 
-NODES, POINTS = 32, 48  # tried for each home or workplace, and along each route
-POWER_RECORDS = 5.0  # a tower's power stays near 1 until about this many records say otherwise
+NODES, POINTS = 32, 40  # tried for each home or workplace, and along each route
 FITTED = {  # for the log of each: its prior's spread around the starting value, and how far below and above it may go
     "exponent": (0.5, 0.8, 0.9),
     "core_m": (0.7, 2.0, 2.0),
     "concentration": (1.0, 4.0, 3.0),
     "directivity": (1.0, 4.0, 1.5),
+    "behind": (0.5, 1.0, 1.0),
 }
 
 
@@ -39,7 +39,7 @@ def fit_radio(trials: list[Trial], locator: Locator, usual: Radio) -> Radio:
     """The radio under which the towers seen at rest, and along one sampled route of each person, are likeliest."""
     resting = _Resting([(trial.person, anchor) for trial in trials for anchor in trial.seen.anchors], locator)
     moving = _Moving(trials)
-    names = list(FITTED)[: 3 + locator.near.cells.has_sectors]
+    names = list(FITTED)[: 3 + 2 * locator.near.cells.has_sectors]
     centre = np.log([getattr(usual, name) for name in names])
     spread, below, above = np.array([FITTED[name] for name in names]).T
 
@@ -115,21 +115,6 @@ class _Moving:
 
     def log_chance(self, radio: Radio) -> float:
         return float((self.weight * np.log(self.sights.chances(radio).mean(axis=1) + self.floor)).sum())
-
-
-def fit_powers(trials: list[Trial], radio: Radio) -> Array:
-    """Each tower's records on the way to work, over the number that the sampled routes lead one to expect."""
-    found = np.zeros(len(trials[0].found.network.near.cells.xy))
-    traffic = {trial.found.network: np.zeros(len(trial.found.network.graph.piece_m)) for trial in trials}
-    for trial in trials:
-        seen, estimate, posterior = trial.seen, trial.found.estimate, trial.found.posterior
-        on_route = estimate.samples.served_s / estimate.samples.total_s * seen.passed > 0.05
-        records = seen.mornings() * on_route
-        found[trial.person.tower[seen.towers]] += records
-        expected = estimate.used * posterior.time_s * records.sum() / estimate.samples.total_s
-        np.add.at(traffic[trial.found.network], posterior.piece, expected)
-    expected = sum(records @ network.near.shares(radio) for network, records in traffic.items())
-    return np.asarray((found + POWER_RECORDS) / (expected + POWER_RECORDS))
 
 
 def prior_score(posterior: Posterior, seen: Sightings, ends: tuple[int, int]) -> float:

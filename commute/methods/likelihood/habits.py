@@ -27,10 +27,10 @@ class Fan(NamedTuple):
     weight: Array  # (links, WIDTH)
 
 
-def usual_turns(graph: Graph) -> tuple[Fan, Fan]:
-    """Each turn's share of the drivers on the link before it. A few are taken to go by the angle alone."""
+def usual_turns(graph: Graph, traffic: Array) -> tuple[Fan, Fan]:
+    """Each turn's share of the `traffic` on the link before it. A few drivers are taken to go by the angle alone."""
     straight = np.exp(-1.5 * graph.bends())
-    simulated = _shares(graph, _simulated_traffic(graph), straight, 10.0)
+    simulated = _shares(graph, traffic, straight, 10.0)
     return _fans(graph, _shares(graph, simulated, straight, 0.2))
 
 
@@ -40,7 +40,7 @@ def turns_by_angle(graph: Graph) -> tuple[Fan, Fan]:
     return _fans(graph, _shares(graph, straight, straight, 0.0))
 
 
-def _simulated_traffic(graph: Graph) -> Array:
+def simulated_traffic(graph: Graph) -> Array:
     """(turns,) the relative number of drivers who take each turn, if each misjudges every road and segment."""
     rng, traffic = np.random.default_rng(0), np.zeros(len(graph.turns.link))
     road = graph.roads.source_index[graph.roads.source_offsets[graph.segment]]

@@ -1,6 +1,7 @@
 """Fit the model to a sample of people, none of whose true modes or routes is known."""
 
 import math
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from copy import copy
 from typing import Any
@@ -9,21 +10,20 @@ import numpy as np
 
 from commute.arrays import Array
 from commute.methods.graph import Graph
-from commute.methods.likelihood.fitting import Trial, fit_powers, fit_radio, prior_score, same_way_home
+from commute.methods.likelihood.fitting import Trial, fit_radio, prior_score, same_way_home
 from commute.methods.likelihood.habits import turns_by_angle
 from commute.methods.likelihood.model import Choice, Model
 from commute.methods.likelihood.modes import ModePriors
 from commute.methods.likelihood.network import Found, Network
-from commute.methods.likelihood.popularity import fit_popularity
 from commute.methods.likelihood.posterior import Effort, NoWay
 from commute.methods.likelihood.sightings import Sightings
+from commute.methods.likelihood.tallies import Popularity, Powers
 from commute.people.places import HOME, Places
 from commute.people.records import Person
 from commute.people.status import Unroutable
 
-TRIAL = Effort(warm_steps=200, samples=16, steps=30)
-FIT_PEOPLE = 200  # for the radio and the modes; the roads' popularity is learned from the whole sample
-SPEEDS_PEOPLE = 200
+TRIAL = Effort(warm_steps=0, samples=12, steps=40)
+FIT_PEOPLE = 200  # for the radio; the modes, the towers' powers and the roads' popularity take the whole sample
 ROUNDS = 30  # of expectation-maximisation for the modes
 
 Commuter = tuple[Person, Places, Array]  # with their trips
@@ -36,11 +36,18 @@ def learn(model: Model, commuters: list[Commuter]) -> dict[str, Any]:
     Returns:
         What `Model` takes as its `fit`.
     """
-    some = commuters[:: math.ceil(len(commuters) / FIT_PEOPLE) or 1]
-    sample = sightings(model, some)
-    _choose_speeds(model, _spread(sample, SPEEDS_PEOPLE))
+    sample = list(_sightings(model, commuters[:: math.ceil(len(commuters) / FIT_PEOPLE) or 1]))
+    _choose_speeds(model, [(person, seen) for person, seen in sample if not any(seen.off_map)])
     model.priors = model.priors.fitted([seen.clues() for _, seen in sample], ROUNDS // 3)
-    choices = _choices(model, sample)
+    _fit_radio(model, sample)
+    people = _fit_everybody(model, commuters)
+    model.priors = ModePriors.from_dict(model.priors.to_dict())  # rounded as it is stored
+    return model.to_fit() | {"people": people}
+
+
+def _fit_radio(model: Model, sample: Seen) -> None:
+    """Route from the mornings alone, so that the evenings can show whether people retrace their way."""
+    choices = list(_choices(model, sample, opposite_weight=0.0))
     model.priors = model.priors.fitted([choice.clues for _, _, choice in choices], ROUNDS)
     trials = [
         Trial(person, seen, choice.found)
@@ -48,34 +55,37 @@ def learn(model: Model, commuters: list[Commuter]) -> dict[str, Any]:
         if isinstance(choice.found, Found) and not any(seen.off_map)
     ]
     if trials:
-        radio = fit_radio(trials, model.motor.locator, model.usual_radio)
-        model.use_radio(radio, fit_powers(trials, radio).round(2))
+        model.use_radio(fit_radio(trials, model.motor.locator, model.usual_radio), model.power)
         model.same_way_home = round(same_way_home(trials), 2)
-        fit_popularity(model, commuters)
-    model.priors = ModePriors.from_dict(model.priors.to_dict())  # rounded as it is stored
-    return model.to_fit() | {"people": len(choices)}
 
 
-def _spread(sample: Seen, most: int) -> Seen:
-    on_map = [(person, seen) for person, seen in sample if not any(seen.off_map)]
-    return on_map[:: math.ceil(len(on_map) / most) or 1]
+def _fit_everybody(model: Model, commuters: list[Commuter]) -> int:
+    """Fit what takes many people to see, and give the number who were routed."""
+    powers, popularity, clues = Powers(len(model.power)), Popularity(model.motor), []
+    for person, seen, choice in _choices(model, _sightings(model, commuters), model.opposite_weight):
+        clues.append(choice.clues)
+        if isinstance(choice.found, Found):
+            powers.add(person, seen, choice.found)
+            if choice.found.network is model.motor:
+                popularity.add(choice.found)
+    model.priors = model.priors.fitted(clues, ROUNDS // 3)
+    model.use_radio(model.radio, powers.fitted(model.radio))
+    model.use_popularity(popularity.fitted())
+    return len(clues)
 
 
-def sightings(model: Model, commuters: list[Commuter]) -> Seen:
-    sample = []
+def _sightings(model: Model, commuters: list[Commuter]) -> Iterator[tuple[Person, Sightings]]:
     for person, places, trips in commuters:
         with suppress(Unroutable):
-            sample.append((person, model.sightings(person, places, trips)))
-    return sample
+            yield person, model.sightings(person, places, trips)
 
 
-def _choices(model: Model, sample: Seen) -> list[tuple[Person, Sightings, Choice]]:
-    """Modes and routes from the mornings alone, so that the evenings can show whether people retrace their way."""
-    choices = []
+def _choices(
+    model: Model, sample: Iterable[tuple[Person, Sightings]], opposite_weight: float
+) -> Iterator[tuple[Person, Sightings, Choice]]:
     for person, seen in sample:
         with suppress(Unroutable):
-            choices.append((person, seen, model.choose(person, seen, seen.evidence(seen.origin == HOME), TRIAL)))
-    return choices
+            yield person, seen, model.choose(person, seen, seen.both_ways(HOME, opposite_weight), TRIAL)
 
 
 def foresight(network: Network, sample: Seen) -> float:
@@ -98,4 +108,5 @@ def _choose_speeds(model: Model, sample: Seen) -> None:
     posted.fans = by_class.fans = turns_by_angle(posted.graph)
     if foresight(posted, sample) > foresight(by_class, sample):
         del posted.fans
+        vars(posted).pop("traffic", None)
         model.speeds, model.networks = "posted", {"motor": posted}

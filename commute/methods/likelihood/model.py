@@ -27,7 +27,6 @@ from commute.roads.network import Roads
 BEYOND = "beyond"  # the name of the drivers' network with made-up roads beyond the map
 WORTH_TRYING = np.array([0.02, 0.001, 0.04, 0.04])  # the least chance, by distance and duration, for a mode to be tried
 TOWERS_WEIGHT = 0.7  # of the towers' log likelihood, in comparing modes
-SEARCH_PRICE = 0.7  # how much of a posterior's divergence from its prior is charged; few samples overstate it
 MAP_GAP = 3.0  # in nats: how unlikely it is that a map lacks the way that somebody drives
 OUTSIDE_M = 600.0  # a place outside the roads' outline is off the map from this distance
 
@@ -178,11 +177,8 @@ class Model:
         """A road mode that was not tried is taken to explain the towers as well as the best one that was."""
         nominal, towers = clues.nominal.copy(), np.full(len(MODES), -np.inf)
         for mode, each in found.items():
-            if isinstance(each, Rides):
-                nominal_s, log = each.chance @ each.total_s, each.log_chance
-            else:
-                price = SEARCH_PRICE * each.posterior.divergence(each.estimate) if len(found) > 1 else 0.0
-                nominal_s, log = each.nominal_s, each.estimate.samples.log_chance - price
+            nominal_s = each.chance @ each.total_s if isinstance(each, Rides) else each.nominal_s
+            log = each.log_chance if len(found) > 1 else 0.0
             nominal[mode], towers[mode] = np.log(nominal_s / seen.brisk_s), TOWERS_WEIGHT * log / OWN_WEIGHT
         on_roads = max((towers[mode] for mode in found if mode != RAIL), default=towers[RAIL] - MAP_GAP)
         for mode in set(range(len(MODES))) - {RAIL, *found}:

@@ -13,7 +13,7 @@ from commute.methods.likelihood.consensus import rasterise
 from commute.methods.likelihood.corridor import cut_corridor, expose
 from commute.methods.likelihood.coverage import Cells, Neighbours, Radio, with_powers
 from commute.methods.likelihood.evidence import Evidence
-from commute.methods.likelihood.habits import Fan, usual_turns
+from commute.methods.likelihood.habits import Fan, simulated_traffic, usual_turns
 from commute.methods.likelihood.modes import BRISK_M_PER_S
 from commute.methods.likelihood.posterior import Effort, Estimate, NoWay, Posterior
 from commute.methods.likelihood.sightings import Sightings
@@ -21,6 +21,7 @@ from commute.people.places import HOME, WORK
 from commute.people.records import Person
 
 WIDENINGS = (1, 1.6, 4, 100)  # of the corridor, tried in turn until it holds a way
+SEARCH_PRICE = 0.7  # how much of a posterior's divergence from its prior is charged; few samples overstate it
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,11 @@ class Found:
         """The time that it is expected to take at the roads' speeds."""
         return self.estimate.samples.total_s * self.network.slowness
 
+    @property
+    def log_chance(self) -> float:
+        """The log likelihood of the records over all routes, roughly."""
+        return self.estimate.samples.log_chance - SEARCH_PRICE * self.posterior.divergence(self.estimate)
+
 
 class Network:
     """Times here are a driver's, so that one prior over routes serves every mode; `slowness` makes them the mode's."""
@@ -48,8 +54,12 @@ class Network:
         self.time_s = self.cost_s = graph.time_s / self.slowness
 
     @cached_property
+    def traffic(self) -> Array:
+        return simulated_traffic(self.graph)
+
+    @cached_property
     def fans(self) -> tuple[Fan, Fan]:
-        return usual_turns(self.graph)
+        return usual_turns(self.graph, self.traffic)
 
     def use_radio(self, radio: Radio, power: Array) -> None:
         self.served = with_powers(self.near.shares(radio), power)

@@ -15,7 +15,7 @@ from commute.methods.likelihood.sampler import Chain, Samples, sample_routes
 from commute.methods.search import nearest_first
 from hierembed.parallel.compiled import compiled
 
-COST_PER_S = 1 / 43  # in nats, on a trip of a quarter of an hour; seconds count for less on longer ones
+COST_PER_S = 1 / 30  # in nats, on a trip of a quarter of an hour; seconds count for less on longer ones
 LEAN = 0.9  # how far the walks follow the towers
 WORTH_FROM = 0.6  # the least nearness, as a share of the typical one, at which a stretch is worth including
 
@@ -101,11 +101,16 @@ class Posterior:
         prior, samples = self._onward(estimate.stop, self.weight, estimate.orders), estimate.samples
         return _divergence(prior, samples.links, samples.offsets)
 
+    def prior_use(self, ends: tuple[int, int], orders: Pair) -> Array:
+        """Each link's chance of lying on the way between two nodes before any evidence, up to a factor."""
+        start, stop = self._end_weights(ends, None, orders)
+        return np.asarray(
+            self._onward(stop, self.weight, orders).ahead * self._backward(start, self.weight, orders).total
+        )
+
     def prior_exposure(self, ends: tuple[int, int], towers: int) -> Array:
         """The share of the way between two nodes that is spent under each tower, before any evidence."""
-        exposure, orders = self.exposure, self._explore(self.cost, ends)[1]
-        start, stop = self._end_weights(ends, None, orders)
-        used = self._onward(stop, self.weight, orders).ahead * self._backward(start, self.weight, orders).total
+        exposure, used = self.exposure, self.prior_use(ends, self._explore(self.cost, ends)[1])
         served_s = np.bincount(exposure.tower, used[exposure.link] * exposure.time_s, towers)
         return np.asarray(served_s / ((used * self.time_s).sum() + 1e-300))
 

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import dijkstra
 from commute.methods.graph import Graph
 from commute.methods.likelihood.corridor import Exposure, cut_corridor
 from commute.methods.likelihood.evidence import Evidence
-from commute.methods.likelihood.habits import usual_turns
+from commute.methods.likelihood.habits import simulated_traffic, usual_turns
 from commute.methods.likelihood.proposals import pivot_chances, plan_walk
 from commute.methods.likelihood.sampler import Chain, sample_routes
 from commute.methods.search import cheapest_paths
@@ -50,7 +50,7 @@ def test_without_evidence_the_chain_draws_routes_from_the_prior_however_the_walk
     graph, rng = Graph.of_mode(read_roads(simulate_city(1.2)), "motor"), np.random.default_rng(0)
     nodes = np.arange(len(graph.node_xy), dtype=np.int32)
     slots = (np.full(size, -1, np.int32) for size in (len(nodes), len(graph.head)))
-    corridor = cut_corridor(nodes, graph.offsets, graph.head, usual_turns(graph), *slots)
+    corridor = cut_corridor(nodes, graph.offsets, graph.head, usual_turns(graph, simulated_traffic(graph)), *slots)
     size = len(corridor.link)
     weight, (start, stop) = rng.uniform(0.4, 0.9, size), np.zeros((2, len(nodes)))
     start[:3], stop[-3:] = [1, 2, 3], [3, 1, 1]

@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from commute.options import RecoverOptions
 from commute.people.places import HOME, WORK, find_places, leader_clusters
 from commute.people.records import DAY_S, HOUR_S, Person, within
+from commute.people.rhythm import places_of
 from commute.people.status import Status, Unroutable
 from commute.people.trips import clock_hours, find_trips, group_trips, transfer_matrix
 
@@ -80,3 +81,31 @@ def test_hours_wrap_round_midnight():
     time_s = np.array([23, 25, 30]) * HOUR_S
     assert within(time_s, (19, 6)).tolist() == [True, True, False]
     assert clock_hours(time_s[:2]).mean() == pytest.approx(0, abs=1e-9)
+
+
+@given(st.integers(0, 23), st.integers(5, 12), st.integers(0, 10**6))
+@settings(max_examples=40, derandomize=True)
+def test_the_rhythm_finds_home_and_work_at_any_hours(start_h, length_h, seed):
+    since_s, rng = TIMES_S - start_h * HOUR_S, np.random.default_rng(seed)
+    working = (since_s // DAY_S % 7 < 5) & (since_s % DAY_S < length_h * HOUR_S)
+    towers = np.where(working, rng.choice([3, 4], len(HOUR)), rng.choice([0, 1, 7], len(HOUR)))
+    someone = person(towers, rng.random(len(HOUR)) < 0.6)
+    places = places_of(someone, RecoverOptions())
+    assert dict(zip(someone.tower, places.side, strict=True)) == {0: HOME, 1: HOME, 7: HOME, 3: WORK, 4: WORK}
+    assert places.sureness > 0.99
+
+
+@pytest.mark.parametrize("other", [2, 3, 8])
+def test_the_rhythm_sees_no_workplace_in_flips_however_distant(other):
+    times_s = np.arange(0, 14 * DAY_S, 600)
+    flipping = Person(
+        times_s, np.random.default_rng(0).integers(2, size=len(times_s)), np.array([0, other]), XY[[0, other]]
+    )
+    with pytest.raises(Unroutable):
+        places_of(flipping, RecoverOptions())
+
+
+def test_rotating_shifts_have_a_workplace():
+    start_h = np.array([6, 14, 22])[TIMES_S // (5 * DAY_S)]
+    someone = person(np.where(WEEKDAY & ((HOUR - start_h) % 24 < 8), 3, 0))
+    assert someone.tower[list(places_of(someone, RecoverOptions()).ends)].tolist() == [0, 3]

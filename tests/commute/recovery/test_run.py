@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from commute import PublishOptions, recover_to_folder, save_results
-from commute.analysis.person_view import view_person
+from commute.analysis.person_view import view_evidence, view_paper
 from commute.analysis.scoring import score_routes
 from commute.options import RecoverOptions
 from commute.recovery import run, tables
@@ -131,7 +131,8 @@ def test_kept_records_and_the_fit_give_a_person_the_same_route_alone(made, roads
     recovery, (records,) = results.recovery, results.records(["sim00007"])
     router = Router(roads, recovery.towers, recovery.options, json.loads(json.dumps(recovery.fit)))
     assert router.route(records).people.iloc[0].equals(recovery.people.iloc[7])
-    view = view_person(recovery, records)
+    assert view_evidence(recovery, records)["to_work"].sum() > 5
+    view = view_paper(replace(recovery, options=RecoverOptions("paper")), records)
     assert sorted(view.towers["role"])[-2:] == ["home", "work"]
     assert view.segments["frequency"].max() <= 2 * view.trips["day"].nunique()
     assert len(view.shortest) > 0

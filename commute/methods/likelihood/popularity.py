@@ -1,2 +1,0 @@
-def fit_popularity(model, commuters):
-    pass
