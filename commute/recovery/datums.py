@@ -27,7 +27,7 @@ Datums = tuple[str, str]  # of the towers, and of the roads
 
 NAMES = {"wgs84": "WGS84", "gcj02": "GCJ-02", "bd09": "BD-09"}
 SAME = ("wgs84", "wgs84")
-CLEAR = 3.0  # standard errors by which one pair of datums must fit better than another
+CLEAR_BY_TRAFFIC, CLEAR_BY_ROUTES = 3.0, 2.0  # standard errors by which one pair of datums must beat another
 RIVALS, NEIGHBOURS = 4, 12  # masts that share a point's traffic, and with which a mast's is compared
 LONGEST_TRIP = 30  # records; a longer one has stops on the way
 FEWEST_PEOPLE, MOST_PEOPLE = 8, 50  # who are routed to settle a doubt
@@ -47,25 +47,27 @@ def best_datums(model: Model, towers: pd.DataFrame, commuters: list[Commuter], t
         for of_roads in (["wgs84"] if roads.report.get("datum") else NAMES)
         if of_towers != of_roads or (of_towers, of_roads) == SAME
     }
-    left = _not_clearly_worse(_beside_traffic(model.motor, positions, commuters))
+    left = _not_clearly_worse(_beside_traffic(model.motor, positions, commuters), CLEAR_BY_TRAFFIC)
     if len(left) > 1:
         some = commuters[:: len(commuters) // MOST_PEOPLE + 1]
-        left = _not_clearly_worse({pair: _routed(model, Cells(positions[pair], towers), some) for pair in left})
+        left = _not_clearly_worse(
+            {pair: _routed(model, Cells(positions[pair], towers), some) for pair in left}, CLEAR_BY_ROUTES
+        )
     return SAME if SAME in left else left[0]
 
 
-def _not_clearly_worse(scores: dict[Datums, Array]) -> list[Datums]:
+def _not_clearly_worse(scores: dict[Datums, Array], clear: float) -> list[Datums]:
     """The best first, from scores that are paired by mast or by person."""
     ranked = sorted(scores, key=lambda pair: -scores[pair].sum())
     losses = {pair: scores[ranked[0]] - scores[pair] for pair in ranked}
-    return [pair for pair, loss in losses.items() if loss.sum() <= CLEAR * np.sqrt((loss**2).sum())]
+    return [pair for pair, loss in losses.items() if loss.sum() <= clear * loss.std() * np.sqrt(len(loss))]
 
 
 def _beside_traffic(network: Network, positions: dict[Datums, Array], commuters: list[Commuter]) -> dict[Datums, Array]:
     """For each mast: how many more people pass it than its neighbours, times the log of how many more should."""
     _, cell, mast = np.unique(positions[SAME] @ [1, 1j], return_index=True, return_inverse=True)
     if len(cell) < NEIGHBOURS:
-        return dict.fromkeys(positions, np.zeros(0))
+        return dict.fromkeys(positions, np.zeros(1))
     graph, near, scores = network.graph, network.near, {}
     neighbours = KDTree(positions[SAME][cell]).query(positions[SAME][cell], NEIGHBOURS)[1]
     passing, points = np.log1p(_people_passing(commuters, mast, len(cell))), np.diff(near.point_offsets)

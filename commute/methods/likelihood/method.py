@@ -29,6 +29,7 @@ BRIEF = Effort(warm_steps=0, samples=12, steps=30)  # for the others, whose ends
 STRAYED_ODDS = 2.0  # against a trip's having followed the usual route, for it to suggest another
 FEWEST_SECOND_TRIPS, CLEAR_ODDS, MOST_SHARED = 2, 8.0, 0.75  # what it takes to call the days split
 DURATION_ERROR = 0.1  # of the log of a duration, however many records there are
+RIDE_ERROR = 0.15  # of a rail trip's duration, which is the timetable's: records miss much of the walks
 OFF_MAP = {(False, False): "", (True, False): "home", (False, True): "work", (True, True): "both"}
 NO_PASSES = Passes(*np.empty((2, 0), np.int64), *np.empty((3, 0)))
 
@@ -52,7 +53,7 @@ class Likelihood:
         model, seen = self.model, self.model.sightings(person, places, trips)
         choice = model.choose(person, seen, seen.both_ways(HOME, model.opposite_weight), FULL)
         if isinstance(choice.found, Rides):
-            routes, sure = self._by_rail(person, seen, choice, choice.found), choice.chance[RAIL]
+            routes, sure = self._by_rail(person, seen, choice.found), choice.chance[RAIL]
         else:
             routes, sure = self._by_road(person, seen, trips, choice, choice.found), 1 - choice.chance[RAIL]
         sure *= places.sureness
@@ -93,25 +94,22 @@ class Likelihood:
         return clipped
 
     def _times(self, seen: Sightings, choice: Choice, origin: int) -> Times:
-        timing = seen.timings[origin]
-        assert timing is not None
         clues = choice.clues if origin == HOME else seen.clues(WORK)._replace(nominal=choice.clues.nominal)
         chance = self.model.priors.joint(clues.apart_m, clues.nominal)[choice.mode] * clues.timing
         mean = chance @ LOG_FINE / chance.sum()
         duration_s = seen.brisk_s * np.exp(mean)
         error_s = duration_s * np.sqrt(chance @ (LOG_FINE - mean) ** 2 / chance.sum() + DURATION_ERROR**2)
-        departure_h = (timing.middle_s - duration_s / 2) / HOUR_S % 24
-        return Times(departure_h, duration_s, np.hypot(timing.middle_sd_s, error_s / 2), error_s)
+        return _around_middle(seen, origin, duration_s, error_s)
 
-    def _by_rail(self, person: Person, seen: Sightings, choice: Choice, rides: Rides) -> dict[str, Route]:
-        routes = {"to_work": self._ride(person, seen, choice, rides, HOME)}
+    def _by_rail(self, person: Person, seen: Sightings, rides: Rides) -> dict[str, Route]:
+        routes = {"to_work": self._ride(person, seen, rides, HOME)}
         if self.way_home and seen.timings[WORK]:
             evidence = seen.both_ways(WORK, 1.0)
             if back := self.model.riding.weigh(seen.ends_xy[::-1], person.tower[seen.towers], evidence):
-                routes["to_home"] = self._ride(person, seen, choice, back, WORK)
+                routes["to_home"] = self._ride(person, seen, back, WORK)
         return routes
 
-    def _ride(self, person: Person, seen: Sightings, choice: Choice, rides: Rides, origin: int) -> Route:
+    def _ride(self, person: Person, seen: Sightings, rides: Rides, origin: int) -> Route:
         """The likeliest ride, with the walks at both ends inferred from the records that they explain."""
         riding, best = self.model.riding, int(rides.chance.argmax())
         way, served_s, walk_s, total_s = rides.ways[best], rides.served_s[best], rides.walk_s[best], rides.total_s[best]
@@ -130,7 +128,7 @@ class Likelihood:
         return Route(
             graph,
             passes,
-            self._times(seen, choice, origin),
+            _around_middle(seen, origin, total_s, RIDE_ERROR * total_s),
             MODES[RAIL],
             rail_confidence(riding.overlaps(rides, best), ride_m, passes, graph),
             share_of_first(chances),
@@ -161,6 +159,14 @@ class Likelihood:
             return _passes(network.find(person, walk, walk.both_ways(origin, 0.5), BRIEF))
         except NoWay:
             return NO_PASSES
+
+
+def _around_middle(seen: Sightings, origin: int, duration_s: float, error_s: float) -> Times:
+    """The records fix the middle of a trip best; its departure follows from the duration."""
+    timing = seen.timings[origin]
+    assert timing is not None
+    departure_h = (timing.middle_s - duration_s / 2) / HOUR_S % 24
+    return Times(departure_h, duration_s, np.hypot(timing.middle_sd_s, error_s / 2), error_s)
 
 
 def _chances(estimate: Estimate, evidence: Evidence) -> Array:

@@ -25,8 +25,8 @@ from commute.people.status import Status, Unroutable
 from commute.roads.network import Roads
 
 BEYOND = "beyond"  # the name of the drivers' network with made-up roads beyond the map
-WORTH_TRYING = np.array([0.02, 0.001, 0.04, 0.04])  # the least chance, by distance and duration, for a mode to be tried
-TOWERS_WEIGHT = 0.7  # of the towers' log likelihood, in comparing modes
+WORTH_TRYING = np.array([0.05, 0.001, 0.15, 0.15])  # the least chance, by distance and duration, for a mode to be tried
+TOWERS_WEIGHT = np.array([0.3, 0.6, 0.3, 0.3])  # of the towers' log likelihood; between road modes it is mostly noise
 MAP_GAP = 3.0  # in nats: how unlikely it is that a map lacks the way that somebody drives
 OUTSIDE_M = 600.0  # a place outside the roads' outline is off the map from this distance
 
@@ -179,8 +179,8 @@ class Model:
         for mode, each in found.items():
             nominal_s = each.chance @ each.total_s if isinstance(each, Rides) else each.nominal_s
             log = each.log_chance if len(found) > 1 else 0.0
-            nominal[mode], towers[mode] = np.log(nominal_s / seen.brisk_s), TOWERS_WEIGHT * log / OWN_WEIGHT
+            nominal[mode], towers[mode] = np.log(nominal_s / seen.brisk_s), log / OWN_WEIGHT
         on_roads = max((towers[mode] for mode in found if mode != RAIL), default=towers[RAIL] - MAP_GAP)
         for mode in set(range(len(MODES))) - {RAIL, *found}:
             towers[mode] = on_roads if mode not in tried else on_roads - MAP_GAP if mode == MOTOR else -np.inf
-        return clues._replace(nominal=nominal, towers=towers)
+        return clues._replace(nominal=nominal, towers=TOWERS_WEIGHT * (towers - on_roads))

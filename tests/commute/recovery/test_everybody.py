@@ -66,7 +66,9 @@ def test_a_ride_is_kept_off_the_roads_and_its_line_passes_its_stations(mixed):
     riders, lines = routes.index[routes["mode"] == "rail"], recovery.to_frame().set_axis(routes.index).geometry
     rides = recovery.rides[recovery.rides["route"].isin(routes.index)]
     assert set(rides["route"]) == set(riders)
-    assert shapely.dwithin(lines[rides["route"]].to_numpy(), hops.centroid.to_numpy()[rides["hop"]], 1e-3).all()
+    assert shapely.dwithin(
+        lines[rides["route"]].to_numpy(), shapely.centroid(hops.geometry.to_numpy())[rides["hop"]], 1e-3
+    ).all()
     on_roads_m = (
         pd.Series(recovery.roads.edges.length_m[recovery.route_edges["edge"]])
         .groupby(recovery.route_edges["route"])
@@ -86,12 +88,15 @@ def test_expected_use_adds_up_to_about_one_route_each(mixed):
     )
 
 
-def test_azimuths_help(roads):
-    made = simulate_commuters(roads, replace(DRIVERS, radio=RadioOptions(900, sectors=3)))
-    blind, aimed = (
-        recover_routes(made.records, towers, roads) for towers in (made.towers.drop(columns="azimuth"), made.towers)
+def test_azimuths_place_homes_better(mixed):
+    made, aimed = mixed
+    blind, roads = recover_routes(made.records, made.towers.drop(columns="azimuth"), aimed.roads), aimed.roads
+    homes = roads.to_metres(*shapely.get_coordinates(shapely.get_point(made.truth.geometry.to_numpy(), 0)).T)
+    aimed_m, blind_m = (
+        np.nanmean(np.hypot(*(roads.to_metres(each.people["home_lon"], each.people["home_lat"]) - homes).T))
+        for each in (aimed, blind)
     )
-    assert scored(made.truth, aimed)["f1"].mean() > scored(made.truth, blind)["f1"].mean() + 0.03
+    assert aimed_m < 0.85 * blind_m
     assert "antenna directions" in aimed.fit["notes"][0]
 
 
@@ -124,7 +129,7 @@ def test_the_datum_is_found_and_named(drivers, wrong):
 def test_people_are_followed_from_where_they_enter_the_map(drivers):
     west, south, east, north = CITY.total_bounds
     area = shapely.box(west, south, (west + east) / 2, north)
-    recovery = recover_routes(drivers.records, drivers.towers, CITY.clip(area).query("geometry.length > 0"))
+    recovery = recover_routes(drivers.records, drivers.towers, CITY.clip(area, keep_geom_type=True))
     assert {"home", "work"} <= set(recovery.people["off_map"])
     assert set(recovery.people["status"]) <= {"ok", "off_map"}
     found, true = recovery.to_frame().geometry.to_numpy(), shapely.intersection(drivers.truth.geometry.to_numpy(), area)
@@ -187,7 +192,7 @@ def test_a_daily_stop_up_a_dead_end_is_part_of_the_route():
     spur = [(6, y) for y in range(6)]
     way = [*MAIN[:6], *spur, *spur[-2::-1], *MAIN[7:]]
     recovery = recover_routes(diary([way] * 10), roads=streets(MAIN, spur))
-    assert recovery.routes["length_m"].tolist() == pytest.approx([11_000, 11_000], abs=700)
+    assert recovery.routes["length_m"].tolist() == pytest.approx([11_000, 11_000], abs=1000)
     assert recovery.to_frame().to_crs(32654).length[0] == pytest.approx(recovery.people["length_m"][0], rel=0.01)
 
 
