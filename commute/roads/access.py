@@ -8,8 +8,6 @@ import re
 from collections.abc import Mapping
 from typing import TypeVar
 
-import numpy as np
-
 from commute.arrays import Array
 
 Tags = Mapping[str, str]
@@ -66,12 +64,14 @@ WAY_KEYS = (
 
 def both_ways(modes: Access) -> Access:
     """The access that lets these modes go in either direction."""
-    return modes | modes << BACKWARD
+    access: Access = modes | modes << BACKWARD
+    return access
 
 
 def reversed_access(access: Array) -> Array:
     """The same rules for a line whose points are put in the opposite order."""
-    return np.bitwise_or(access >> BACKWARD, (access & EVERYONE) << BACKWARD)
+    swapped: Array = access >> BACKWARD | (access & EVERYONE) << BACKWARD
+    return swapped
 
 
 def items(text: str) -> list[str]:

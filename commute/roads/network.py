@@ -195,7 +195,7 @@ class Roads:
 
     @cached_property
     def point_along_m(self) -> Floats:
-        """(points,) distance of each point from the start of its segment."""
+        """For each point of the geometry, its distance from the start of its segment."""
         steps = np.hypot(*np.diff(self.point_xy, axis=0, prepend=self.point_xy[:1]).T)
         steps[self.point_offsets[:-1]] = 0
         along = np.cumsum(steps)
@@ -203,12 +203,12 @@ class Roads:
 
     @cached_property
     def length_m(self) -> Floats:
-        """(segments,) at least 1 cm, even between two OpenStreetMap nodes in one spot."""
+        """The length of each segment. It is at least 1 cm, even between two OpenStreetMap nodes in one spot."""
         return np.maximum(self.point_along_m[self.point_offsets[1:] - 1], 0.01)
 
     @cached_property
     def edges(self) -> Edges:
-        """The directed graph."""
+        """The edges, as a directed graph whose nodes are the junctions."""
         segment = np.concatenate([np.arange(len(self)), np.flatnonzero(self.access >> BACKWARD)]).astype(np.int32)
         backward = (np.arange(len(segment)) >= len(self)).astype(np.intp)
         order = np.argsort(self.ends[segment, backward], kind="stable")
@@ -230,7 +230,7 @@ class Roads:
 
     @cached_property
     def part(self) -> Ints:
-        """(segments,) the part within which every segment can be driven to from every other.
+        """For each segment, the number of its part: a set of segments that can each be reached from every other.
 
         Parts are numbered by falling length, so 0 is the main network. A one-way segment with no way back, as at
         the edge of an extract, is in none and has -1. In the whole network this is about cars, so paths have -1 too.
@@ -246,24 +246,46 @@ class Roads:
         return np.where(inside, rank[first], -1).astype(np.int32)
 
     def to_metres(self, lon: ArrayLike, lat: ArrayLike) -> Floats:
-        """(n, 2) positions in the network's plane."""
+        """Put positions on the network's plane.
+
+        Args:
+            lon: WGS84 longitudes.
+            lat: WGS84 latitudes.
+
+        Returns:
+            A row for each position, with metres east and north of the network's centre.
+        """
         return np.column_stack(self.projection.to_metres(np.asarray(lon, float), np.asarray(lat, float)))
 
     def to_lonlat(self, xy: Floats) -> Floats:
-        """(n, 2) WGS84 longitudes and latitudes."""
+        """Undo `to_metres`: turn rows of `xy` into rows of WGS84 longitude and latitude."""
         return np.column_stack(self.projection.to_degrees(xy[:, 0], xy[:, 1]))
 
     def segment_lines(self, segments: Ints | None = None, forward: Flags | None = None) -> NDArray[Any]:
-        """Shapely lines in metres, of all segments or of those given; reversed where `forward` is false."""
+        """Give the geometry of segments.
+
+        Args:
+            segments: their ids. The default is all.
+            forward: a flag for each; where it is false, the line is reversed.
+
+        Returns:
+            Shapely lines in metres. `lonlat_lines` turns them into WGS84.
+        """
         segments = np.arange(len(self)) if segments is None else segments
         points, offsets = take_runs(self.point_offsets, segments, forward)
         return np.asarray(shapely.linestrings(self.point_xy[points], indices=owners(offsets)))
 
     def route_lines(self, edges: Ints, offsets: Ints, start_m: Floats, end_m: Floats) -> NDArray[Any]:
-        """One line in metres for each run of connected edges `edges[offsets[i]:offsets[i + 1]]`; None if it is empty.
+        """Give the geometry of several routes.
 
-        Route `i` starts `start_m[i]` along its first edge and ends `end_m[i]` along its last, both measured in the
-        direction of travel. `lonlat_lines` turns the result into WGS84.
+        Args:
+            edges: the connected edges of all routes, one route after the other.
+            offsets: route `i` is `edges[offsets[i]:offsets[i + 1]]`.
+            start_m: how far along its first edge each route starts, in the direction of travel.
+            end_m: how far along its last edge each ends.
+
+        Returns:
+            A Shapely line in metres for each route, or None if it has no edges.
         """
         lines = np.full(len(offsets) - 1, None, object)
         if len(routes := np.flatnonzero(np.diff(offsets))):
@@ -287,7 +309,7 @@ class Roads:
         return np.column_stack([np.interp(stops, along, x), np.interp(stops, along, y)]), owners(kept)
 
     def route_xy(self, edges: Ints, start_m: float = 0.0, end_m: float = np.inf) -> Floats:
-        """(n, 2) points, in metres, of one run of connected edges, trimmed as in `route_lines`."""
+        """The points, in metres, of one run of connected `edges`, from `start_m` to `end_m` as in `route_lines`."""
         first, last = np.array([[0], [len(edges) - 1]])
         return self._trimmed(edges, first, last, np.array([start_m]), np.array([end_m]))[0]
 

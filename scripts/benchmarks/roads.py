@@ -66,7 +66,6 @@ def write_model(path: Path, ways: np.ndarray, lonlat: np.ndarray, classes: list[
     if path.suffix == ".csv":
         links = {"link_id": ids, "from_node_id": ways[:, 0], "to_node_id": ways[:, -1], "directed": oneway}
         pd.DataFrame(links | {"facility_type": classes, "geometry": shapely.to_wkt(lines, 7)}).to_csv(path, index=False)
-        path.with_name("config.csv").write_text("crs,speed\nEPSG:4326,kph\n")
         return
     along = np.cumsum(np.hypot(*(np.diff(lonlat[ways], axis=1, prepend=lonlat[ways[:, :1]]) * (0.82, 1)).T), axis=0).T
     nodes, fractions = (each[:, ::POINTS_PER_BLOCK].tolist() for each in (ways, along / along[:, -1:]))
@@ -110,13 +109,20 @@ def write_grid(path: Path, segments: int) -> None:
 
 
 def report(path: Path, with_peer: bool) -> None:
-    ours = time_job(Call(f"print(len(read_roads({str(path)!r}).for_mode('motor').part))", WARM), None)
+    crs = "EPSG:4326" if path.suffix == ".csv" else None
+    ours = time_job(Call(f"print(len(read_roads({str(path)!r}, crs={crs!r}).for_mode('motor').part))", WARM), None)
     line = f"{path.name:<32}{int(ours.output.split()[0]):>10,} segments {ours.cpu_s:7.2f} s {ours.peak_gb:5.2f} GB"
     if with_peer and path.name.endswith((".osm", ".osm.gz", ".graphml")) and importlib.util.find_spec("osmnx"):
         reader = "load_graphml" if path.suffix == ".graphml" else "graph_from_xml"
         peer = time_job(Call(f"osmnx.{reader}({str(path)!r})", "import osmnx"), None)
         line += f"   OSMnx {peer.cpu_s:7.2f} s {peer.peak_gb:5.2f} GB ({peer.cpu_s / ours.cpu_s:.1f}x the time)"
     print(line, flush=True)
+
+
+def real_networks(folder: Path) -> list[Path]:
+    """The files at any depth, with one for all the parts of a shapefile."""
+    parts = (".dbf", ".shx", ".prj", ".cpg")
+    return sorted(path for path in folder.rglob("*") if path.is_file() and path.suffix not in parts)
 
 
 def main() -> None:
@@ -130,7 +136,7 @@ def main() -> None:
         print("OSMnx is not installed, so no peer is timed.")
     if not args.data:
         print("No --data folder, so no real network is timed.")
-    for path in sorted(args.data.glob("roads/*")) if args.data else ():
+    for path in real_networks(args.data / "roads") if args.data else ():
         report(path, with_peer=path.suffix == ".graphml")  # OSMnx refuses clipped extracts
     for segments in args.segments:
         for suffix in args.formats:
