@@ -1,0 +1,110 @@
+"""Points of interest, buildings and other things on a map, as side information about places."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from hierembed.io.coordinates import EARTH_RADIUS_M, unit_vectors
+from hierembed.io.errors import InputError
+from hierembed.io.files import MAP_LAYERS, PARQUET, TEXT, WORKBOOKS
+from hierembed.io.readers import read_table
+
+CLASS_COLUMNS = ("category", "fclass", "amenity", "building", "class", "type", "label")
+_MAP_SUFFIXES = (*MAP_LAYERS, ".json", ".kml", ".zip")
+_TABLE_SUFFIXES = (*TEXT, *PARQUET, *WORKBOOKS)
+_TABLE_COLUMNS = {
+    "lon": ("lon", "lng", "long", "longitude"),
+    "lat": ("lat", "latitude"),
+    **{name: (name,) for name in CLASS_COLUMNS},
+}
+_AREAS_M2 = (0, 60, 150, 400, 1_000, 4_000, 20_000, np.inf)
+
+
+@dataclass(frozen=True)
+class MapFeatures:
+    """Things on a map. One that belongs to several classes is listed once for each.
+
+    Attributes:
+        xyz_km: [things, 3]: the centre of each, in space.
+        classes: The class of each.
+    """
+
+    xyz_km: NDArray[np.float32]
+    classes: pd.Series
+
+
+def split_features(names: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Sort the entries of `city.features` into columns of the visits and files, which are told by their suffixes."""
+    files = tuple(dict.fromkeys(name for name in names if name.lower().endswith((*_MAP_SUFFIXES, *_TABLE_SUFFIXES))))
+    return tuple(dict.fromkeys(name for name in names if name not in files)), files
+
+
+def read_map_features(files: Sequence[str | Path]) -> MapFeatures | None:
+    """Read map files, or tables with a longitude and a latitude.
+
+    Everything counts as a point or as a polygon. It also counts in the class that the first of `CLASS_COLUMNS` gives
+    it, and a polygon counts in a class of its area.
+
+    Returns:
+        The things in all the files, or None if there are no files.
+
+    Raises:
+        InputError: A file is missing or unreadable, locates nothing, or has coordinates that are not degrees.
+    """
+    if not files:
+        return None
+    things = pd.concat([_read(Path(file).expanduser()) for file in files], ignore_index=True)
+    sizes = pd.cut(things["area_m2"], _AREAS_M2, labels=[f"polygon over {least} m2" for least in _AREAS_M2[:-1]])
+    shapes = pd.Series(np.where(things["area_m2"] > 0, "polygon", "point"))
+    classes = pd.concat([each.astype(object) for each in (shapes, sizes, things["class"])]).dropna()
+    xyz_km = EARTH_RADIUS_M / 1_000 * unit_vectors(things["lon"], things["lat"])
+    return MapFeatures(xyz_km.astype(np.float32)[classes.index], classes)
+
+
+def _read(path: Path) -> pd.DataFrame:
+    """The columns `lon, lat, area_m2, class` of one file."""
+    if not path.is_file():  # also keeps addresses away from GDAL, which would fetch them
+        raise InputError(f"city.features: there is no file {path}")
+    if path.suffix.lower() in _MAP_SUFFIXES or _is_geoparquet(path):
+        things = _read_map(path)
+    else:
+        things = read_table(path, _TABLE_COLUMNS, optional=CLASS_COLUMNS)[0].assign(area_m2=0.0)
+    things["class"] = next((things[name] for name in CLASS_COLUMNS if name in things), None)
+    things = things.dropna(subset=["lon", "lat"])
+    if things.empty:
+        raise InputError(f"{path}: holds nothing with a position")
+    is_on_globe = things["lon"].abs().le(180) & things["lat"].abs().le(90)
+    if is_on_globe.mean() < 0.5:
+        raise InputError(f"{path}: the coordinates are swapped or not degrees; save it with its coordinate system")
+    return things.loc[is_on_globe, ["lon", "lat", "area_m2", "class"]]
+
+
+def _read_map(path: Path) -> pd.DataFrame:
+    import geopandas as gpd
+    import shapely
+
+    try:
+        table = gpd.read_parquet(path) if path.suffix.lower() in PARQUET else gpd.read_file(path, on_invalid="fix")
+    except (RuntimeError, ValueError) as error:
+        raise InputError(f"{path}: cannot be read as a map file ({str(error).partition(';')[0]})") from None
+    if not isinstance(table, gpd.GeoDataFrame):
+        raise InputError(f"{path}: has no geometry")
+    shapes = table.geometry if table.crs is None else table.geometry.to_crs(4326)
+    is_drawn = shapes.notna() & ~shapes.is_empty
+    table, shapes = table[is_drawn], shapes[is_drawn].to_numpy()
+    lon, lat = shapely.get_coordinates(shapely.centroid(shapes)).T
+    area_m2 = shapely.area(shapes) * np.radians(EARTH_RADIUS_M) ** 2 * np.cos(np.radians(lat))
+    named = {name.lower(): table[name].astype("string").to_numpy() for name in table if name.lower() in CLASS_COLUMNS}
+    return pd.DataFrame({"lon": lon, "lat": lat, "area_m2": area_m2, **named})
+
+
+def _is_geoparquet(path: Path) -> bool:
+    try:
+        return path.suffix.lower() in PARQUET and b"geo" in (pq.read_metadata(path).metadata or {})
+    except ValueError:
+        return False  # the table reader says what is wrong with it
