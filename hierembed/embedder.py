@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
+from hierembed.data.map_features import read_map_features
 from hierembed.data.questions import Indices
-from hierembed.data.sequences import TEST
+from hierembed.data.sequences import TEST, Sequences
 from hierembed.data.tokens import Tokens
 from hierembed.data.visits import load_visits
 from hierembed.io import output_kinds
@@ -20,10 +21,12 @@ from hierembed.io.outputs import atomic_folder
 from hierembed.io.readers import read_times
 from hierembed.io.schemas import VISITS
 from hierembed.io.sources import Input, Source
+from hierembed.models.embeddings import encoded_atlas
 from hierembed.models.method import Method
 from hierembed.models.prediction import predict_next
 from hierembed.models.run import Run
 from hierembed.places.atlas import Atlas
+from hierembed.places.schemes import Zones
 from hierembed.training.settings import Settings
 
 if TYPE_CHECKING:
@@ -198,6 +201,53 @@ class PlaceEmbedder:
         from hierembed.explore.similar import similar_places
 
         return similar_places(self.atlas, lon, lat, k)
+
+    def embed(
+        self,
+        visits: Source,
+        options: ReadOptions | None = None,
+        *,
+        kind: str | None = None,
+        features: Sequence[str | Path] = (),
+        zones: str | Path | None = None,
+    ) -> pd.DataFrame:
+        """Give the places of other visits vectors in this model's space, with no training.
+
+        Args:
+            visits: Of any city or period. They need the columns that `features` named in training.
+            options: How to read them. The zones, datum and coordinate system are those of training unless given.
+            kind: `visits`, `gps` or `auto`. By default the rows are of the kind that training read.
+            features: Files of points or polygons around these visits, if training read such a file.
+            zones: A file of polygons to take as the places. By default places are made as in training.
+
+        Returns:
+            One row a place: `place_id, lon, lat, visits, visitors, embedding`.
+
+        Raises:
+            InputError: The input cannot be used, or the model has no place encoder.
+        """
+        return self.embed_atlas(visits, options, kind=kind, features=features, zones=zones).frame()
+
+    def embed_atlas(
+        self,
+        visits: Source,
+        options: ReadOptions | None = None,
+        *,
+        kind: str | None = None,
+        features: Sequence[str | Path] = (),
+        zones: str | Path | None = None,
+    ) -> Atlas:
+        """Do as `embed` does, but give an `Atlas`, which the search, the exports and the land-use study take."""
+        model, encoder, options = self._fitted.model, self._fitted.place_encoder, options or ReadOptions()
+        if encoder is None or not model.method.profile:
+            raise InputError("this run's vectors come from no place encoder; train again with method=hierplus")
+        scheme = Zones(str(zones), None, model.vocabulary.scheme.merge_repeats) if zones else model.vocabulary.scheme
+        map_features, columns = read_map_features(features), [column.name for column in encoder.layout.columns]
+        table = self._read(visits, replace(options, keep=(*options.keep, *columns)), kind)
+        sequences = model.protocol.sampled(Sequences.of(table, scheme))
+        if self.ledger and sequences.outside:
+            self.ledger.note(f"{sequences.outside:,} visits lie in no place, and were left out")
+        return encoded_atlas(encoder, sequences, map_features, self.atlas.simulated)
 
     def predict_next(
         self,

@@ -14,4 +14,9 @@ others_places: 8   # places that others went on to, at most
 evidence_width: 32 # of the layer that weighs the evidence for each of them
 leave_person_out: true  # count a place's popularity without the person whose move is predicted
 trait_width: 0     # directions of the place vectors that prediction reads
-profile: true      # fill most of the exported vector with how the place and its surroundings are used
+traits: learned    # those of the place encoder; random: frozen noise, as a control
+profile: true      # export the place encoder's vectors; false: the next-place network's own table
+place_encoder:     # see docs/embeddings.md
+  steps: 300       # at most; small data gets one for every 80 visits
+  hidden: 256
+  learning_rate: 0.003

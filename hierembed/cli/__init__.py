@@ -4,11 +4,13 @@ import os
 
 import click
 
-from hierembed.cli import data, model, places, train
+from hierembed.cli import data, embed, model, places, train
 from hierembed.console import CommandGroup
 
 
-@click.group(cls=CommandGroup, commands=[*train.COMMANDS, *model.COMMANDS, *places.COMMANDS, *data.COMMANDS])
+@click.group(
+    cls=CommandGroup, commands=[*train.COMMANDS, *model.COMMANDS, *embed.COMMANDS, *places.COMMANDS, *data.COMMANDS]
+)
 @click.version_option(package_name="hierembed")
 def main() -> None:
     """Learn embeddings of 125 m places from visits, predict next places and classify land use."""

@@ -130,18 +130,18 @@ EXPORT = table_kind("exported places", "place_id", "size_m", "cluster", personal
 PAGE = FileKind("a report", lambda path: b"default-src 'none'; base-uri 'none';" in _head(path), personal=False)
 PICTURE = FileKind("a plot", _is_picture)
 
-_RUN_FILES = (
-    "run.json",
-    "model.json",
-    "model.safetensors",
-    "vocabulary.parquet",
-    "embeddings.parquet",
-    "metrics.json",
-    "ledger.json",
+_ATLAS_FILES = (
+    *("run.json", "embeddings.parquet", "ledger.json"),
+    *("place_hours.npz", "place_visitors.npz", "place_categories.parquet"),
+)
+_MODEL_FILES = (
+    *("model.json", "model.safetensors", "vocabulary.parquet"),
+    *("place_encoder.json", "place_encoder.safetensors"),
 )
 _STUDY_FILES = ("land_use.json", "scores.csv", "confusion.csv", "confusion.png", "maps.png", "predictions.csv")
 _TABLES = ("table1_data.csv", "table2_next_place.csv", "table3_labels.csv", "table4_land_use.csv")
 
-RUN = FolderKind("a trained run", "model.json", (*_RUN_FILES, "place_hours.npz", "place_visitors.npz", "metrics.csv"))
+RUN = FolderKind("a trained run", "model.json", (*_ATLAS_FILES, *_MODEL_FILES, "metrics.json", "metrics.csv"))
+EMBEDDED = FolderKind("embedded visits", "embedded.json", (*_ATLAS_FILES, "embedded.json"))
 STUDY = FolderKind("a land-use study", "land_use.json", (*_STUDY_FILES, "predictions.parquet"))
 COMPARISON = FolderKind("a comparison of runs", "table?_*.csv", _TABLES, personal=False)

@@ -1,43 +1,61 @@
 """The vectors that a run hands out."""
 
+import hashlib
+from collections.abc import Iterable
+
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
-from scipy.fft import dct
 
 from hierembed.data.crowd import tally
-from hierembed.data.profiles import Table, profile_places
+from hierembed.data.map_features import MapFeatures
 from hierembed.data.sequences import Sequences
+from hierembed.models.hierplus.place_encoder.encoder import PlaceEncoder
 from hierembed.models.network import Network
 from hierembed.places.atlas import HOURS_PER_WEEK, Atlas
 from hierembed.places.vocabulary import Vocabulary
 
-Vectors = NDArray[np.float32]
 
-_LEARNED_VARIANCE = 0.05  # of the profile's; the learned slices mostly tell where a place is, not what
+def encoded_atlas(encoder: PlaceEncoder, visits: Sequences, map_features: MapFeatures | None, simulated: bool) -> Atlas:
+    """Every place of `visits`, with the vector that the place encoder makes of them all.
+
+    Raises:
+        InputError: The encoder was trained with map features and is given none, or the other way round.
+    """
+    places = visits.visited()
+    vocabulary = Vocabulary.of(visits.scheme, places)
+    vectors = encoder.embed(encoder.survey(visits, map_features))[places.find(vocabulary.places.ids)]
+    space = _digest(each.numpy() for _, each in sorted(encoder.state_dict().items()))
+    classed = [column.name for column in encoder.layout.columns if column.values]
+    return _atlas(vocabulary, vectors, visits, simulated, space, classed)
 
 
-def make_atlas(network: Network, training: Sequences, simulated: bool) -> Atlas:
-    """Every place's vector, beside when and by whom it was visited."""
+def table_atlas(network: Network, training: Sequences, simulated: bool) -> Atlas:
+    """Every place of the training visits, with its row of the next-place network's own table."""
     vocabulary = Vocabulary.of(training.scheme, training.visited())
     vectors = network.head.embeddings().numpy(force=True)[network.vocabulary.find(vocabulary.places)]
-    if network.method.profile:
-        vectors = _blend(profile_places(training, vocabulary), vectors)
-    place = vocabulary.find(training.places)[training.place]
-    hours = tally(place, training.hour_of_week, len(vocabulary), HOURS_PER_WEEK)
-    return Atlas(vocabulary, vectors, hours, tally(place, training.person, len(vocabulary)), simulated)
+    return _atlas(vocabulary, vectors, training, simulated, _digest([vectors]), [])
 
 
-def _blend(profile: Table, learned: Vectors) -> Vectors:
-    """The main directions of both together, as many as `learned` is wide.
+def _atlas(
+    vocabulary: Vocabulary,
+    vectors: NDArray[np.float32],
+    visits: Sequences,
+    simulated: bool,
+    space: str,
+    classed: list[str],
+) -> Atlas:
+    place, count = vocabulary.find(visits.places)[visits.place], len(vocabulary)
+    hours, visitors = tally(place, visits.hour_of_week, count, HOURS_PER_WEEK), tally(place, visits.person, count)
+    categories = pd.DataFrame({name: _commonest(visits.column(name), place, count) for name in classed})
+    return Atlas(vocabulary, vectors, hours, visitors, simulated, space, categories if classed else None)
 
-    A final rotation spreads every direction over all dimensions. Distances stay the same, and a classifier that
-    standardises its inputs no longer blows the faintest directions up to the size of the strongest.
-    """
-    both, width = np.hstack([profile, learned], dtype=np.float32), learned.shape[1]
-    both[:, -width:] -= learned.mean(0, np.float64)
-    products = both.T @ both
-    squares = np.diagonal(products)
-    scale = np.ones_like(squares)
-    scale[-width:] = np.sqrt(_LEARNED_VARIANCE * squares[:-width].sum() / max(squares[-width:].sum(), 1e-12))
-    directions = np.linalg.eigh(products * np.outer(scale, scale))[1][:, ::-1][:, :width]
-    return both @ (scale[:, None] * dct(directions, type=4, norm="ortho", axis=1))  # type: ignore[no-any-return]
+
+def _commonest(column: pd.Categorical, place: NDArray[np.int64], places: int) -> pd.Categorical:
+    is_given = column.codes >= 0
+    counts = tally(place[is_given], column.codes[is_given], places, max(len(column.categories), 1))
+    return pd.Categorical.from_codes(np.where(np.diff(counts.indptr), counts.argmax(axis=1), -1), column.categories)
+
+
+def _digest(arrays: Iterable[NDArray[np.float32]]) -> str:
+    return hashlib.sha256(b"".join(each.tobytes() for each in arrays)).hexdigest()[:16]

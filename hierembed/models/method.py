@@ -1,7 +1,7 @@
 """A method's settings. Their defaults live in conf/, which the command and Python both read."""
 
 from itertools import pairwise
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -11,6 +11,14 @@ from hierembed.places import mesh
 
 MEMORY_VISITS = 1_000
 """How far back in a person's history anything is counted."""
+
+
+class PlaceEncoding(Checked):
+    """See `place_encoder` in conf/method/hierplus.yaml. The defaults stand in for methods and runs that lack it."""
+
+    steps: Count = 300
+    hidden: Annotated[PositiveCount, Field(le=16_384)] = 256
+    learning_rate: PositiveAmount = 0.003
 
 
 class Method(Checked):
@@ -38,8 +46,9 @@ class Method(Checked):
     time_given: Share = 0.0
     horizon_days: PositiveAmount | None = None
     trait_width: Count = 0
+    traits: Literal["learned", "random"] = "learned"
     profile: bool = False
-    place_encoder: dict[str, Any] = Field(default_factory=dict)
+    place_encoder: PlaceEncoding = PlaceEncoding()
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
@@ -50,9 +59,16 @@ class Method(Checked):
             )
         if self.widths[-1] <= 0:
             raise InputError(f"the widths in method.levels must sum to less than method.width={self.width}")
+        if self.has_place_encoder and self.width < 2:
+            raise InputError("the place encoder needs method.width=2 or more")
         if self.reads_time and self.output != "tree":
             raise InputError("method.time_given and method.horizon_days need method=hierplus")
         return self
+
+    @property
+    def has_place_encoder(self) -> bool:
+        """Whether the exported vectors or the prediction need a place encoder."""
+        return self.profile or (self.trait_width > 0 and self.traits == "learned")
 
     @property
     def reads_time(self) -> bool:

@@ -24,20 +24,24 @@ from hierembed.places.vocabulary import UNKNOWN, Level, Vocabulary
 FORMAT_VERSION = 2
 HOURS_PER_WEEK = 168
 _ROWS_AT_ONCE = 16_384
+_CATEGORIES = "place_categories.parquet"
 
 
 @dataclass(frozen=True)
 class Atlas:
     """Every place of a run, with its vector, visiting hours and visitors.
 
-    Rows follow the standard regions' order, whatever the method.
+    Rows follow the standard regions' order, whatever the method. The counts are of the visits that the vectors were
+    made from: all of them for `hierplus`, and the training visits for the paper's methods.
     """
 
     vocabulary: Vocabulary
     vectors: NDArray[np.float32]  # [places, width]
-    hours: sparse.csr_array  # [places, 168]: training visits by local hour of the week, from Monday 00:00
-    visitors: sparse.csr_array  # [places, people]: training visits by each person; people are numbers, not ids
+    hours: sparse.csr_array  # [places, 168]: visits by local hour of the week, from Monday 00:00
+    visitors: sparse.csr_array  # [places, people]: visits by each person; people are numbers, not ids
     simulated: bool = False
+    space: str = ""  # vectors of two atlases can be compared if this is the same; empty in version 1
+    categories: pd.DataFrame | None = None  # each place's commonest value of the columns named in `city.features`
 
     @cached_property
     def average(self) -> NDArray[np.float32]:
@@ -80,8 +84,10 @@ class Atlas:
         pq.write_table(table, folder / "embeddings.parquet", row_group_size=8 * _ROWS_AT_ONCE, **plain)
         sparse.save_npz(folder / "place_hours.npz", self.hours, compressed=False)
         sparse.save_npz(folder / "place_visitors.npz", self.visitors, compressed=False)
+        if self.categories is not None:
+            self.categories.to_parquet(folder / _CATEGORIES, index=False)
         scheme = save_scheme(self.vocabulary.scheme, self.vocabulary.places, folder)
-        about = {"format_version": FORMAT_VERSION, "simulated": self.simulated, "places": scheme}
+        about = {"format_version": FORMAT_VERSION, "simulated": self.simulated, "places": scheme, "space": self.space}
         (folder / "run.json").write_text(json.dumps(about))
 
     @classmethod
@@ -96,13 +102,16 @@ class Atlas:
         try:
             places, vectors = _read_embeddings(folder / "embeddings.parquet")
             hours, visitors = (sparse.load_npz(folder / f"place_{name}.npz") for name in ("hours", "visitors"))
+            categories = pd.read_parquet(folder / _CATEGORIES) if (folder / _CATEGORIES).exists() else None
         except (BadZipFile, EOFError, pa.ArrowInvalid) as error:
             raise InputError(f"{folder}: a file of this run is damaged ({error}); copy or train it again") from error
         scheme = load_scheme(about["places"], folder)
         if isinstance(scheme, Venues | Zones):  # it may stand in for a user's scheme, whose regions were others
             order = places.find(Vocabulary.of(scheme, places).places.ids)
             places, vectors, hours, visitors = places[order], vectors[order], hours[order], visitors[order]
-        return cls(Vocabulary(scheme, places), vectors, hours, visitors, about["simulated"])
+            categories = None if categories is None else categories.iloc[order].reset_index(drop=True)
+        simulated, space = about["simulated"], about.get("space", "")
+        return cls(Vocabulary(scheme, places), vectors, hours, visitors, simulated, space, categories)
 
     def _places_at(self, points: pd.DataFrame) -> Places:
         """The place of each point. One that lies in none keeps its own position, and has no id."""

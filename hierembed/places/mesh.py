@@ -8,7 +8,6 @@ to the cell to its north or east.
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hierembed.io.coordinates import EARTH_RADIUS_M, unit_vectors
 from hierembed.io.errors import InputError
 
 Cells = NDArray[np.int64]  # [n, 2]: row, column
@@ -48,11 +47,6 @@ def centres(cells: Cells, size_m: int = PLACE_M) -> tuple[NDArray[np.float64], N
     """Longitude and latitude of each cell's centre."""
     lat, lon = ((cells + 0.5) * (size_m // PLACE_M) / _PER_DEGREE).T
     return lon, lat
-
-
-def positions_m(cells: Cells, size_m: int = PLACE_M) -> NDArray[np.float64]:
-    """Cell centres in space, [n, 3]: straight distances between nearby ones are true anywhere on the globe."""
-    return EARTH_RADIUS_M * unit_vectors(*centres(cells, size_m))
 
 
 def bounds(cells: Cells, size_m: int = PLACE_M) -> NDArray[np.float64]:

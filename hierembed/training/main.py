@@ -12,6 +12,7 @@ from pytorch_lightning import Callback
 from pytorch_lightning.loggers import Logger
 
 from hierembed.data.batches import ScoringBatches, TrainingBatches
+from hierembed.data.map_features import read_map_features, split_features
 from hierembed.data.module import VisitsDataModule
 from hierembed.data.questions import Indices
 from hierembed.data.sequences import TEST, VAL
@@ -19,13 +20,14 @@ from hierembed.data.tokens import Tokens
 from hierembed.data.windows import Windows
 from hierembed.evaluation.next_place import Answers, further_scores, questions_about
 from hierembed.io.errors import InputError
-from hierembed.models.embeddings import make_atlas
+from hierembed.models.embeddings import encoded_atlas, table_atlas
 from hierembed.models.run import Run
 from hierembed.models.storage import load_model
 from hierembed.models.trained import Model
 from hierembed.places.vocabulary import Vocabulary
 from hierembed.training.dataset import Dataset
 from hierembed.training.fine_tuning import start_from
+from hierembed.training.place_encoder import fit_place_encoder
 from hierembed.training.settings import Settings
 from hierembed.training.task import NextPlaceTask
 from hierembed.training.trainer import device_of, make_trainer, on_one_device, quiet_lightning
@@ -75,14 +77,16 @@ def train(
     model.network.check_encoder()
     if settings.init_from:
         start_from(load_model(settings.init_from, settings.trust_code), model)
-    task = NextPlaceTask(model.network, settings.optimizer, settings.scheduler, settings.seed)
     data = _data_module(model, training, tokens, test_steps, settings.seed)
+    map_features = read_map_features(split_features(settings.city.features)[1])
 
     with quiet_lightning():
         trainer = make_trainer(settings, settings.title(dataset.simulated), loggers, callbacks, folder)
         device, device_name = device_of(trainer)
         if trainer.is_global_zero:
             logging.getLogger(__name__).info("Training on %s", device_name)
+        encoder, encoder_record = fit_place_encoder(settings, sequences.training, map_features, model, device)
+        task = NextPlaceTask(model.network, settings.optimizer, settings.scheduler, settings.seed)
         trainer.fit(task, data, ckpt_path=resume_from, weights_only=True)
         if not trainer.is_global_zero:
             return None
@@ -107,9 +111,13 @@ def train(
         "train_targets_per_s": record["timed_targets"] / record["timed_s"] if record["timed_targets"] else None,
         **{"device": device_name, "world_size": trainer.world_size, "data": dataset.sizes()},
         **{"epochs": record["epochs"], "best_epoch": record["best_epoch"], "curves": record["curves"]},
+        "place_encoder": encoder_record,
     }
-    atlas = make_atlas(model.network, sequences.training, dataset.simulated)
-    return Run(model, atlas, metrics, dataset.ledger.to_dict())
+    if encoder and settings.method.profile:
+        atlas = encoded_atlas(encoder, sequences, map_features, dataset.simulated)
+    else:
+        atlas = table_atlas(model.network, sequences.training, dataset.simulated)
+    return Run(model, atlas, metrics, dataset.ledger.to_dict(), encoder)
 
 
 def _data_module(model: Model, training: Tokens, tokens: Tokens, test_steps: Indices, seed: int) -> VisitsDataModule:

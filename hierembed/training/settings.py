@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from hierembed.config.checked import Checked, checked_arguments
 from hierembed.config.parts import TARGET, Part, maker_of
+from hierembed.data.map_features import split_features
 from hierembed.data.protocol import Protocol
 from hierembed.io.errors import InputError
 from hierembed.io.options import ReadOptions
@@ -103,7 +104,7 @@ class Settings(ModelConfig):
     @property
     def kept_columns(self) -> tuple[str, ...]:
         """The further columns of the visits that training reads."""
-        return self.scheme.columns
+        return tuple(dict.fromkeys((*self.scheme.columns, *split_features(self.city.features)[0])))
 
     def title(self, simulated: bool) -> str:
         """What the run is called on the terminal."""

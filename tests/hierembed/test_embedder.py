@@ -38,10 +38,11 @@ def test_training_learns(embedder):
         assert metrics["acc_at_1"] > 3 * metrics["baselines"]["popularity"]["acc_at_1"]
 
 
-def test_embeddings_have_one_row_a_training_place(embedder):
+def test_embeddings_have_one_row_a_place(embedder):
     places = embedder.embeddings
     assert list(places) == ["place_id", "lon", "lat", "visits", "visitors", "embedding"]
-    assert len(places) == places.place_id.nunique() == embedder.metrics["data"]["places"]
+    assert places.place_id.is_unique
+    assert (len(places) > embedder.metrics["data"]["places"]) == (embedder.method.name == "hierplus")
     vectors = np.stack(places.embedding)
     assert vectors.dtype == np.float32 and np.linalg.matrix_rank(vectors[:, -32:]) == 32
     if embedder.method.name == "hier":

@@ -57,4 +57,4 @@ def clock(hours: NDArray[np.floating], count: int) -> Binned:
 
 
 def _triangles(bins_away: NDArray[np.floating]) -> NDArray[np.float32]:
-    return np.maximum(1 - np.abs(bins_away), 0).astype(np.float32)
+    return np.asarray(np.maximum(1 - np.abs(bins_away), 0), np.float32)
