@@ -44,7 +44,8 @@ def test_embeddings_have_one_row_a_place(embedder):
     assert places.place_id.is_unique
     assert (len(places) > embedder.metrics["data"]["places"]) == (embedder.method.name == "hierplus")
     vectors = np.stack(places.embedding)
-    assert vectors.dtype == np.float32 and np.linalg.matrix_rank(vectors[:, -32:]) == 32
+    own = vectors[:, :24] if embedder.method.name == "hierplus" else vectors[:, -32:]
+    assert vectors.dtype == np.float32 and np.linalg.matrix_rank(own) == own.shape[1]
     if embedder.method.name == "hier":
         assert len(np.unique(vectors[:, :12], axis=0)) == places.place_id.str[:6].nunique()
         assert len(np.unique(vectors[:, 12:32], axis=0)) == places.place_id.str[:8].nunique()
