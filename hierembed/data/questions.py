@@ -71,3 +71,9 @@ def spread(starts: Indices, counts: Indices) -> tuple[Indices, Indices]:
     """For ranges with these `starts` and `counts`: the range that each element is in, and the element itself."""
     which = np.repeat(np.arange(len(counts)), counts)
     return which, np.arange(len(which)) + (starts - np.cumsum(counts) + counts)[which]
+
+
+def group_starts(*labels: NDArray[np.number]) -> Indices:
+    """Where each run of rows that agree in all the `labels` starts, and where the last one ends."""
+    changes = np.any([each[1:] != each[:-1] for each in labels], axis=0)
+    return np.concatenate([[0], np.flatnonzero(changes) + 1, [len(labels[0])]])

@@ -117,6 +117,11 @@ class Sequences:
         """Each person's last visit: the step whose target is yet to come."""
         return self.starts[1:] - 1
 
+    def last_before(self, person: NDArray[np.int64], local_s: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Each `person`'s last visit before the matching time, or -1 if there is none."""
+        visit = np.searchsorted(self.timeline, (person.astype(np.int64) << _TIMELINE_BITS) + local_s) - 1
+        return np.where(self.person[visit] == person, visit, -1)
+
     def visited(self) -> Places:
         """The places that have a visit."""
         return self.places[np.bincount(self.place, minlength=len(self.places)) > 0]

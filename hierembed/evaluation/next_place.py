@@ -14,6 +14,7 @@ from hierembed.data.questions import Indices, Questions
 from hierembed.data.sequences import local_seconds
 from hierembed.data.tokens import Tokens
 from hierembed.evaluation.baselines import baseline_ranks
+from hierembed.evaluation.forecasts import forecast_scores
 from hierembed.evaluation.fpmc import fpmc_ranks
 from hierembed.evaluation.metrics import calibration_error, intervals, rank_scores
 from hierembed.io.coordinates import distance_m
@@ -136,11 +137,11 @@ def further_scores(model: Model, tokens: Tokens, steps: Indices) -> dict[str, An
 
     Returns:
         Under `time_given`, the scores when the time of each visit is told. Under `current_session_only`, those when
-        the history begins with the session.
+        the history begins with the session. For a model that forecasts, `forecast` holds its `forecast_scores`.
     """
     scores: dict[str, Any] = {}
     if model.method.horizon_days is not None:
-        return scores
+        return {"forecast": forecast_scores(model, tokens, questions_about(model, tokens, steps))}
     if model.method.time_given:
         scores["time_given"] = Answers.of(model, tokens, questions_about(model, tokens, steps, True)).summary(False)
     if model.protocol.ask == "session_ends":

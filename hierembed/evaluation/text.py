@@ -22,5 +22,7 @@ def scores_as_text(scores: dict[str, Any], name: str) -> str:
     if interval := scores["intervals"]["acc_at_1"]:
         lines.append("With other people, acc_at_1 would lie between {:.3f} and {:.3f} (95%).".format(*interval))
     lines.append(f"The first guess's probability is off by {scores['calibration_error']:.3f} on average.")
+    if forecast := scores.get("forecast"):
+        lines.append(f"\nAs forecasts:\n{pd.DataFrame(forecast).T.to_string(float_format='{:.3f}'.format)}\n")
     loss = "" if scores["loss"] is None else f"; the loss on the others is {scores['loss']:.4f}"
     return "\n".join([*lines, f"{scores['unknown_target_share']:.1%} of the targets were unseen in training{loss}."])

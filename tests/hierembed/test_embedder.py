@@ -149,3 +149,31 @@ def test_a_run_that_is_loaded_and_saved_again_keeps_every_file(visits, tmp_path)
     first, second = ({path.name: path for path in (tmp_path / name).iterdir()} for name in ("first", "second"))
     assert first.keys() == second.keys()
     assert first["ledger.json"].read_bytes() == second["ledger.json"].read_bytes()
+
+
+def test_prediction_reads_histories_as_training_did(visits, tmp_path):
+    in_utc = visits.assign(
+        **{name: visits[name].dt.tz_localize(None) - pd.Timedelta(hours=9) for name in ("started_at", "finished_at")}
+    )
+    in_utc["lon"] -= 10  # into China, where the datum matters
+    options = hierembed.ReadOptions(timezone="Asia/Tokyo", source_timezone="UTC", datum="gcj02")
+    PlaceEmbedder(max_epochs=1, trainer=QUIET).fit(in_utc, options).save(tmp_path / "run")
+    embedder = PlaceEmbedder.load(tmp_path / "run")
+    remembered = embedder.predict_next(in_utc)
+    pd.testing.assert_frame_equal(remembered, embedder.predict_next(in_utc, options=options))
+    assert not remembered.equals(embedder.predict_next(in_utc, options=hierembed.ReadOptions(datum="wgs84")))
+    one_busy_minute = pd.DataFrame({"user_id": "u", "timestamp": pd.date_range("2024-03-04", periods=60, freq="s")})
+    embedder.predict_next(one_busy_minute.assign(lon=120.4 + np.arange(60) / 1e4, lat=33.6))
+    assert embedder.ledger.table == "visits"
+
+
+def test_the_evaluate_command(run, embedder, visits, tmp_path):
+    visits.to_parquet(tmp_path / "visits.parquet")
+    command = ["evaluate", str(run), str(tmp_path / "visits.parquet"), "--as-trained"]
+    result = CliRunner().invoke(main, [*command, "--per-visit", str(tmp_path / "each.csv")], catch_exceptions=False)
+    assert f"{embedder.metrics['acc_at_5']:.3f}" in result.stdout and "(habit)" in result.stdout
+    each = pd.read_csv(tmp_path / "each.csv")
+    assert (each["rank"] <= 5).mean() == pytest.approx(embedder.metrics["acc_at_5"])
+    assert np.isfinite(each.log_probability).all() and each.is_unseen.any()
+    assert -each.log_probability[~each.is_unseen].mean() == pytest.approx(embedder.metrics["test_loss"], rel=1e-4)
+    assert json.loads(CliRunner().invoke(main, [*command, "--json"]).stdout)["targets"] == len(each)

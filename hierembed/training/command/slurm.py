@@ -48,6 +48,7 @@ class QueueWatcher:
         if time.monotonic() - self._asked_s >= ASK_EVERY_S:
             self._states, self._asked_s = _queue(), time.monotonic()
             if self._states is None:
+                self._accounting.clear()  # or it would never ask again about a job that it saw suspended
                 self._accounting.update()
         return (
             str(self._accounting.get_state(job_id, "cache"))

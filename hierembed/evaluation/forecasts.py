@@ -1,0 +1,58 @@
+"""Score forecasts as the HuMob challenge does: by day, then by person."""
+
+import numpy as np
+import pandas as pd
+
+from hierembed.data.questions import DAY_S, Indices, Questions, group_starts
+from hierembed.data.sequences import hour_of_week
+from hierembed.data.tokens import Tokens
+from hierembed.evaluation.geo_bleu import geo_bleu_by_day
+from hierembed.models.forecast import choose_places
+from hierembed.models.trained import Model
+
+_MOST_PEOPLE = 2_000  # evenly chosen; more would change the scores by less than a thousandth or two
+_SATURDAY = 120  # its first hour of the week
+
+
+def forecast_scores(model: Model, tokens: Tokens, questions: Questions) -> dict[str, dict[str, float]]:
+    """Give `geo_bleu`, the `accuracy` and the mean `error_km` of three forecasts.
+
+    They are the model's with `whole_days` chosen together, its `each_time_alone`, and the person's `usual_place` at
+    that hour of that kind of day.
+    """
+    person = tokens.sequences.person[questions.step]
+    people = np.unique(person)
+    questions = questions.take(np.flatnonzero(np.isin(person, people[:: -(-len(people) // _MOST_PEOPLE)])))
+    forecasts = {
+        "whole_days": choose_places(model, tokens, questions, whole_days=True)[0],
+        "each_time_alone": choose_places(model, tokens, questions, whole_days=False)[0],
+        "usual_place": _usual_places(tokens, questions),
+    }
+    person, truth = tokens.sequences.person[questions.step], tokens.place[questions.answer]
+    days, true_km = group_starts(person, questions.at_s // DAY_S), tokens.places_of(truth).xyz_km()
+    scores = {}
+    for name, places in forecasts.items():
+        said_km = tokens.places_of(places).xyz_km()
+        by_time = {"accuracy": (places == truth).astype(float), "error_km": np.linalg.norm(said_km - true_km, axis=1)}
+        by_day = {score: np.add.reduceat(values, days[:-1]) / np.diff(days) for score, values in by_time.items()}
+        by_day = {"geo_bleu": geo_bleu_by_day(said_km, true_km, days), **by_day}
+        scores[name] = pd.DataFrame(by_day).groupby(person[days[:-1]]).mean().mean().to_dict()
+    return scores
+
+
+def _usual_places(tokens: Tokens, questions: Questions) -> Indices:
+    """The commonest place at that hour of a working day or a weekend day; or else at that hour; or else at all."""
+    sequences = tokens.sequences
+    last_seen = pd.Series(questions.step).groupby(sequences.person[questions.step]).min()
+    seen = np.flatnonzero(np.arange(len(sequences)) <= last_seen.reindex(sequences.person, fill_value=-1).to_numpy())
+
+    def described(visits: Indices) -> pd.DataFrame:
+        hour = hour_of_week(sequences.local_s[visits])
+        return pd.DataFrame({"person": sequences.person[visits], "hour": hour % 24, "weekend": hour >= _SATURDAY})
+
+    history, asked = described(seen).assign(place=tokens.place[seen]), described(questions.answer)
+    usual = pd.Series(np.nan, asked.index)
+    for keys in (["person", "hour", "weekend"], ["person", "hour"], ["person"]):
+        commonest = history.value_counts([*keys, "place"]).reset_index().drop_duplicates(keys)
+        usual = usual.fillna(asked[keys].merge(commonest, how="left")["place"])
+    return np.asarray(usual, np.int64)
