@@ -5,7 +5,7 @@ import wandb
 import wandb_workspaces.reports.v2 as panels
 import wandb_workspaces.workspaces as workspaces
 
-BASELINES = ("counting", "markov", "popularity")
+BASELINES = ("habit", "counting", "markov", "popularity")
 SEARCHED = ("levels", "width", "learning_rate")
 
 
@@ -35,12 +35,14 @@ def _next_place() -> list[panels.BarPlot]:
 
 
 def _training() -> list[panels.LinePlot | panels.BarPlot]:
-    curves = {"val_loss": "Validation loss", "train_loss": "Training loss"}
+    curves = {"val_loss": "Validation loss", "train_loss": "Training loss", "val_acc_at_1": "Validation accuracy"}
+    by_step = {"train_loss_step": "Loss by step", "learning_rate": "Learning rate", "gpu_utilization": "GPU load, %"}
     return [
         *(
             panels.LinePlot(title=title, x="epoch", y=[loss], groupby_rangefunc="stddev")
             for loss, title in curves.items()
         ),
+        *(panels.LinePlot(title=title, x="trainer/global_step", y=[name]) for name, title in by_step.items()),
         _bars("Training targets a second", "train_targets_per_s"),
     ]
 

@@ -85,13 +85,13 @@ class Protocol(Checked):
     def asked_steps(self, sequences: Sequences, split: int) -> Indices:
         """The steps whose targets are scored, among those whose targets lie in `split`."""
         steps, training = sequences.steps_to(split), sequences.split == TRAIN
-        if self.ask_only_known:
-            for labels in (sequences.person, sequences.place):
-                steps = steps[np.isin(labels[steps + 1], labels[training], kind="table")]
         if self.ask == "session_ends":
             session = self.sessions(sequences)
             steps = steps[session[steps] == session[steps + 1]]
             steps = steps[np.diff(session[steps], append=-1) != 0]
+        if self.ask_only_known:
+            for labels in (sequences.person, sequences.place):
+                steps = steps[np.isin(labels[steps + 1], labels[training], kind="table")]
         return steps
 
     def scored_split(self, sequences: Sequences) -> int:

@@ -32,12 +32,12 @@ def test_rare_places_go_before_rare_people_unless_the_file_is_prepared():
     assert len(protocol.prepare(visits.assign(split="train"))) == 7
 
 
-def test_only_the_last_known_visit_of_each_session_is_asked():
+def test_only_the_last_visit_of_a_session_is_asked_and_only_if_known():
     cells = [(0, 0), (0, 1), (0, 1), (0, 0), (0, 1), (9, 9), (0, 0), (0, 1), (0, 0)]
     visits = at_hours(visits_at({"a": cells}), [0, 1, 2, 50, 51, 52, 100, 200, 201])
     visits["split"] = ["train"] * 2 + ["val"] + ["test"] * 6
     protocol = Protocol(session_gap_hours=24, ask="session_ends", ask_only_known=True)
-    assert (protocol.asked_steps(protocol.prepare(visits, REPEATS), TEST) + 1).tolist() == [4, 8]
+    assert (protocol.asked_steps(protocol.prepare(visits, REPEATS), TEST) + 1).tolist() == [8]
 
 
 def test_stays_become_sightings_on_the_clock():

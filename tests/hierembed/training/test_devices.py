@@ -4,10 +4,13 @@ from contextlib import nullcontext
 
 import pytest
 import torch
+from click.testing import CliRunner
 from pytorch_lightning import Callback
 
 from hierembed import PlaceEmbedder
+from hierembed.cli import main
 from hierembed.data import module
+from hierembed.device_check import compare_with_cpu
 
 METHODS = ["hier", "hierplus"]
 gpu = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")]
@@ -89,3 +92,13 @@ def test_a_slurm_gpu_job_that_finds_no_gpu_fails(train, monkeypatch):
 def test_the_device_is_printed_and_recorded(train, metrics):
     assert "Training on the CPU" in train("hydra.run.dir=run")
     assert metrics("run")["device"].startswith("the CPU")
+
+
+def test_the_device_check_tells_agreement_from_a_broken_device():
+    table = compare_with_cpu({"same": {"accelerator": "cpu"}, "broken": {"gradient_clip_val": 1e-30}}, people=30)
+    assert table.groupby("device").agrees.all().to_dict() == {"CPU": True, "same": True, "broken": False}
+
+
+def test_the_check_says_when_there_is_no_gpu():
+    result = CliRunner().invoke(main, ["check-gpu", "--device", "99"])
+    assert result.exit_code == 1 and "finds no GPU number 99" in result.output

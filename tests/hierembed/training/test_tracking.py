@@ -78,7 +78,13 @@ def test_an_offline_run_holds_the_metrics_and_nothing_personal(train, metrics, s
     visits.to_csv("secret visits.csv", index=False)
     small_city.land_use.to_parquet("secret labels.parquet")
     settings = "city.visits=secret visits.csv", "city.labels=secret labels.parquet", "city.timezone=Asia/Tokyo"
-    train(*settings, "logger.wandb=true", "trainer.default_root_dir=secret root", "hydra.run.dir=secret run")
+    train(
+        *settings,
+        "logger.wandb=true",
+        "trainer.default_root_dir=secret root",
+        "trainer.log_every_n_steps=2",
+        "hydra.run.dir=secret run",
+    )
     (log,) = logs_in("secret run")
     records, scores = read_back(log), metrics("secret run")
 
@@ -118,7 +124,7 @@ def test_an_offline_run_holds_the_metrics_and_nothing_personal(train, metrics, s
     panels = [panel for section in board.sections for panel in section.panels]
     shown = {name for panel in panels for part in ("metrics", "y", "media_keys") for name in getattr(panel, part, [])}
     logged = {*summary, *(name for row in history for name in row), *(name.rpartition("/")[0] for name in history[-1])}
-    assert len(shown) > 15 and shown <= logged
+    assert len(shown) > 15 and shown - logged <= {"gpu_utilization"}
     assert {*script["SEARCHED"], "simulated", "city", "method"} <= values(run.config.update).keys()
 
 
@@ -143,6 +149,10 @@ def test_maps_and_embeddings_go_on_request(train):
     (log,) = logs_in("run")
     assert [record.artifact.name for record in read_back(log) if record.HasField("artifact")] == ["embeddings"]
     assert list(log.parent.rglob("maps_*.png"))
+    embeddings = Path("run/embeddings.parquet")
+    assert [path for path in Path().rglob("*") if path.is_file() and path.read_bytes() == embeddings.read_bytes()] == [
+        embeddings
+    ]
 
 
 @pytest.mark.parametrize(
