@@ -1,6 +1,6 @@
 """The Python interface to training, prediction and evaluation."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -12,7 +12,8 @@ from hierembed.data.map_features import read_map_features
 from hierembed.data.questions import Indices
 from hierembed.data.sequences import TEST, Sequences
 from hierembed.data.tokens import Tokens
-from hierembed.data.visits import load_visits
+from hierembed.data.visits import load_visits, visits_in_parts
+from hierembed.forecasting import forecast_in_parts, regular_times
 from hierembed.io import output_kinds
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
@@ -22,6 +23,7 @@ from hierembed.io.readers import read_times
 from hierembed.io.schemas import VISITS
 from hierembed.io.sources import Input, Source
 from hierembed.models.embeddings import encoded_atlas
+from hierembed.models.forecast import check_forecasts
 from hierembed.models.method import Method
 from hierembed.models.prediction import predict_next
 from hierembed.models.run import Run
@@ -285,6 +287,63 @@ class PlaceEmbedder:
             model, visits, k, None if at is None else read_times(at, self._options_for_times(options))[0]
         )
 
+    def forecast(
+        self,
+        histories: Source,
+        times: Source | None = None,
+        options: ReadOptions | None = None,
+        *,
+        every: str | None = None,
+        days: float | None = None,
+        whole_days: bool = True,
+        kind: str | None = None,
+    ) -> pd.DataFrame:
+        """Forecast where people are at given times, with a model of `experiment="forecast"`.
+
+        Args:
+            histories: The visits or stays so far. Only those before a time bear on its forecast.
+            times: `user_id, timestamp`. Under the `humob` layout, by default the rows of `histories` marked 999.
+            options: As for `predict_next`.
+            every: In place of `times`, a step such as `30min` or `1h`, from the end of the histories on.
+            days: How far those steps go. By default it is the model's `horizon_days`.
+            whole_days: Choose each day's places together, so that a place appears about as often as it is expected
+                to. Otherwise each time gets its likeliest place.
+            kind: As for `predict_next`.
+
+        Returns:
+            `user_id, timestamp, place_id, lon, lat, probability`, sorted by person and time.
+
+        Raises:
+            InputError: The input cannot be used, or the model was not trained to forecast.
+        """
+        parts = self.forecast_in_parts(
+            histories, times, options, every=every, days=days, whole_days=whole_days, kind=kind
+        )
+        table = pd.concat(part.astype({"user_id": str, "place_id": str}) for part in parts)
+        return table.sort_values(["user_id", "timestamp"], ignore_index=True)
+
+    def forecast_in_parts(
+        self,
+        histories: Source,
+        times: Source | None = None,
+        options: ReadOptions | None = None,
+        *,
+        every: str | None = None,
+        days: float | None = None,
+        whole_days: bool = True,
+        kind: str | None = None,
+    ) -> Iterator[pd.DataFrame]:
+        """Do as `forecast` does, but yield some people at a time, so that the whole need not fit in memory."""
+        model, reading = self._fitted.model, self._options(options)
+        horizon_days = check_forecasts(model)
+        times = histories if times is None and every is None and reading.layout == "humob" else times
+        if (times is None) == (every is None) or (days is not None and every is None):
+            raise InputError("give either the times to forecast, or a step such as --every 1h, with --days if you like")
+        asked = None if times is None else read_times(times, self._options_for_times(options))[0]
+        with visits_in_parts(histories, reading, self._kind(histories, reading, kind)) as (parts, self.ledger):
+            asked = regular_times(self.ledger, every, horizon_days if days is None else days) if every else asked
+            yield from forecast_in_parts(model, parts, asked, whole_days)
+
     def evaluate(
         self,
         visits: Source | None = None,
@@ -389,13 +448,16 @@ class PlaceEmbedder:
         columns = {role: name for role, name in options.columns.items() if role in ("user_id", "timestamp")}
         return replace(options, columns=columns, keep=())
 
+    def _kind(self, source: Source, options: ReadOptions, kind: str | None) -> str:
+        """The given kind of rows, or else that of training. Rows with end times are stays, already detected."""
+        trained_on: str = self._fitted.model.reading["kind"]
+        if kind is None and trained_on == "gps" and "finished_at" in Input.resolve(source).roles(VISITS, options):
+            return "visits"
+        return kind or trained_on
+
     def _read(self, source: Source, options: ReadOptions | None, kind: str | None) -> pd.DataFrame:
         options = self._options(options)
-        if kind is None:
-            kind = self._fitted.model.reading["kind"]
-            if kind == "gps" and "finished_at" in Input.resolve(source).roles(VISITS, options):
-                kind = "visits"  # stays, already detected
-        visits, self.ledger = load_visits(source, options, kind=kind)
+        visits, self.ledger = load_visits(source, options, kind=self._kind(source, options, kind))
         return visits
 
 

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -18,33 +17,24 @@ _ROWS_AT_ONCE = 1_000_000
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Timetable:
-    """The same times for everybody: one each `every`, for `days` after the last visit in the histories."""
+def regular_times(ledger: Ledger, every: str, days: float) -> pd.DatetimeIndex:
+    """One time at each step of `every`, for so many `days` after the histories of which `ledger` is the account.
 
-    every: str
-    days: float
-
-    def times(self, ledger: Ledger) -> pd.DatetimeIndex:
-        """The times that follow the histories of which `ledger` is the account.
-
-        Raises:
-            InputError: The step has no unit or is under a minute, or the forecast would be empty or too large.
-        """
-        try:
-            step = pd.Timedelta(self.every)
-        except ValueError:
-            step = pd.Timedelta(0)
-        if not step >= pd.Timedelta(minutes=1):
-            raise InputError(f"every={self.every} is not a step of a minute or more; write it like 30min, 1h or 1D")
-        count = self.days * (pd.Timedelta(days=1) / step)
-        if not 1 <= count <= min(MOST_ROWS / (ledger.people or 1), _ROWS_AT_ONCE):
-            raise InputError(
-                f"{self.days:g} days at every {self.every} give no times, or over {MOST_ROWS:,} rows in all"
-            )
-        first = pd.Timestamp(ledger.last_time).tz_localize(None).floor(step) + step
-        times = pd.date_range(first, periods=int(count), freq=step, unit="us")
-        return times.tz_localize(ledger.timezone, ambiguous=np.ones(len(times), bool), nonexistent="NaT").dropna()
+    Raises:
+        InputError: The step has no unit or is under a minute, or the forecast would be empty or too large.
+    """
+    try:
+        step = pd.Timedelta(every)
+    except ValueError:
+        step = pd.Timedelta(0)
+    if not step >= pd.Timedelta(minutes=1):
+        raise InputError(f"every={every} is not a step of a minute or more; write it like 30min, 1h or 1D")
+    count = days * (pd.Timedelta(days=1) / step)
+    if not 1 <= count <= min(MOST_ROWS / (ledger.people or 1), _ROWS_AT_ONCE):
+        raise InputError(f"{days:g} days at every {every} give no times, or over {MOST_ROWS:,} rows in all")
+    first = pd.Timestamp(ledger.last_time).tz_localize(None).floor(step) + step
+    times = pd.date_range(first, periods=int(count), freq=step, unit="us")
+    return times.tz_localize(ledger.timezone, ambiguous=np.ones(len(times), bool), nonexistent="NaT").dropna()
 
 
 def forecast_in_parts(

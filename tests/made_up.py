@@ -50,7 +50,7 @@ def random_model(visits, method="hierplus", **settings):
         for weight in model.network.parameters():
             weight += 0.05 * torch.randn_like(weight)
     if model.method.trait_width:
-        model.network.head.set_traits(torch.randn(tokens.known_places, 20).numpy())
+        model.network.head.set_traits(torch.randn(tokens.known_places, model.method.width).numpy())
     return model, tokens
 
 

@@ -1,9 +1,7 @@
 """People's visits as flat arrays."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -129,11 +127,6 @@ class Sequences:
     def where(self, keep: NDArray[np.bool_]) -> "Sequences":
         """The visits marked in `keep`. Any repeats that this makes are merged."""
         return self.take(slice(None) if keep.all() else keep)._without_repeats()
-
-    def in_parts(self, visits: int) -> Iterator["Sequences"]:
-        """Whole people, about so many `visits` at a time."""
-        cuts = np.unique(self.starts[np.searchsorted(self.starts, [*range(0, len(self), visits), len(self)])])
-        return (self.take(slice(*ends)) for ends in pairwise(cuts))
 
     def take(self, visits: NDArray[Any] | slice) -> "Sequences":
         """Some of the visits, as they are."""

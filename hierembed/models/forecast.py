@@ -1,5 +1,7 @@
 """Where people are at given times, days or weeks ahead."""
 
+from typing import cast
+
 import numpy as np
 import pandas as pd
 import torch
@@ -22,6 +24,17 @@ CLOSENESS_KM = 1.0  # a place is worth e^(-distance / this) of another
 _SPARE_TIMES = 1.0  # added to a place's expected count in a day; chosen on validation days
 _REGULAR_SHARE = 0.95  # of a person's gaps that equal the next: a timetable, not a phone's own rhythm
 _MOST_AT_ONCE = 96  # times of one day that are shared out together
+
+
+def check_forecasts(model: Model) -> float:
+    """Return how many days ahead the model was trained to see.
+
+    Raises:
+        InputError: It was not trained to forecast.
+    """
+    if model.method.horizon_days is None or not isinstance(model.network.head, ShortlistTreeHead):
+        raise InputError("this run predicts next visits; to forecast, train one with experiment=forecast")
+    return model.method.horizon_days
 
 
 def forecast(model: Model, histories: pd.DataFrame, times: pd.DataFrame, whole_days: bool = True) -> pd.DataFrame:
@@ -62,14 +75,8 @@ def _most_visited(model: Model, count: int) -> tuple[Indices, Floats]:
 
 @torch.inference_mode()
 def choose_places(model: Model, tokens: Tokens, questions: Questions, whole_days: bool) -> tuple[Indices, Floats]:
-    """Choose a place from each question's shortlist. Returns the places' tokens and their probabilities.
-
-    Raises:
-        InputError: The model was not trained to forecast.
-    """
-    head = model.network.head
-    if model.method.horizon_days is None or not isinstance(head, ShortlistTreeHead):
-        raise InputError("this run predicts next visits; to forecast, train one with experiment=forecast")
+    """Choose a place from each question's shortlist. Returns the places' tokens and their probabilities."""
+    head = cast(ShortlistTreeHead, model.network.head)
     places, chances = _most_visited(model, len(questions.step))
     xyz_km = (model.vocabulary.places + tokens.unseen).xyz_km()
     paths = torch.from_numpy(head.softmax.tree.paths)

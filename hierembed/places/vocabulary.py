@@ -51,10 +51,6 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.places)
 
-    @property
-    def cells(self) -> mesh.Cells:
-        return mesh.cells_at(self.places.lon, self.places.lat)
-
     @cached_property
     def levels(self) -> tuple[Level, ...]:
         """The levels of regions, then the places themselves."""

@@ -25,14 +25,14 @@ def prediction_seconds(visits, run):
     """
     import hierembed
     from hierembed.io.readers import read_visits
-    from hierembed.models import plus
+    from hierembed.models.hierplus import head
 
     embedder, table = hierembed.PlaceEmbedder.load(run), read_visits(visits)[0]
     histories = table[table.user_id.isin(table.user_id.unique()[-PEOPLE_ASKED:])].astype({"user_id": str})
     some = histories[histories.user_id.isin(histories.user_id.unique()[::10])]
     listed, people = embedder.predict_next(some), histories.user_id.nunique()
     ours, _ = timed(embedder.predict_next, histories)
-    with mock.patch.object(plus, "_SEARCH_NODES", 10**9):
+    with mock.patch.object(head, "_SEARCH_NODES", 10**9):
         unlimited, exact = timed(embedder.predict_next, some)
     found = len(listed.merge(exact, on=["user_id", "place_id"])) / len(exact)
     bare, _ = timed(score_all, torch.tensor(embedder.atlas.vectors), people)

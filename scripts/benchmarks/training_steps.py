@@ -3,7 +3,7 @@
     python scripts/benchmarks/training_steps.py [--device cuda] [--bf16] [--visits FILE] [KIND ...]
 
 Kinds: plain, lstm (no output layer: the ceiling), hier, hierplus. Each runs in a process of its own, on random walks or
-on FILE. Needs no Lightning, Hydra or W&B: only torch, NumPy, pandas, SciPy, PyYAML, lazy-loader and Numba.
+on FILE. The steps are taken without Lightning.
 """
 
 import resource
@@ -42,55 +42,44 @@ def plain_steps(device, with_output):
 
 
 def our_steps(device, name, bf16, visits):
+    from hierembed import PlaceEmbedder
+    from hierembed.data.batches import TrainingBatches
     from hierembed.data.tokens import Tokens
     from hierembed.data.windows import Windows
-    from hierembed.models.method import Method
+    from hierembed.models.trained import Model
     from hierembed.places.vocabulary import Vocabulary
 
-    method, sequences = Method.named(name), training_visits(visits)
-    vocabulary = Vocabulary.of(sequences.cells, method.regions_m)
-    tokens = Tokens.of(sequences, vocabulary)
-    network = network_of(method, vocabulary, tokens).to(device)
-    optimiser, read = network.optimiser(alone_on_cpu=device == "cpu"), network.reader(tokens, training=True)
-    windows = Windows.for_training(sequences, method.window, 2_048 if device == "cpu" else 16_384)
-    windows.shuffle((0,))
-    batches = torch.utils.data.DataLoader(
-        list(range(len(windows))) * 100,
+    settings = PlaceEmbedder(name).settings
+    method, sequences = settings.method, settings.protocol.prepare(visits_table(visits)).training
+    tokens = Tokens.of(sequences, Vocabulary.of(sequences.scheme, sequences.visited(), method.regions_m))
+    network = Model.untrained(settings.of_model, tokens).network.to(device)
+    weights = [weight for weight in network.parameters() if weight.requires_grad]
+    optimiser, windows = torch.optim.Adam(weights, fused=True), Windows.for_training(sequences, method.window, 2_048)
+    batches = TrainingBatches(network.head.reader(tokens, training=True), windows, 0.0, None, seed=0)
+    loader = torch.utils.data.DataLoader(
+        list(range(len(batches))) * 100,
         batch_size=None,
-        collate_fn=lambda index: read(windows[index]),
+        collate_fn=batches.get,
         num_workers=0 if device == "cpu" else 8,
         pin_memory=device != "cpu",
     )
-    for count, batch in enumerate(batches, 1):
+    for count, batch in enumerate(loader, 1):
         with torch.autocast(device, torch.bfloat16, enabled=bf16):
             loss = network.loss({key: values.to(device, non_blocking=True) for key, values in batch.items()})
         descend(loss, optimiser)
-        if method.output == "flat" and count % method.average_every == 0:
-            network.average_slices()
+        if method.output == "tree":
+            network.head.softmax.table.update(method.place_learning_rate)
+        elif count % method.average_every == 0:
+            network.head.average_slices()
         yield len(batch["targets"])
 
 
-def network_of(method, vocabulary, tokens):
-    if method.output == "flat":
-        from hierembed.models.flat import FlatNetwork
-
-        return FlatNetwork(method, vocabulary)
-    from hierembed.data.crowd import Crowd
-    from hierembed.models.plus import PlusNetwork
-
-    return PlusNetwork(method, vocabulary, Crowd.of(tokens))
-
-
-def training_visits(file):
+def visits_table(file):
     from walks import random_walks
 
-    from hierembed.data.sequences import split_visits
-
-    if file is None:
-        return split_visits(random_walks(PLACES, PEOPLE)).training
     from hierembed.io.readers import read_visits
 
-    return split_visits(read_visits(file)[0]).training
+    return random_walks(PLACES, PEOPLE) if file is None else read_visits(file)[0]
 
 
 def descend(loss, optimiser):

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from hierembed.places import mesh
-from hierembed.places.vocabulary import Vocabulary
 
 VISITS_EACH, HAUNTS = 40, 6
 PAPER_PLACES, PAPER_PEOPLE = 312_112, 94_204
@@ -18,7 +17,8 @@ def random_walks(places, people):
     rng, total = np.random.default_rng(0), people * VISITS_EACH
     centres = rng.normal(0, 2 * places**0.5, (places // 100, 2))
     spots = rng.normal(centres[rng.zipf(1.2, 4 * places) % len(centres)], 30)
-    cells = Vocabulary.of(spots.astype(np.int64) + mesh.cells_at([133], [34])).cells
+    cells = mesh.cells_of(np.unique(mesh.keys_of(spots.astype(np.int64) + mesh.cells_at([133], [34]))))
+    cells = cells[np.lexsort([mesh.keys_of(mesh.coarsen(cells, size_m)) for size_m in mesh.REGIONS_M[::-1]])]
     cells = cells[np.sort(rng.choice(len(cells), places, replace=False))]
     haunts = rng.integers(places, size=(people, 1)) + rng.integers(1, 500, (people, 1)) * np.arange(HAUNTS)
     turns = rng.integers(1, HAUNTS, (people, VISITS_EACH)).cumsum(1) % HAUNTS

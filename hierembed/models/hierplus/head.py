@@ -62,16 +62,21 @@ class ShortlistTreeHead(Head):
             self.trait_situation = nn.Linear(2 * traits, _SITUATION_WIDTH, bias=False)
             self.wanted_traits = nn.Linear(_SITUATION_WIDTH + 2 * traits, 2 * traits, bias=False)
             nn.init.zeros_(self.wanted_traits.weight)
+            self.register_buffer("trait_axes", torch.zeros(method.width, traits))
         in_use = torch.ones(kernels.CUES)
         in_use[: shortlist.ANCHORS] = method.distance
         self.register_buffer("cues_in_use", in_use, persistent=False)
 
     def set_traits(self, vectors: NDArray[np.float32]) -> None:
-        """Keep the main directions of the places' `vectors`, [places, any width], as their traits."""
-        centred = vectors - vectors.mean(0)
-        directions = np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, : self.method.trait_width]
-        traits = centred @ directions
-        self.softmax.traits[:-1, : traits.shape[1]] = torch.from_numpy(traits / max(traits.std(), 1e-6))
+        """Keep the main directions of the places' `vectors`, [places, width], as their traits.
+
+        The directions are found once, so a model that starts from another's weights reads its traits alike.
+        """
+        centred, axes = vectors - vectors.mean(0), self.get_buffer("trait_axes").numpy()
+        if not axes.any():
+            directions = np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, : self.method.trait_width]
+            axes[:, : directions.shape[1]] = directions / max((centred @ directions).std(), 1e-6)
+        self.softmax.traits[:-1] = torch.from_numpy(centred @ axes)
 
     def reader(self, tokens: Tokens, training: bool = False) -> ShortlistReader:
         return ShortlistReader(tokens, self.softmax.tree, self.crowd, self.method, in_crowd=training)
