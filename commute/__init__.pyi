@@ -32,6 +32,7 @@ from .roads.read import read_roads as read_roads
 from .simulation.city import simulate_city as simulate_city
 from .simulation.commuters import SimulationOptions as SimulationOptions
 from .simulation.commuters import simulate_commuters as simulate_commuters
+from .simulation.example import write_example as write_example
 from .simulation.metro import simulate_metro as simulate_metro
 from .simulation.radio import RadioOptions as RadioOptions
 from .transit.network import Transit as Transit

@@ -65,8 +65,10 @@ class Difference:
         )
         pairs = f"{self.matrix['clear'].sum():,} of {len(self.matrix):,} zone pairs"
         hops = f" and {self.rail['clear'].sum():,} of {len(self.rail):,} rail hops" * (len(self.rail) > 0)
+        if not clear.any():
+            found = f"No clear change on the {km.sum():,.1f} km of road shown in either period."
         lines = [
-            found if clear.any() else f"No clear change on the {km.sum():,.1f} km of road shown in either period.",
+            found if len(km) else "No road has enough people to be shown in either period.",
             f"{pairs}{hops} changed clearly.",
             "A change is clear if it exceeds its uncertainty, which chance does on up to one road in twenty.",
             f"People routed: {people[0]} before, {people[1]} after. Clear changes allow for any difference.",

@@ -29,6 +29,7 @@ SUFFIXES = (".png", ".svg", ".pdf", ".jpg")
 FLOWS_IN = 7.0
 AMBIGUOUS = "#c9b8e8"
 CAPTION_LETTERS = 125
+LABELLED_ZONES = 25
 Bounds = tuple[float, float, float, float]
 
 
@@ -45,29 +46,45 @@ def plot_flows(results: Folder | Results, path: str | os.PathLike[str] | None = 
     results = load_results(results)
     roads, run = results.roads, results.run
     layers = [("By road", results.flows, style.WARM), ("By rail", results.rail_flows, style.COOL[1:])]
-    layers = [layer for layer in layers if len(layer[1])] or [("Between zones", _pair_lines(results), style.WARM)]
-    lonlat = np.vstack([shapely.get_coordinates(lines.geometry) for _, lines, _ in layers])
+    layers, zones = [layer for layer in layers if len(layer[1])], results.zones.iloc[:0]
+    if not layers:
+        zones, pairs = results.zones.dropna(subset="geometry"), _pair_lines(results)
+        layers = [("Between zones", pairs, style.WARM)] if len(pairs) else []
+    lonlat = np.vstack([shapely.get_coordinates(drawn.geometry) for drawn in (zones, *(layer[1] for layer in layers))])
     bounds, height = bounds_around(roads.to_metres(*lonlat.T) if len(lonlat) else roads.junction_xy, roads)
     unit = "trips" if run["population"] else "people"
     with style.new_figure(FLOWS_IN + 1.5, FLOWS_IN * height + 1.0) as figure:
         axes = figure.subplots()
         draw_roads([axes], roads, bounds)
+        _draw_zones(axes, zones, results.matrix)
         if len(unsure := results.flows.geometry.to_numpy()[results.flows["ambiguous"].to_numpy(bool)]):
             label = "This road or one beside it"
             axes.add_collection(LineCollection(paths_of(unsure), colors=AMBIGUOUS, lw=7, capstyle="round", label=label))
-        for title, lines, ramp in layers if len(lonlat) else ():
+        for title, lines, ramp in layers:
             paint = by_amount(title, lines[unit].to_numpy(float), ramp)
             for code, swatch in enumerate(paint.swatches):
                 drawn = LineCollection(paths_of(lines.geometry.to_numpy()[paint.codes == code]), capstyle="round")
                 drawn.set(color=swatch.colour, linewidth=swatch.width_px * 0.6, label=f"{title} {swatch.label}")
                 axes.add_collection(drawn)
         style.finish_map(axes, bounds, run["credit"])
-        if len(lonlat):
+        if layers:
             axes.legend(title=f"{unit.title()}, one way", loc="upper left", bbox_to_anchor=(1, 1), alignment="left")
         axes.set_title("Usual routes to work" + " (simulated data)" * run["simulated"], weight="bold")
         axes.set_xlabel(textwrap.fill(" ".join(describe(run)), CAPTION_LETTERS), loc="left", size=7.5, ma="left")
         save_figure(figure, path, kinds.FLOW_PLOT)
     return figure
+
+
+def _draw_zones(axes: Axes, zones: gpd.GeoDataFrame, matrix: pd.DataFrame) -> None:
+    """Outline the zones and, if there are few, write their counts in them."""
+    outlines = paths_of(shapely.get_parts(shapely.boundary(zones.geometry.to_numpy())))
+    axes.add_collection(LineCollection(outlines, colors=style.INK, linewidths=0.6))
+    within = matrix[matrix["home_zone"] == matrix["work_zone"]].set_index("home_zone")["people"]
+    for zone in zones.itertuples() if len(zones) <= LABELLED_ZONES else ():
+        counts = {"homes": zone.homes, "workplaces": zone.workplaces, "commute within": within.get(zone.zone)}
+        label = "\n".join(f"{count:,} {what}" for what, count in counts.items() if pd.notna(count))
+        at, box = zone.geometry.point_on_surface().coords[0], {"fc": "white", "ec": "none", "alpha": 0.85}
+        axes.annotate(label, at, (6, 6), textcoords="offset points", size=7.5, bbox=box, zorder=5)
 
 
 def _pair_lines(results: Results) -> gpd.GeoDataFrame:
@@ -76,6 +93,7 @@ def _pair_lines(results: Results) -> gpd.GeoDataFrame:
         shapely.point_on_surface(results.zones.geometry.to_numpy()), results.zones["zone"], object
     ).dropna()
     matrix = results.matrix[results.matrix[["home_zone", "work_zone"]].isin(middles.index).all(axis=1)]
+    matrix = matrix[matrix["home_zone"] != matrix["work_zone"]]
     ends = (middles[matrix[end]].to_numpy() for end in ("home_zone", "work_zone"))
     return gpd.GeoDataFrame(matrix, geometry=shapely.shortest_line(*ends), crs=4326)
 

@@ -201,6 +201,8 @@ class _Finder:
     def __init__(self, roads: Roads) -> None:
         self._roads, self._index, self._lines = roads, RoadIndex(roads), roads.segment_lines()
         self._driven = np.flatnonzero(roads.open_to("motor").any(axis=1))
+        # A road for cars counts only in the directions that they may take, and a path, if named, in both.
+        self._allowed = roads.allowed("motor") | ~np.isin(roads.edges.segment, self._driven)
         self._tree = shapely.STRtree(self._lines[self._driven])
 
     def cross_sections(self, site: Any, heading: Floats) -> list[Ints]:
@@ -227,9 +229,9 @@ class _Finder:
         """Return the nearest edge with this heading or, with none, the nearest edge and its opposite."""
         segments = segments[np.argsort(shapely.distance(self._lines[segments], point), kind="stable")]
         lines, both = self._lines[segments], self._roads.edges.of_segment[segments]
-        along = headings(lines, shapely.line_locate_point(lines, point))
+        along = headings(self._roads, segments, shapely.line_locate_point(lines, point))
         legal = both >= 0
-        legal[legal] = self._roads.allowed("motor")[both[legal]] | ~np.isin(segments, self._driven)[legal.nonzero()[0]]
+        legal[legal] = self._allowed[both[legal]]
         edges, ways = both[legal], np.stack([along, -along], axis=1)[legal]
         if not np.isnan(heading).any():
             return np.asarray(edges[ways @ heading > SAME_HEADING][:1])

@@ -1,4 +1,4 @@
-"""The commands that work on a results folder."""
+"""The commands that work on a results folder, and `example`, which gives inputs to try them on."""
 
 import json
 from pathlib import Path
@@ -131,4 +131,12 @@ def validate(folder: Path, counts: Path, trip: str, as_json: bool, output: Path 
     click.echo(f"Wrote {output}: scatter.png, sites.csv" if output else "Add -o DIR for the scatter plot.", err=as_json)
 
 
-COMMANDS = [evaluate, plot, diff, suggest, validate]
+@click.command()
+@shared.output_option("Folder for the files.")
+def example(output: Path) -> None:
+    """Write the simulated records, towers, roads, residents and counts that the tutorial uses."""
+    commute.write_example(output)
+    click.echo(f"Wrote simulated inputs to {output}: {', '.join(kinds.EXAMPLE.names)}")
+
+
+COMMANDS = [example, evaluate, plot, diff, suggest, validate]

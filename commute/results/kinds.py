@@ -20,6 +20,8 @@ LINK = FolderKind("the users of a road", "link.json", (*_AGGREGATES, "link.json"
 VALIDATION = FolderKind(
     "a validation", "validation.json", ("validation.json", "sites.csv", "scatter.png"), personal=False
 )
+_EXAMPLE = ("records.parquet", "towers.csv", "roads.geojson", "population.geojson", "counts.csv")
+EXAMPLE = FolderKind("the example's inputs", "population.geojson", _EXAMPLE, personal=False)
 DIFFERENCE = FolderKind("the changes between two periods", "diff.json", _CHANGES, personal=False)
 
 _SCORED = [table_kind("scores", "user_id", score) for score in ("path_score", "f1")]

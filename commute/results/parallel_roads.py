@@ -3,7 +3,7 @@
 import numpy as np
 import shapely
 
-from commute.arrays import Array, Flags, Floats, Ints
+from commute.arrays import Flags, Floats, Ints, take_runs
 from commute.roads.network import Roads
 
 BESIDE_M = 50.0  # far less than the distance from a phone to its tower
@@ -18,25 +18,33 @@ def has_parallel(roads: Roads, edges: Ints) -> Flags:
     motor = roads.open_to("motor")
     through = np.flatnonzero(motor.any(axis=1) & ~np.isin(roads.class_names, NO_THROUGH_ROADS)[roads.road_class])
     segment, others = roads.edges.segment[edges], roads.segment_lines(through)
-    lines = roads.segment_lines(segment, roads.edges.forward[edges]).repeat(len(LOOKED_AT))
-    along_m = np.outer(roads.length_m[segment], LOOKED_AT).ravel()
-    points = shapely.line_interpolate_point(lines, along_m)
+    own, along_m = segment.repeat(len(LOOKED_AT)), np.outer(roads.length_m[segment], LOOKED_AT).ravel()
+    points = shapely.points(_positions(roads, own, along_m))
+    heading = (
+        headings(roads, own, along_m) * np.where(roads.edges.forward[edges], 1, -1).repeat(len(LOOKED_AT))[:, None]
+    )
     point, other = shapely.STRtree(others).query(points, predicate="dwithin", distance=BESIDE_M)
     at_m = shapely.line_locate_point(others[other], points[point])
     # A road's own continuation is near too, but its nearest point is its end.
     abreast = (at_m > 0) & (at_m < roads.length_m[through[other]] - 0.01)
-    abreast &= through[other] != segment[point // len(LOOKED_AT)]
+    abreast &= through[other] != own[point]
     point, other, at_m = point[abreast], other[abreast], at_m[abreast]
-    cosine = (headings(lines[point], along_m[point]) * headings(others[other], at_m)).sum(axis=1)
+    cosine = (heading[point] * headings(roads, through[other], at_m)).sum(axis=1)
     same_way = (np.column_stack([cosine, -cosine]) > SAME_HEADING) & motor[through[other]]
     beside = np.bincount(point, same_way.any(axis=1), len(points)).reshape(-1, len(LOOKED_AT)) > 0
     return np.asarray((beside.mean(axis=1) > 0.5) & roads.allowed("motor")[edges])
 
 
-def headings(lines: Array, along_m: Floats) -> Floats:
-    """Return the (n, 2) unit vector of each line at this distance along it."""
-    behind, ahead = (
-        shapely.get_coordinates(shapely.line_interpolate_point(lines, np.maximum(along_m + step_m, 0)))
-        for step_m in (-_HEADING_M, _HEADING_M)
-    )
+def _positions(roads: Roads, segments: Ints, along_m: Floats) -> Floats:
+    used, rows = np.unique(segments, return_inverse=True)
+    points, offsets = take_runs(roads.point_offsets, used)
+    start_m = np.cumsum(roads.length_m[used] + 1) - roads.length_m[used]  # the segments end to end, a metre apart
+    point_m = roads.point_along_m[points] + np.repeat(start_m, np.diff(offsets))
+    at_m = start_m[rows] + np.clip(along_m, 0, roads.length_m[segments])
+    return np.column_stack([np.interp(at_m, point_m, axis) if len(used) else [] for axis in roads.point_xy[points].T])
+
+
+def headings(roads: Roads, segments: Ints, along_m: Floats) -> Floats:
+    """Return the (n, 2) unit vector of each segment at this distance along it."""
+    behind, ahead = (_positions(roads, segments, along_m + step_m) for step_m in (-_HEADING_M, _HEADING_M))
     return np.asarray((ahead - behind) / np.maximum(np.linalg.norm(ahead - behind, axis=1, keepdims=True), 1e-9))

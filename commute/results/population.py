@@ -115,8 +115,8 @@ def _mesh_cell(code: str) -> shapely.Polygon | None:
 def weigh(people: pd.DataFrame, population: gpd.GeoDataFrame, in_matrix: Flags, min_people: int) -> Weights:
     """Give each person the residents of their home zone over the number of people in the records who live there.
 
-    Whoever knows the residents can turn a weight back into that number. So it is rounded, and zones share one weight
-    if they have too few people, or too few besides those whom the matrix shows.
+    Whoever knows the residents can turn a weight back into that number. So it is rounded, those in it whom the
+    matrix does not show are `blurred`, and the zones with too few people share one weight.
 
     Args:
         people: As in `Recovery`.
@@ -138,10 +138,10 @@ def weigh(people: pd.DataFrame, population: gpd.GeoDataFrame, in_matrix: Flags, 
         raise InputError(f"fewer than {min_people} homes lie in the population's zones; check that they cover the city")
 
     def phones(everybody: Any, listed: Any) -> Ints:
-        return published(np.where(listed > 0, listed + blurred(everybody - listed, min_people), everybody), min_people)
+        others = everybody - listed
+        return published(listed + np.where(listed >= min_people, blurred(others, min_people), others), min_people)
 
-    others = everybody - listed
-    alone = inside & (everybody >= min_people) & ((listed == 0) | (blurred(others, min_people) <= others))
+    alone = inside & (everybody >= min_people)
     # A zone without a phone is represented only if it lies among the homes, since the file may cover a whole country.
     among = shapely.intersects(shapely.multipoints(homes[sample]).convex_hull, shapely.point_on_surface(areas))
     pooled = ~alone & inside & ((everybody > 0) | np.append(among, False))

@@ -34,11 +34,11 @@ def compiled(function: Any = None, /, **options: Any) -> Any:
 
 
 def inner_loop(**options: Any) -> Callable[[Function], Function]:
-    """For code that only compiled code calls. It may not make arrays, and so counts no references to those it gets.
+    """For code that only compiled code calls. It gets no wrapper for Python, and so compiles sooner.
 
     `options` go to Numba, such as `fastmath` or `forceinline`.
     """
-    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Callable[[Function], Function], njit(error_model="numpy", **options))
 
 

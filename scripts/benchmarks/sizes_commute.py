@@ -28,7 +28,10 @@ JOBS = (
     "commute plot results --user 0-7 -o person.png",
     "commute plot results -o flows.png",
     "commute publish results -o published --min-people 20",
-    "commute diff results published -o change",
+    "commute publish results -o trips --mode motor --population population.parquet",
+    "commute validate results --counts counts.csv",
+    "commute link results --road 285 -o link",
+    "commute diff results results -o change",
     "commute suggest results --home 134.98,31.0 --work 135.02,31.0",
     Call("recover_routes('records', 'towers.csv', 'roads.gpkg', method='shortest', jobs=1)", LOADED),
     Call("load_results('results').recovery", LOADED),
@@ -43,6 +46,7 @@ JOBS = (
 
 
 def prepare(folder, size):
+    import geopandas
     import numpy as np
     import pandas as pd
 
@@ -55,6 +59,9 @@ def prepare(folder, size):
         commute.score_routes(made.truth, recovery.to_frame())
     names = [f"{copy}-{person}" for copy in range(copies) for person in range(PEOPLE)]
     city.to_file(folder / "roads.gpkg")
+    everywhere = city.dissolve().envelope
+    geopandas.GeoDataFrame({"residents": [10**6]}, geometry=everywhere).to_parquet(folder / "population.parquet")
+    city[["osm_id"]].assign(count=1000).to_csv(folder / "counts.csv", index=False)
     made.towers.to_csv(folder / "towers.csv", index=False)
     pd.concat([made.truth] * copies).assign(user_id=names).to_parquet(folder / "truth.parquet", index=False)
     (folder / "records").mkdir()

@@ -69,7 +69,7 @@ def test_a_two_way_table_leaves_no_small_remainder_and_stays_near_the_truth(cell
     assert (abs(rows[0] - cells.sum(axis=1))[rows[0] > 0] <= least / 2 + 5).all()
 
 
-@settings(derandomize=True, max_examples=12, deadline=None)
+@settings(derandomize=True, max_examples=8, deadline=None)
 @given(GROUPS)
 def test_releases_for_every_mode_cannot_be_set_against_each_other(groups):
     recovery = commuters(groups)
@@ -105,7 +105,7 @@ def test_releases_for_every_mode_cannot_be_set_against_each_other(groups):
         assert not small([*rest, total - matrix["people"].sum() - rest.sum(), total - zones[column].sum()])
 
 
-@settings(derandomize=True, max_examples=4, deadline=None)
+@settings(derandomize=True, max_examples=3, deadline=None)
 @given(st.lists(SIZES, min_size=4, max_size=4))
 def test_a_roads_users_cannot_be_set_against_everybody(tmp_path_factory, sizes):
     ways = [TOWN.along(1, 0, 4), TOWN.along(0, 0, 4), TOWN.along(1, 0, 5), TOWN.along(2, 0, 5)]

@@ -8,9 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from commute import Transit, diff_results, publish, read_population, save_results
 from commute.recovery import tables
+from commute.results.population import weigh
 from commute.results.summary import describe
 from hierembed.io.errors import InputError
 
@@ -95,3 +98,17 @@ def test_trips_are_residents_times_the_share_who_commute_on_a_weekday(results, t
 def test_an_unusable_population_is_refused_with_its_cause(table, cause):
     with pytest.raises(InputError, match=cause):
         read_population(pd.DataFrame(table))
+
+
+@settings(derandomize=True, max_examples=50, deadline=None)
+@given(st.lists(st.tuples(st.integers(0, 40), st.integers(0, 40)), min_size=2, max_size=6))
+def test_weights_are_finite_and_stand_for_about_all_residents(zones):
+    """Each zone has some people whom the matrix shows and some whom it does not."""
+    sizes = np.ravel([(20, 20), *zones])
+    people = pd.DataFrame(
+        {"home_lon": (np.arange(len(sizes)) // 2).repeat(sizes) + 0.5, "home_lat": 0.5, "status": "ok"}
+    )
+    west, phones = np.arange(len(sizes) // 2), sizes.reshape(-1, 2).sum(axis=1)
+    population = gpd.GeoDataFrame({"residents": phones * (50 + 10 * west)}, geometry=shapely.box(west, 0, west + 1, 1))
+    weights = weigh(people, population, (np.arange(len(sizes)) % 2 == 0).repeat(sizes), 16)
+    assert weights.of_class[weights.person_class].sum() == pytest.approx(population["residents"].sum(), rel=0.3)
