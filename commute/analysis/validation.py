@@ -163,12 +163,14 @@ def _headings(text: "pd.Series[Any]", name: str) -> Floats:
     short = text.astype("string").str.lower().str.replace(r"orth|outh|ast|est|bound|^both$|b$|[\s-]", "", regex=True)
     degrees = short.map(lambda point: str(COMPASS.index(point) * 45) if point in COMPASS else point, "ignore")
     try:
-        angle = np.radians(as_amounts(degrees, name))
+        angle = as_amounts(degrees, name)
     except InputError:
         raise InputError(
             f"{name}: a direction must be a compass point such as NE, degrees from north, or both"
         ) from None
-    return np.column_stack([np.sin(angle), np.cos(angle)])
+    if np.nanmax(angle, initial=0) in (1, 2):
+        raise InputError(f"{name}: the directions look like codes, not degrees; give compass points such as NE")
+    return np.column_stack([np.sin(np.radians(angle)), np.cos(np.radians(angle))])
 
 
 class _Flows:

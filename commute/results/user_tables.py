@@ -25,7 +25,7 @@ def read_user_table(
     Args:
         source: A table or map file, or a frame.
         what: Names a frame in messages.
-        names: For each column wanted, the names that it may have.
+        names: For each column wanted, the names that it may have, best first.
         needed: The one that must be there.
         shapes: Which layer of a map file to read.
 
@@ -33,10 +33,16 @@ def read_user_table(
         InputError: If the file cannot be read or lacks that column.
     """
     if not _has_geometry(source):
-        return read_table(source, names, optional=[name for name in names if name != needed])[0]
+        # The reader refuses two columns for one role, but a table may well have both a `zone` and a `name`.
+        strict = {role: names[role] for role in (needed, "lon", "lat") if role in names}
+        ranked = {name: (name,) for role, spellings in names.items() if role not in strict for name in spellings}
+        table, _ = read_table(source, strict | ranked, optional=[name for name in strict | ranked if name != needed])
+        present = {role: [name for name in (role, *spellings) if name in table] for role, spellings in names.items()}
+        table = pd.DataFrame({role: table[columns[0]] for role, columns in present.items() if columns})
+        return table.replace({role: r"^(\d+)\.0$" for role in table if role not in strict}, r"\1", regex=True)
     features = read_features(source, what, shapes)
-    present = {re.sub(r"[\s-]+", "_", str(column).strip().lower()): column for column in features}
-    found = {role: [present[name] for name in spellings if name in present] for role, spellings in names.items()}
+    spelled = {re.sub(r"[\s-]+", "_", str(column).strip().lower()): column for column in features}
+    found = {role: [spelled[name] for name in spellings if name in spelled] for role, spellings in names.items()}
     if not found[needed]:
         listed = ", ".join(map(str, features.columns.drop(features.active_geometry_name))) or "none"
         raise InputError(f"{name_of(source, what)}: has no `{needed}` column; its columns are: {listed}")

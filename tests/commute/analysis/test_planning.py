@@ -41,7 +41,7 @@ def test_link_shows_the_homes_workplaces_and_routes_of_a_roads_users(results, tm
 def test_counts_are_matched_by_road_or_position_direction_and_hour(results, town, tmp_path):
     (lon, lat), nothing = town.lonlat((3.5, 1.01)), ",,"
     rows = [
-        f"103{nothing},,,1000",
+        f"103.0{nothing},,,1000",
         f",{lon},{lat},,,600",
         f",{lon},{lat},Westbound,,200",
         f"High Street{nothing},90,08:00,400",
@@ -69,6 +69,7 @@ def test_counts_in_a_map_file_and_unusable_ones(results, town):
         ({"count": [1], "lon": [1.0], "lat": [2.0]}, "no site is on a road"),
         ({"count": [1], "road": [102]}, "enough people"),
         ({"count": [1], "road": [101], "direction": ["inbound"]}, "compass"),
+        ({"count": [1, 1], "road": [101, 101], "direction": [0, 1]}, "codes"),
         ({"count": [1], "road": [101], "hour": [24]}, "not an hour"),
     ):
         with pytest.raises(InputError, match=cause):

@@ -74,7 +74,9 @@ def test_the_matrix_has_modes_hours_distances_and_durations_in_csv_and_omx(resul
 
 def test_trips_are_residents_times_the_share_who_commute_on_a_weekday(results, tmp_path):
     homes = results.matrix["home_zone"]
-    (tmp_path / "census.csv").write_text(f'Zone,Population\n{homes[0]},"2,000"\n{homes[1]},12000\nTotal,14000\n')
+    (tmp_path / "census.csv").write_text(
+        f'Name,Zone,Population\nA,{homes[0]},"2,000"\nB,{homes[1]},12000\n,Total,14000\n'
+    )
     scaled = publish(results, tmp_path / "trips", population=tmp_path / "census.csv")
     assert scaled.matrix[["people", "trips"]].to_numpy().tolist() == [[40, 2000 * 0.8], [20, 12_000 / 2]]
     assert (set(scaled.flows["trips"]), set(scaled.rail_flows["trips"])) == ({1600, 6000}, {6000})
