@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from commute.analysis.diff import Difference
 
 LISTED_A_SIGN = 5
-SIDES = {"gained": (1, style.WARM), "lost": (-1, style.BLUE)}
-NOT_CLEAR = "#66707b"
+SIDES = {"gained": (1, style.WARM[1:-1]), "lost": (-1, style.BLUE[1:-1])}
+NOT_CLEAR = "#858d97"
 LEAST_TERM = {"at least": "One period's count is hidden, so only the smallest possible change is known."}
 
 
@@ -106,8 +106,8 @@ def _road_section(roads: gpd.GeoDataFrame) -> Section:
     top = pd.concat(
         parts.leading_roads(side, side["change_at_least"].abs(), LISTED_A_SIGN) for side in sides if len(side)
     )
-    text = "A change is clear if it is larger than chance alone would explain. Choose a road to see it."
-    return _section(title, text, "Road", top["road"] + ", heading " + parts.headings(top), top, list(top["stretch"]))
+    text = "The roads that gained most, then those that lost most, beyond chance. Choose a road to see it."
+    return _section(title, text, "Road", top["road"] + ", going " + parts.headings(top), top, list(top["stretch"]))
 
 
 def _rail_sections(rail: gpd.GeoDataFrame) -> list[Section]:

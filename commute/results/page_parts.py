@@ -42,8 +42,8 @@ def base_layers(roads: Roads) -> tuple[list[AnyLayer], AnyLayer]:
     looks = [(~is_main, plain("", style.ROAD, 0.7)), (is_main, plain("", style.MAIN_ROAD, 1.2))]
     under: list[AnyLayer] = [Lines(lines[drawn & rows], look, base=True, legend=False) for rows, look in looks]
     if roads.transit is not None:
-        under.append(Lines(roads.transit.hops.geometry.to_numpy(), plain("Railway", style.GREEN[0], 1.5), base=True))
-    return under, name_labels(lines, roads.names(streets))
+        under.append(Lines(roads.transit.hops.geometry.to_numpy(), plain("Railway", style.RAILWAY, 1), base=True))
+    return under, name_labels(lines, roads.names(streets), is_main)
 
 
 def unsure_paint() -> Paint:

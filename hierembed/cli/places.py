@@ -1,13 +1,20 @@
 """Commands that look at finished runs: landuse, compare, similar, export and report."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from hierembed.console import Callback, bundle_options
+from hierembed.cli.model import by_model, kind_option, trust_option
+from hierembed.console import Callback, bundle_options, reading_options
 from hierembed.explore.options import ExportOptions
 from hierembed.io import output_kinds
+from hierembed.io.options import ReadOptions
 from hierembed.land_use.options import LandUseOptions
+
+if TYPE_CHECKING:
+    from hierembed.embedder import PlaceEmbedder
 
 _PATH = click.Path(path_type=Path)
 _LAND_USE = (
@@ -79,11 +86,41 @@ def landuse(run: Path, labels: tuple[Path, ...], output: Path | None, options: L
 @click.option(
     "--output", "-o", type=_PATH, metavar="DIR", show_default="only print", help="Folder for the tables as CSV."
 )
-def compare(sweeps: tuple[Path, ...], output: Path | None) -> None:
-    """Compare the scores of runs, averaged over their seeds.
+@click.option(
+    "--predictions",
+    type=_PATH,
+    metavar="FILE",
+    multiple=True,
+    help="Another tool's guesses: user_id, timestamp, rank, and lon, lat or place_id. May be given again.",
+)
+@click.option("--visits", metavar="VISITS", help="With --predictions: the visits that the run was trained on.")
+@kind_option
+@trust_option
+@reading_options
+def compare(
+    sweeps: tuple[Path, ...],
+    output: Path | None,
+    predictions: tuple[Path, ...],
+    visits: str | None,
+    kind: str | None,
+    trust_code: bool,
+    read_options: ReadOptions,
+) -> None:
+    """Compare the scores of runs, averaged over their seeds, or of one run and other tools.
 
     Each SWEEP is a run's folder, or a folder with runs anywhere under it. Runs on different data are kept apart.
+
+    With --predictions and --visits, name one run. The other tools are then scored on that run's test visits. The
+    options after --visits say how to read VISITS, where that differs from training.
     """
+    if predictions or visits:
+        if not (predictions and visits) or len(sweeps) > 1 or output:
+            raise click.UsageError("to score another tool, give one run, --visits and --predictions, and no --output")
+        from hierembed.embedder import PlaceEmbedder
+
+        embedder = PlaceEmbedder.load(sweeps[0], trust_code=trust_code)
+        click.echo(_beside_other_tools(embedder, visits, predictions, kind, read_options))
+        return
     from hierembed.explore.compare import compare_runs
     from hierembed.io.outputs import check_folder
 
@@ -94,6 +131,23 @@ def compare(sweeps: tuple[Path, ...], output: Path | None) -> None:
     if output:
         comparison.save(output)
         click.echo(f"\nWrote the tables to {output}")
+
+
+def _beside_other_tools(
+    embedder: "PlaceEmbedder", visits: str, files: Sequence[Path], kind: str | None, options: ReadOptions
+) -> str:
+    from hierembed.evaluation.other_tools import score_predictions
+    from hierembed.evaluation.text import scores_as_text
+
+    answers, table = embedder.answers(visits, options, kind=kind, as_trained=True)
+    targets, scheme = answers.per_visit(table), answers.model.vocabulary.scheme
+    tools = {str(file): score_predictions(targets, file, scheme, embedder.timezone) for file in files}
+    scores = answers.summary()
+    scores["baselines"] = tools | scores["baselines"]
+    lines = [f"Scores{by_model(embedder)}", scores_as_text(scores, embedder.method.name)]
+    for name, tool in tools.items():
+        lines.append(f"{name} answers {tool['answered']:,} of {tool['targets']:,} targets; any others are misses.")
+    return "\n".join(lines)
 
 
 @click.command()

@@ -73,7 +73,7 @@ def base_layers(base: gpd.GeoDataFrame) -> list[AnyLayer]:
             for look, rows in lines.items()
             if (is_line & rows).any()
         ),
-        name_labels(base.geometry.to_numpy(), base.name),
+        name_labels(base.geometry.to_numpy(), base.name, main),
     ]
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,20 @@ from hierembed.land_use.saved import IN_RUN, SavedStudy, load_study
 from hierembed.land_use.scores import SCORES as LAND_USE_SCORES
 
 NEXT_PLACE_SCORES = ("loss", "acc_at_1", "acc_at_5", "acc_at_10", "mrr")
+FURTHER_SCORES = {  # column: where metrics.json has it. Runs of release 0.1.0 have none of these
+    "ndcg_at_10": ("ndcg_at_10",),
+    "returns_acc_at_1": ("returns", "acc_at_1"),
+    "new_places_acc_at_10": ("new_places", "acc_at_10"),
+    "time_given_acc_at_1": ("time_given", "acc_at_1"),
+    "calibration_error": ("calibration_error",),
+    "acc_at_1_low": ("intervals", "acc_at_1", 0),
+    "acc_at_1_high": ("intervals", "acc_at_1", 1),
+}
+_FURTHER_NOTE = (
+    "returns: to a place that the person had visited; new places: to any other. "
+    "low, high: a 95% interval over people.\n"
+    "calibration_error: how far the first guess's probability is, on average, from how often it is right."
+)
 _T_TEST = "p: Welch's two-sided t-test of {} against the next method. σ: sample standard deviation over seeds."
 
 
@@ -41,8 +56,12 @@ class Comparison:
         """All tables, for a terminal."""
         parts = [
             "Table 1. Training data\n" + _printed(self.data),
-            f"Table 2. Next-place prediction\n{_by_city(self.next_place)}\n{_T_TEST.format('the loss')}",
+            f"Table 2. Next-place prediction\n{_by_city(_main_scores(self.next_place))}\n{_T_TEST.format('the loss')}",
         ]
+        further = self.next_place.dropna(subset=["runs", "ndcg_at_10"])
+        if len(further):
+            columns = ["city", "method", *FURTHER_SCORES]
+            parts.append(f"Table 2b. More on the same predictions\n{_by_city(further[columns])}\n{_FURTHER_NOTE}")
         if len(self.land_use):
             counts = self.labels.assign(n=self.labels.areas.astype(str) + " (" + self.labels.places.astype(str) + ")")
             by_city = counts.pivot(index="label", columns="city", values="n").fillna("0").rename_axis(columns=None)
@@ -91,7 +110,18 @@ def compare_runs(folders: str | Path | Iterable[str | Path]) -> Comparison:
 def summarise_runs(folders: Iterable[str | Path]) -> str:
     """Next-place scores as mean ± σ over seeds, beside the baselines, and a note of any runs left out."""
     runs, notes = find_runs(folders)
-    return "\n".join([_by_city(_next_place_table(runs)), *notes])
+    return "\n".join([_by_city(_main_scores(_next_place_table(runs))), *notes])
+
+
+def _main_scores(next_place: pd.DataFrame) -> pd.DataFrame:
+    return next_place[[column for column in next_place if column.removesuffix("_std") not in FURTHER_SCORES]]
+
+
+def _at(metrics: Any, path: Sequence[str | int]) -> Any:
+    """A value nested in a run's metrics, or None."""
+    for step in path:
+        metrics = metrics and (metrics.get(step) if isinstance(metrics, dict) else metrics[step])
+    return metrics
 
 
 def _data_table(runs: Sequence[FinishedRun]) -> pd.DataFrame:
@@ -108,6 +138,7 @@ def _next_place_table(runs: Sequence[FinishedRun]) -> pd.DataFrame:
     models = [
         {
             **run.metrics,
+            **{column: _at(run.metrics, path) for column, path in FURTHER_SCORES.items()},
             "city": run.city,
             "method": run.method,
             "loss": run.metrics[f"{run.metrics['evaluated_on']}_loss"],
@@ -119,9 +150,10 @@ def _next_place_table(runs: Sequence[FinishedRun]) -> pd.DataFrame:
         for run in runs
         for name, scores in run.metrics["baselines"].items()
     ]
-    ranked = _ranked(_mean_and_std(pd.DataFrame(models), NEXT_PLACE_SCORES), "loss", ascending=True)
-    rivals = _once_a_city(pd.DataFrame(baselines), NEXT_PLACE_SCORES, best_by="acc_at_1")
-    return pd.concat([ranked, rivals]).sort_values("city", kind="stable", ignore_index=True)
+    ranked = _ranked(_mean_and_std(pd.DataFrame(models), [*NEXT_PLACE_SCORES, *FURTHER_SCORES]), "loss", ascending=True)
+    rivals = _once_a_city(pd.DataFrame(baselines), [*NEXT_PLACE_SCORES, "ndcg_at_10"], best_by="acc_at_1")
+    columns = [*_main_scores(ranked), *ranked.columns.difference(_main_scores(ranked).columns, sort=False)]
+    return pd.concat([ranked[columns], rivals]).sort_values("city", kind="stable", ignore_index=True)
 
 
 def _studies(runs: Sequence[FinishedRun]) -> tuple[list[tuple[FinishedRun, SavedStudy]], list[str]]:

@@ -28,7 +28,7 @@ function detailOf(number, name) {
   return layer.detail(feature, name);
 }
 
-const nameOf = (number) => detailOf(number, "Near") || coordinatesText(centreOf(number));
+const nameOf = (number) => (detailOf(number, "Near") ? `Near ${detailOf(number, "Near")}` : coordinatesText(centreOf(number)));
 
 function landUseOf(number) {
   const { layer, feature } = areaAt(number);
@@ -36,6 +36,9 @@ function landUseOf(number) {
   const isLabelled = view && view.codes[feature] < view.swatches.length - 1; // the last swatch is for no label
   return isLabelled ? view.swatches[view.codes[feature]].label : "";
 }
+
+/** The categories and the land use of an area, where they are known. */
+const kindOf = (number) => [...map.data.categories.map((name) => detailOf(number, name)), landUseOf(number)].filter(Boolean).join(" · ");
 
 /** Along the surface of the globe. */
 function metresBetween(...numbers) {
@@ -97,7 +100,7 @@ function similarTable(chosen, similar) {
     };
     const link = element("button", { className: "link", title: detailOf(number, "Id"), onclick }, nameOf(number));
     const figures = [similarity.toFixed(2), distanceText(metresBetween(chosen, number)), counted(detailOf(number, "Visitors"))];
-    return row("td", [element("b", {}, rank + 1), link, element("small", {}, landUseOf(number))], ...figures);
+    return row("td", [element("b", {}, rank + 1), link, element("small", {}, kindOf(number))], ...figures);
   });
   return element("table", {}, row("th", ["Most similar places"], "Similarity", "Away", "Visitors"), ...rows);
 }
@@ -138,7 +141,7 @@ function select(chosen) {
   if (panel.hidden) return map.highlight();
   const similar = mostSimilar(chosen);
   const [merged, visits, visitors, id] = ["Merged places", "Visits", "Visitors", "Id"].map((name) => detailOf(chosen, name));
-  const facts = [merged && `A region of ${counted(merged)} rare places`, landUseOf(chosen), `${counted(visits)} visits by ${counted(visitors)} people`];
+  const facts = [merged && `A region of ${counted(merged)} rare places`, kindOf(chosen), `${counted(visits)} visits by ${counted(visitors)} people`];
   const position = detailOf(chosen, "Near") ? `${coordinatesText(centreOf(chosen))} · ` : "";
   panel.replaceChildren(
     element("h2", { tabIndex: -1 }, nameOf(chosen), element("button", { onclick: () => map.select() }, "Clear")),

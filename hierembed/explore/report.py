@@ -12,14 +12,14 @@ from hierembed.explore import report_text
 from hierembed.explore.areas import Areas, merge_rare_places
 from hierembed.explore.base_map import Bounds, base_layers, joined, names_near, read_base
 from hierembed.explore.options import ExportOptions
-from hierembed.explore.report_map import CONTROL, area_layers, paints_of, script_data
+from hierembed.explore.report_map import CONTROL, area_layers, categories_of, paints_of, script_data
 from hierembed.explore.runs import read_metrics
 from hierembed.io import output_kinds
 from hierembed.io.errors import InputError
 from hierembed.io.outputs import atomic_file
 from hierembed.land_use.saved import IN_RUN, OUTLINES, SavedStudy, load_study
 from hierembed.maps.page import Control, MapPage, render_page
-from hierembed.places.atlas import Atlas
+from hierembed.places.atlas import Atlas, read_json
 
 STRAY_SHARE = 0.01  # the base need not reach this share of the areas on each side
 BASE_MARGIN_DEGREES = 0.15
@@ -46,7 +46,7 @@ def write_report(
     """Write a run's scores and a map of its places as one web page that needs no network.
 
     Args:
-        run: The folder of a finished run.
+        run: The folder of a finished run, or one that `hierembed embed` wrote.
         path: The .html file to write, by default `report.html` in the run's folder.
         options: Which places count as rare and are merged, as in exports, and how many clusters to find.
         land_use: The folder of a land-use study of this run. By default the run's own is used, if it has one.
@@ -62,16 +62,19 @@ def write_report(
     path = run / "report.html" if path is None else Path(path)
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path}: the report is a web page; end the name with .html")
-    atlas, metrics, study = Atlas.load(run), read_metrics(run), _study(run, land_use)
+    atlas, study = Atlas.load(run), _study(run, land_use)
+    embedded = run / output_kinds.EMBEDDED.marker  # what `hierembed embed` writes in place of scores
+    metrics = read_json(embedded) if embedded.is_file() else read_metrics(run)
     with atomic_file(path, replace(output_kinds.PAGE, personal=options.min_visitors == 1)) as partial:
         areas = merge_rare_places(atlas, options)
         features = _base([base] if isinstance(base, str | Path) else base, study, areas)
         *ground, labels = base_layers(features)
         names = names_near(features, areas.table.lon.to_numpy(), areas.table.lat.to_numpy())
-        paints, assets = paints_of(areas, atlas, study), resources.files("hierembed.explore")
+        categories = categories_of(areas, atlas)
+        paints, assets = paints_of(areas, atlas, study, categories), resources.files("hierembed.explore")
         page = MapPage(
             title=report_text.title(metrics, atlas),
-            layers=[*ground, *area_layers(areas, paints, names), labels],
+            layers=[*ground, *area_layers(areas, paints, names, categories), labels],
             notes=report_text.introduction(metrics, atlas),
             warning="Simulated data: no real place or person" if atlas.simulated else "",
             credit=OSM_CREDIT * bool(features.from_osm.any()) if credit is None else credit,
@@ -80,7 +83,7 @@ def write_report(
             when_empty="No place or region has enough visitors to be shown." * areas.table.empty,
             script=assets.joinpath("report.js").read_text(encoding="utf-8"),
             css=assets.joinpath("report.css").read_text(encoding="utf-8"),
-            data=script_data(areas, atlas),
+            data=script_data(areas, atlas) | {"categories": list(categories)},
         )
         partial.write_bytes(render_page(page).encode())
     return Report(path, areas.summary())

@@ -24,20 +24,29 @@ WIDE_M = 10_000  # regions this wide are mostly empty ground, so they start hidd
 MOST_IN_TWO_BYTES = 50_000  # the embeddings of more areas travel at one byte a number
 
 
-def paints_of(areas: Areas, atlas: Atlas, study: SavedStudy | None) -> dict[str, Paint]:
+def categories_of(areas: Areas, atlas: Atlas) -> pd.DataFrame:
+    """The run's categories of each place that stands alone. A region gets none: it could be one rare place's."""
+    alone = areas.table.index[areas.table.places == 1]
+    known = pd.DataFrame(index=range(len(atlas.vectors))) if atlas.categories is None else atlas.categories
+    own = known.iloc[areas.members.indices[areas.members.indptr[alone]]].set_axis(alone).astype("string")
+    return own.reindex(areas.table.index).rename(columns=lambda name: f"Usual {name}")
+
+
+def paints_of(areas: Areas, atlas: Atlas, study: SavedStudy | None, categories: pd.DataFrame) -> dict[str, Paint]:
     """The ways to colour the areas, by name."""
     return {
         "Cluster": _cluster_paint(areas, atlas),
         "Embedding": _embedding_paint(areas.directions()),
+        **{name: _category_paint(name, values) for name, values in categories.items()},
         **(_land_use_paints(areas, atlas, study) if study else {}),
         "Visitors": replace(by_amount("Visitors", areas.table.visitors, style.COOL[1:]), values=None),
     }
 
 
-def area_layers(areas: Areas, paints: dict[str, Paint], names: pd.Series) -> list[Shapes]:
+def area_layers(areas: Areas, paints: dict[str, Paint], names: pd.Series, categories: pd.DataFrame) -> list[Shapes]:
     """Layers that hold the areas in their order: wide regions, other regions, places. The top one has the legend."""
     table = areas.table
-    details = {"Near": names, "Visits": table.visits, "Visitors": table.visitors}
+    details = {"Near": names, **categories, "Visits": table.visits, "Visitors": table.visitors}
     is_region, is_wide = (table.places > 1).to_numpy(), (table.size_m >= WIDE_M).to_numpy()
     kinds = [
         (is_region & is_wide, "Rare places, in regions of 10 km and up", 0.3),
@@ -56,7 +65,7 @@ def area_layers(areas: Areas, paints: dict[str, Paint], names: pd.Series) -> lis
             details=pd.DataFrame(
                 {**details, **({"Merged places": table.places} if name else {}), "Id": table.place_id}
             )[rows],
-            searched=["Id"],
+            searched=["Id", *categories],
         )
         for rows, name, opacity in kinds
         if rows.any()
@@ -91,6 +100,12 @@ def _cluster_paint(areas: Areas, atlas: Atlas) -> Paint:
     swatches = [Swatch(*look) for look in style.colours_for(names).items()]
     note = "Groups of like embeddings, each with the time at which it is unusually busy."
     return Paint("Cluster", swatches, (areas.table.cluster - 1).to_numpy(np.uint16), note=note)
+
+
+def _category_paint(title: str, values: pd.Series) -> Paint:
+    colours = style.colours_for(values.value_counts().index[: len(style.CATEGORIES)])
+    paint = by_category(title, values, colours)
+    return replace(paint, swatches=[*paint.swatches[:-1], Swatch("other or none", style.MISSING)])
 
 
 def _embedding_paint(points: NDArray[np.float32]) -> Paint:

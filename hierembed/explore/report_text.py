@@ -1,7 +1,9 @@
 """The words, tables and chart beside the report's map, for a reader who has never heard of the method."""
 
+from operator import itemgetter
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
@@ -22,11 +24,21 @@ _SCORES = {  # key: heading, meaning
     "acc_at_5": ("Top\N{NBSP}5", "The share for which the right place was among the first five guesses."),
     "acc_at_10": ("Top\N{NBSP}10", "The same for the first ten."),
     "mrr": ("MRR", "Mean reciprocal rank: 1 if the right place comes first, ½ if second, and so on, on average."),
+    "ndcg_at_10": ("NDCG", "Like MRR, with credit that fades more slowly, and none after the tenth guess."),
 }
 _BASELINES = {
     "popularity": "Guesses the places that everybody visits most.",
     "counting": "Guesses the places that this person has visited most, favouring recent visits.",
+    "habit": "Like counting, but visits that followed the current place count five times.",
+    "usual_place": "Guesses where this person most often was at that hour, on that kind of day.",
+    "fpmc": "A well-known learned model, which combines the person's taste with moves between places.",
     "markov": "Guesses where this person, or else other people, went next from the current place.",
+}
+_CASES = {  # key: heading, meaning
+    "returns": ("Returns", "Visits to a place where the person had been before."),
+    "new_places": ("New places", "Visits to any other place. These are far harder to guess."),
+    "time_given": ("Time given", "All visits, with the model told when each one begins."),
+    "current_session_only": ("Session only", "All visits, with the model shown only the person's latest outing."),
 }
 _LAND_USE_SCORES = {
     "macro_f1": (
@@ -45,59 +57,87 @@ _LAND_USE_BASELINES = {
 
 def title(metrics: Metrics, atlas: Atlas) -> str:
     """The heading of the page."""
-    city = "" if metrics["city"] == "custom" else f" in {metrics['city'].replace('_', ' ').title()}"
+    is_named = _is_trained(metrics) and metrics["city"] != "custom"
+    city = f" in {metrics['city'].replace('_', ' ').title()}" if is_named else ""
     return f"How people use {len(atlas.vectors):,} places{city}"
 
 
 def introduction(metrics: Metrics, atlas: Atlas) -> list[str]:
-    """What was trained on, and how to use the page."""
+    """What the page rests on, and how to use it."""
     scheme = atlas.vocabulary.scheme
     kinds = {Mesh: "a square about 125 m wide", H3: f"a hexagon about {scheme.size_m:,.0f} m wide", Venues: "a venue"}
+    learned = "was made from them" if _is_trained(metrics) else "was trained on other data"
+    people = np.count_nonzero(atlas.visitors.sum(axis=0))
     return [
-        f"A model (method {metrics['method']}, seed {metrics['seed']}) was trained on {atlas.hours.sum():,} visits by "
-        f"{metrics['data']['people']:,} people. It gives each place (here {kinds.get(type(scheme), 'a zone')}) "
-        f"an embedding: {atlas.vectors.shape[1]} numbers that are alike for places that people use alike.",
+        f"The data are {atlas.hours.sum():,} visits by {people:,} people. A place here is "
+        f"{kinds.get(type(scheme), 'a zone')}. A model (method {metrics['method']}, seed {metrics['seed']}) {learned}, "
+        f"and gave each place an embedding: {atlas.vectors.shape[1]} numbers that are alike for places used alike.",
         "Click or tap a place to see when it is visited and which places are most like it.",
     ]
 
 
 def sections(metrics: Metrics, areas: Areas, study: SavedStudy | None) -> list[Section]:
     """The blocks under the introduction."""
-    return [
-        _next_place(metrics),
-        *(_land_use(study) if study else ()),
-        _by_visits(metrics),
-        _curves(metrics),
-        Section("Which places are on the map", _privacy(areas)),
-    ]
+    land_use, privacy = _land_use(study) if study else [], Section("Which places are on the map", _privacy(areas))
+    if not _is_trained(metrics):
+        return [*land_use, privacy]
+    return [_next_place(metrics), *land_use, *_by_case(metrics), _by_visits(metrics), _curves(metrics), privacy]
+
+
+def _is_trained(metrics: Metrics) -> bool:
+    """False for visits that were only embedded with another run's model, and so have no scores."""
+    return "baselines" in metrics
 
 
 def _next_place(metrics: Metrics) -> Section:
     baselines = dict(sorted(metrics["baselines"].items(), key=lambda item: -item[1]["acc_at_1"]))
     rows = {MODEL: metrics, **{_spelled(name): scores for name, scores in baselines.items()}}
-    table = pd.DataFrame(rows.values(), rows, list(_SCORES), float).rename(columns=_headings(_SCORES))
-    part = "test visits" if metrics["evaluated_on"] == "test" else "validation visits, which also chose when to stop"
+    table = pd.DataFrame(rows.values(), rows, list(_SCORES), float).dropna(axis="columns", how="all")
+    meanings = dict(_SCORES[score] for score in table)
+    part = "test visits" if metrics["evaluated_on"] == "test" else "validation visits"
+    task = "where a person will be at a given time" if "usual_place" in baselines else "where a person goes next"
+    learned = f"The model learned from {metrics['data']['train_targets']:,} visits to guess {task}. "
     text = (
-        f"The model guessed where people would go next, for {metrics['targets']:,} {part}. It was not trained on them. "
-        f"{metrics['unknown_target_share']:.1%} went to a place that it did not know, and count as misses.\n"
-        f"{_verdict(metrics)} The other rows are simpler rules, scored on the same visits. Higher is better."
+        f"{learned if metrics.get('epochs') != 0 else 'This model is a control: it was not trained at all. '}"
+        f"It was scored on {metrics['targets']:,} {part}, which it had not learned from. "
+        f"{metrics['unknown_target_share']:.1%} went to a place that training had not seen.\n"
+        f"{_verdict(metrics)} Baselines are simpler methods, scored on the same visits. Higher is better."
     )
-    terms = dict(_SCORES.values()) | {_spelled(name): _BASELINES[name] for name in baselines if name in _BASELINES}
+    terms = meanings | {_spelled(name): _BASELINES[name] for name in baselines if name in _BASELINES}
+    table = table.rename(columns=_headings(_SCORES))
     return Section("Is the model good?", text, table.reset_index(names=""), terms=terms, bold_rows=[0])
 
 
 def _verdict(metrics: Metrics) -> str:
-    """A lead counts as clear if it is over two standard errors of the model's share."""
-    if metrics.get("acc_at_1") is None:
+    """The model is told from the best rule only if that rule's score lies outside the model's 95% interval."""
+    if (own := metrics.get("acc_at_1")) is None:
         return "The model has no score."
-    name, rival = max(metrics["baselines"].items(), key=lambda item: item[1]["acc_at_1"])
-    own, lead = metrics["acc_at_1"], metrics["acc_at_1"] - rival["acc_at_1"]
-    noise = 2 * (own * (1 - own) / metrics["targets"]) ** 0.5
-    verdict = "about as good as" if abs(lead) <= noise else "better than" if lead > 0 else "worse than"
+    name, rival = max(((name, scores["acc_at_1"]) for name, scores in metrics["baselines"].items()), key=itemgetter(1))
+    if over_people := metrics.get("intervals", {}).get("acc_at_1"):
+        low, high = over_people
+        spread = f" (with other people it would be {low:.1%} to {high:.1%})"
+    else:  # a run of release 0.1.0, or of one person
+        margin = 2 * (own * (1 - own) / metrics["targets"]) ** 0.5
+        low, high, spread = own - margin, own + margin, ""
+    verdict = "better than" if rival < low else "worse than" if rival > high else "about as good as"
     return (
-        f"Its first guess was right {own:.1%} of the time. That is {verdict} the best simpler rule "
-        f"({_spelled(name)}, {rival['acc_at_1']:.1%})."
+        f"Its first guess was right {own:.1%} of the time{spread}. That is {verdict} the best baseline "
+        f"({_spelled(name)}, {rival:.1%})."
     )
+
+
+def _by_case(metrics: Metrics) -> list[Section]:
+    if not (cases := [case for case in _CASES if metrics.get(case)]):
+        return []
+    scores = ["acc_at_1", "acc_at_5", "acc_at_10"]
+    table = pd.DataFrame([metrics[case] for case in cases], [_CASES[case][0] for case in cases], ["targets", *scores])
+    table = table.rename(columns={"targets": "Guesses", **_headings(_SCORES)}).reset_index(names="")
+    text = (
+        "The table splits the same guesses by the kind of visit.\n"
+        "The model also says how sure it is. The probability that it gives its first guess is, on average, "
+        f"{100 * metrics['calibration_error']:.1f} percentage points from how often such a guess is right."
+    )
+    return [Section("Returns and new places", text, table, terms=dict(_CASES[case] for case in cases))]
 
 
 def _by_visits(metrics: Metrics) -> Section:
@@ -141,7 +181,7 @@ def _land_use(study: SavedStudy) -> list[Section]:
     blocked = (
         f"A linear classifier learned {len(study.classes)} classes of land use from the embeddings. It was tested on "
         f"blocks {study.splits['block_m']:,} m wide, having seen no label within {study.splits['buffer_m']:,g} m. "
-        f"By macro-F1 it did {verdict} the best simpler rule ({_spelled(rival)})."
+        f"By macro-F1 it did {verdict} the best baseline ({_spelled(rival)})."
     )
     random = (
         "The paper that introduced the method tests on places drawn at random. Their neighbours give the labels away, "
@@ -168,4 +208,4 @@ def _headings(scores: dict[str, tuple[str, str]]) -> dict[str, str]:
 
 
 def _spelled(name: str) -> str:
-    return name.replace("_", " ").capitalize()
+    return "FPMC" if name == "fpmc" else name.replace("_", " ").capitalize()

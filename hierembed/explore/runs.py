@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -17,10 +18,33 @@ METRICS = "metrics.json"
 MOST_FOLDERS_NAMED = 3
 _REQUIRED = ("method", "city", "seed", "simulated", "evaluated_on", "baselines", "data")
 _DATA_FILE = "city.visits"
-_MODEL_PARTS = ("method", "encoder", "head", "optimizer", "scheduler", "places")  # as model.json stores them
-_NOT_SETTINGS = ("seed", "method", "city", "land_use", "city.labels", "city.label_column", "force")
-_NOT_SETTINGS_GROUPS = ("hydra", "launcher", "logger", "callbacks.progress")
+_MODEL_PARTS = (
+    "method",
+    "encoder",
+    "head",
+    "optimizer",
+    "scheduler",
+    "places",
+    "protocol",
+)  # as model.json stores them
+_NOT_SETTINGS = (
+    "seed",
+    "method",
+    "city",
+    "land_use",
+    "city.labels",
+    "city.label_column",
+    "force",
+    "trial",
+    "trust_code",
+)
+_NOT_SETTINGS_GROUPS = ("hydra", "launcher", "logger", "sweeper")
 _BASELINE_DIGITS = 5
+_COPIES = {  # settings of a part that the config fills in from the method's
+    "encoder.hidden": "method.hidden",
+    "optimizer.lr": "method.learning_rate",
+    "scheduler.gamma": "method.learning_rate_decay",
+}
 
 
 @dataclass(frozen=True)
@@ -123,9 +147,9 @@ def _settings(folder: Path) -> dict[str, str]:
             settings[key] = value
     for part, values in parts.items():
         own = dict(values or {})
-        settings[part] = str(own.pop("_target_", "none")).removeprefix("hierembed.").rpartition("encoders.")[2]
+        settings[part] = re.sub(r"^(hierembed|torch)\..*\.", "", str(own.pop("_target_", "none")))
         settings |= {f"{part}.{name}": json.dumps(value, separators=(",", ":")) for name, value in own.items()}
-    return settings
+    return {key: value for key, value in settings.items() if value != settings.get(_COPIES.get(key, ""))}
 
 
 def _name_cities(runs: list[FinishedRun]) -> list[FinishedRun]:

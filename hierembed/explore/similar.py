@@ -51,8 +51,10 @@ def similar_places(
     if k < 1:
         raise InputError(f"k must be 1 or more, not {k}")
     searched = among or atlas
-    if searched.vectors.shape[1] != atlas.vectors.shape[1]:
-        raise InputError("the two were embedded by different models; embed one's visits with the other's model")
+    if among and not (atlas.space and atlas.space == among.space):
+        raise InputError(
+            "the two were not embedded by one model; give one's visits to `hierembed embed` with the other"
+        )
     query, places = _place_at(atlas, lon, lat), searched.vocabulary.places
     (towards,) = directions(query.embedding[None], atlas.average)
     parts = np.array_split(searched.vectors, 1 + len(places) // PLACES_AT_ONCE)

@@ -13,7 +13,7 @@ const ARROW_SPACING_PX = 70;
 const LABEL_PX = 11;
 const LETTER_PX = 7;
 const LABEL_RISE_PX = 12; // so that a name does not cover its road
-const LABEL_GAP_PX = 16;
+const LABEL_GAP_PX = 24;
 const SAME_LABEL_GAP_PX = 320;
 const MOST_LABELS = 250;
 

@@ -7,9 +7,10 @@ const ARRAY_TYPES = {
 const REST_MS = 120;
 const SLACK_PX = { mouse: 4, other: 14 }; // how far from a feature a pointer may be
 const STRAY_SHARE = 0.01; // the opening view may leave out this share of points on each side
-const FADED = 0.4; // the opacity of the data behind a selection
+const FADED = 0.6; // the opacity of the data behind a selection
 const MOST_SCALE_PX = 120;
 const MOST_GRID_PX = 260;
+const MARK_PX = 28;
 const TOOLTIP_GAP_PX = 16;
 const COORDINATES = /^\s*([-+]?\d+(?:\.\d*)?)\s*°?\s*([NSEW]?)[\s,;]+([-+]?\d+(?:\.\d*)?)\s*°?\s*([NSEW]?)\s*$/i;
 
@@ -137,9 +138,9 @@ class OfflineMap {
 
   /** Move to bounds on the plane, clear of the legend where that floats over the map. */
   show(bounds) {
-    const [panel, window] = [byId("controls"), this.canvas].map((part) => part.getBoundingClientRect());
-    const covers = byId("controls").open && panel.left > window.left && panel.top < window.bottom;
-    this.camera.fit(bounds, covers ? window.right - panel.left : 0);
+    const panel = byId("controls");
+    const floats = panel.open && getComputedStyle(panel).position === "fixed";
+    this.camera.fit(bounds, floats ? this.canvas.getBoundingClientRect().right - panel.getBoundingClientRect().left : 0);
   }
 
   /** Move to these paths on the plane, and mark them. */
@@ -179,10 +180,13 @@ class OfflineMap {
     [this.canvas.width, this.canvas.height] = this.camera.size.map((px) => Math.round(px * devicePixelRatio));
     const pen = Object.assign(this.canvas.getContext("2d"), { lineJoin: "round", lineCap: "round" });
     pen.scale(devicePixelRatio, devicePixelRatio);
-    if (!this.layers.some((layer) => layer.base && layer.count)) this.drawGrid(pen);
+    this.stroke(pen, this.marked, "#22272e", MARK_PX); // hollowed out to a ring, so that it changes no colour
+    this.stroke(Object.assign(pen, { globalCompositeOperation: "destination-out" }), this.marked, "black", MARK_PX - 3);
+    pen.globalCompositeOperation = "destination-over";
     const { west, top, columns, rows, step } = this.frame;
     pen.drawImage(this.picture, ...this.camera.toPixel([west, top]), ...[columns, rows].map((px) => (px * step) / this.camera.degreesAPx));
-    this.stroke(pen, this.marked, "#00b7ff66", 22);
+    if (!this.layers.some((layer) => layer.base && layer.count)) this.drawGrid(pen);
+    pen.globalCompositeOperation = "source-over";
     this.overlay?.(pen);
     const metres = roundStep(MOST_SCALE_PX * this.camera.metresAPx);
     byId("scale").style.width = `${metres / this.camera.metresAPx}px`;

@@ -13,14 +13,16 @@ from hierembed.maps.layers import Labels, plain
 
 REPEAT_M = 600  # a long road's name is offered once in each square of this side
 POINT_SIZE_M = 1_000  # a named point appears when a district this wide would
+MINOR_ROAD_WEIGHT = 0.15
 MOST_LETTERS = 40
 COLOUR = "#57606a"
 
 
-def name_labels(geometry: ArrayLike, names: ArrayLike) -> Labels:
+def name_labels(geometry: ArrayLike, names: ArrayLike, is_main: ArrayLike = False) -> Labels:
     """A layer of names for WGS84 lines, polygons and points. Features with no name are left out.
 
-    Nearby lines that share a name count as one road. The longest roads and the largest polygons are named first.
+    Nearby lines that share a name count as one road. The longest roads and the largest polygons are named first. A line
+    that is not marked in `is_main` is named only once the reader has zoomed further in.
     """
     text = pd.Series(np.asarray(names, object), dtype="string").fillna("").str.strip().str.slice(stop=MOST_LETTERS)
     is_named = (text != "").to_numpy(bool) & (shapely.get_num_coordinates(geometry) > 0)
@@ -38,6 +40,7 @@ def name_labels(geometry: ArrayLike, names: ArrayLike) -> Labels:
     across = np.where(is_line, shapely.length(shapes), np.sqrt(shapely.area(shapes) * shrink))
     table = pd.DataFrame({"Name": text[is_named].array, "lon": lon, "lat": lat, "angle": angles})
     table["own_m"] = np.where(shapely.get_dimensions(shapes) == 0, POINT_SIZE_M, across * style.METRES_PER_DEGREE)
+    table.loc[is_line & ~np.broadcast_to(np.asarray(is_main, bool), len(text))[is_named], "own_m"] *= MINOR_ROAD_WEIGHT
     table[["column", "row"]] = table[["lon", "lat"]] * style.METRES_PER_DEGREE // REPEAT_M
     table["size_m"] = table.own_m.where(~is_line, (table.own_m * is_line).groupby(_roads(table)).transform("sum"))
     table = table.sort_values(["size_m", "own_m"], ascending=False).drop_duplicates(["Name", "column", "row"])

@@ -17,12 +17,13 @@ INK = "#22272e"
 ACCENT = "#c8321e"
 ROAD = "#c3c7cc"
 MAIN_ROAD = "#a9afb8"
+RAILWAY = "#8fa89b"
 LAND, PARK, WATER = "#e7e4dd", "#dbe8d3", "#cfe3f0"
 MISSING = "#c9ccd1"
 WARM = ("#fdc35f", "#fb963c", "#f2602c", "#d42a25", "#9e0a32", "#560a33")
 COOL = ("#d3e5f3", "#a3c9e4", "#6aa8d2", "#3b83bd", "#1a5c9e", "#0b3568")
 BLUE = ("#8ec6ec", "#5aa7de", "#2f86c8", "#1a63a8", "#124682", "#0a2a55")  # dark enough for thin lines
-GREEN = ("#b7e2a8", "#7fcb8b", "#41ab76", "#1d8a68", "#0b6857", "#06463f")
+GREEN = ("#97dc8e", "#66c47f", "#41ab76", "#1d8a68", "#0b6857", "#06463f")
 PURPLE = ("#c9b8e6", "#ab93d6", "#8d6ec3", "#6f4aab", "#532d8c", "#381766")
 CATEGORIES = (
     *("#4477aa", "#ee6677", "#228833", "#ccbb44", "#66ccee", "#aa3377", "#ee7733", "#009988"),

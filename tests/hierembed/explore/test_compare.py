@@ -1,14 +1,17 @@
 import json
 import os
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import ttest_ind
 
+from hierembed import PlaceEmbedder
 from hierembed.explore.compare import LAND_USE_SCORES, compare_runs, summarise_runs
 from tests.made_up_runs import hierembed, refusal, write_run
 
+STORED = Path(__file__).parents[2] / "stored/version_1"
 DATA = {"people": 9, "train_sequences": 20, "train_targets": 1234, "places": 50, "regions": {}}
 LOSSES = {"nonhier": [4.3, 4.5, 4.45, 4.2], "hier": [4.0, 4.1, 4.2]}
 
@@ -140,6 +143,18 @@ def test_runs_saved_from_python_are_told_apart_by_their_models(tmp_path):
         (run / "model.json").write_text(json.dumps({"method": {"name": "hier", "width": width}}))
     runs = compare_runs(tmp_path).next_place.set_index("method").runs.dropna()
     assert runs.to_dict() == {"hier method.width=64": 1, "hier method.width=32": 2}
+
+
+def test_another_tool_is_scored_on_the_runs_own_targets(tmp_path):
+    run, visits = STORED / "hier", STORED / "simulated_visits.csv"
+    answers, table = PlaceEmbedder.load(run).answers(visits, as_trained=True)
+    truth = answers.per_visit(table)[["user_id", "timestamp", "lon", "lat"]]
+    truth[::2].assign(rank=2).to_csv(tmp_path / "tool.csv", index=False)
+    output = hierembed("compare", run, "--visits", visits, "--predictions", tmp_path / "tool.csv").output
+    row = next(line for line in output.splitlines() if "tool.csv)" in line).split()
+    assert [float(figure) for figure in row[-5:-3]] == pytest.approx([0, len(truth[::2]) / len(truth)], abs=1e-3)
+    assert f"answers {len(truth[::2])} of {len(truth)} targets" in output
+    assert "give one run" in hierembed("compare", run, "--visits", visits).output
 
 
 def test_folders_without_usable_runs_say_so(tmp_path):

@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import geopandas as gpd
@@ -37,7 +38,7 @@ def test_report_in_a_browser(open_page, tmp_path, monkeypatch):
     text = page.text("body")
     for expected in (MARKUP.title(), "Simulated", "0.312", "0.111", "Nearest label", "12.5%", "Mean reciprocal rank"):
         assert expected in text
-    assert "about as good as the best simpler rule (Counting, 31.2%)" in text
+    assert "about as good as the best baseline (Counting, 31.2%)" in text
     assert page.get("[...document.images].map((picture) => picture.naturalWidth > 0)") == [True]
     html = (run / "report.html").read_text(encoding="utf-8")
     assert str(tmp_path) not in html
@@ -81,11 +82,27 @@ def test_on_a_phone_a_tapped_place_is_named_from_the_base_and_stays_in_sight(ope
     page, point = open_page(run / "report.html", PHONE), (place.lon, place.lat)
     assert "OpenStreetMap" in page.text("#credit")
     page.click(point, "touch")
-    assert page.text("#selection h2").startswith(f"{MARKUP}, Old Town")
+    assert page.text("#selection h2").startswith(f"Near {MARKUP}, Old Town")
     assert page.is_in_sight(point)
     assert page.box("#selection table")["right"] <= PHONE[0]
     page.click(point_of(CORNER + np.array([42, 30])), "touch")  # open ground, inside the hidden region of rare places
     assert page.text("#selection") == ""
+
+
+def test_embedded_visits_get_a_map_with_their_categories_and_no_scores(open_page, tmp_path):
+    cells = np.concatenate([np.repeat(BUSY, 5, axis=0), HOMES])
+    atlas = atlas_of(cells, np.arange(len(cells)) % 5)
+    kinds = np.where(atlas.frame().visitors == 1, "a rare kind", MARKUP)
+    replace(atlas, categories=pd.DataFrame({"category": kinds})).save(tmp_path)
+    (tmp_path / "embedded.json").write_text(json.dumps({"method": "hierplus", "seed": 0, "city": "elsewhere"}))
+    assert "a rare kind" not in write_report(tmp_path).path.read_text(encoding="utf-8")
+    page = open_page(tmp_path / "report.html")
+    assert "trained on other data" in page.text("aside")
+    assert page.texts("aside h2") == ["Which places are on the map"]
+    page.choose("Colour", "Usual category")
+    assert MARKUP in page.text("#legend")
+    page.click(point_of(BUSY[10]))
+    assert page.texts("#selection td small") == [MARKUP] * 8
 
 
 def test_a_base_that_cannot_be_drawn_says_why(tmp_path):
@@ -96,6 +113,19 @@ def test_a_base_that_cannot_be_drawn_says_why(tmp_path):
     for name, cause in causes.items():
         assert cause in refusal("report", run, "--base", tmp_path / name)
     assert not (run / "report.html").exists()
+
+
+@pytest.mark.parametrize(("interval", "verdict"), [([0.2, 0.3], "worse"), ([0.2, 0.32], "about as good")])
+def test_the_verdict_follows_the_interval_over_people(tmp_path, interval, verdict):
+    returns = {"targets": 60, "acc_at_1": 0.333, "acc_at_5": 0.6, "acc_at_10": 0.7}
+    newer = {"intervals": {"acc_at_1": interval}, "calibration_error": 0.021, "returns": returns, "new_places": None}
+    run = write_run(tmp_path / "run", atlas_of(BUSY, np.arange(64)), ndcg_at_10=0.456, **newer)
+    html = write_report(run).path.read_text(encoding="utf-8")
+    for words in (f"That is {verdict}", "2.1 percentage points", "0.333", "0.456"):
+        assert words in html
+    row = compare_runs(run).next_place.iloc[0]
+    assert (row.returns_acc_at_1, row.acc_at_1_high, row.ndcg_at_10) == (0.333, interval[1], 0.456)
+    assert "Table 2b" in compare_runs(run).text()
 
 
 def test_a_study_of_earlier_embeddings_is_not_shown(tmp_path, monkeypatch):

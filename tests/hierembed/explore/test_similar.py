@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -40,8 +42,10 @@ def test_command_says_what_it_searched_for(tmp_path, atlas):
 
 def test_another_city_is_searched_from_its_own_average_place(tmp_path, atlas):
     other = atlas_of(lattice(side=8) - 4_000, np.arange(64), lambda _: atlas.vectors[::-1] + 3)
-    runs = [write_run(tmp_path / name, each) for name, each in (("here", atlas), ("there", other))]
+    spaces = [(atlas, "one"), (other, "one"), (other, "another")]
+    runs = [write_run(tmp_path / str(at), replace(each, space=space)) for at, (each, space) in enumerate(spaces)]
     lon, lat = point_of(cells_of(atlas.vocabulary)[9])
     hierembed("similar", runs[0], "--lon", lon, "--lat", lat, "--in", runs[1], "-o", tmp_path / "found.csv")
+    assert "not embedded by one model" in refusal("similar", runs[0], "--lon", lon, "--lat", lat, "--in", runs[2])
     best = pd.read_csv(tmp_path / "found.csv", dtype={"place_id": str}).iloc[0]
     assert (best.place_id, best.similarity) == (other.frame().place_id[63 - 9], pytest.approx(1, abs=1e-4))

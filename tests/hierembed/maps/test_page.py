@@ -124,6 +124,8 @@ def test_on_a_phone_nothing_covers_the_map_or_sticks_out(open_page, sample):
     zoom = page.get("map.camera.zoom")
     page.drag([(170, 300), (160, 300), (150, 300)], [(210, 300), (220, 300), (230, 300)], kind="touch")
     assert page.get("map.camera.zoom") == pytest.approx(zoom + 1, abs=0.05)
+    page.press(LONG_NAME)  # which scrolls the text
+    assert page.pixel((-74, -33.0075))[0] == pytest.approx(PHONE[0] / 2, abs=1)
     page.press("Legend and controls")
     assert page.text("#legend") == ""
 
