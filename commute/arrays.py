@@ -40,3 +40,12 @@ def entries_with(rising: Ints, keys: ArrayLike) -> tuple[Ints, Ints]:
     keys = np.asarray(keys, rising.dtype)  # of another type, all of `rising` would be converted
     starts = rising.searchsorted(keys)
     return spans(starts, rising.searchsorted(keys, "right") - starts)
+
+
+def renumbered(numbers: Ints, size: int) -> tuple[Ints, Ints]:
+    """As `np.unique` with `return_inverse`, but without sorting, for numbers from 0 up to `size`."""
+    rank = np.zeros(size, np.int64)
+    rank[numbers] = 1
+    distinct = rank.nonzero()[0]
+    rank[distinct] = np.arange(len(distinct))
+    return distinct, rank[numbers]

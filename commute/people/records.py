@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from commute.arrays import Array
+from commute.arrays import Array, renumbered
 
 HOUR_S, DAY_S = 3600, 86_400
 
@@ -29,11 +29,17 @@ def each_person(records: pd.DataFrame, tower_xy: Array) -> Iterator[tuple[str, P
         order = np.argsort(code, kind="stable")
         code, time_s, tower = code[order], time_s[order], tower[order]
     offsets = np.searchsorted(code, np.arange(len(users.categories) + 1))
-    names, count = users.categories.astype(str), len(tower_xy)
+    names, count = users.categories.astype(str).to_numpy(object), len(tower_xy)
     for number in names.argsort():
         rows = slice(offsets[number], offsets[number + 1])
-        times, towers = np.divmod(np.sort(time_s[rows] * count + tower[rows], kind="stable"), count)
-        distinct, seen = np.unique(towers, return_inverse=True)
+        times, towers = time_s[rows].copy(), tower[rows]
+        if (times[1:] <= times[:-1]).any():
+            times, towers = np.divmod(np.sort(times * count + towers, kind="stable"), count)
+        distinct, seen = (
+            renumbered(towers, count)
+            if count < 50 * len(times)
+            else np.unique(towers.astype(np.int64), return_inverse=True)
+        )
         yield names[number], Person(times, seen, distinct, tower_xy[distinct])
 
 

@@ -29,7 +29,7 @@ def prepare_fastmm(case, roads_path, folder):
     recover_routes(*inputs, method="paper", jobs=1)
     results = recover_to_folder(*inputs, folder / "warm", jobs=1)
     recovery = results.recovery
-    roads, edges, traces, sizes = recovery.roads, recovery.roads.edges, [], []
+    roads, edges, traces, sizes = recovery.roads.for_mode("motor"), recovery.roads.for_mode("motor").edges, [], []
     tower_xy = roads.to_metres(recovery.towers["lon"], recovery.towers["lat"])
     for _, person in each_person(pd.concat(results.records()).astype({"user_id": str}), tower_xy):
         trips = group_trips(person, find_places(person, recovery.options))

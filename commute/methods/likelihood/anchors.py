@@ -45,9 +45,9 @@ class Locator:
 
     def around(self, person: Person, towers: Array, counts: Array) -> Array:
         """The nodes within about one tower spacing of these towers' middle."""
-        centre = np.sqrt(counts) @ person.xy[towers] / np.sqrt(counts).sum()
+        centre = _centre(person.xy, towers, counts)
         radius_m = max(800.0, 1.1 * self.near.cells.spacing_m[person.tower[towers[0]]])
-        while len(nodes := self.within(np.array([centre, centre]), 2 * radius_m)) < min(8, len(self.node_x)):
+        while len(nodes := self.within(centre, 2 * radius_m)) < min(8, len(self.node_x)):
             radius_m *= 1.5
         return nodes
 
@@ -62,11 +62,7 @@ class Locator:
 
     def locate(self, person: Person, counts: Array) -> Anchor:
         """`counts` holds the resting records of each of the person's towers."""
-        towers = np.argsort(-counts, kind="stable")[:MOST_TOWERS]
-        xy, spacing_m = person.xy[towers], self.near.cells.spacing_m[person.tower[towers[0]]]
-        kept = (np.hypot(*(xy - xy[0]).T) < max(FLIP_M, 2 * spacing_m)) & (counts[towers] >= min(1, counts[towers[0]]))
-        towers = towers[kept]
-        return self.place(person, towers, np.maximum(counts[towers], 1))
+        return self.place(person, *_main_towers(counts, person.xy, person.tower, self.near.cells.spacing_m))
 
     def place(self, person: Person, towers: Array, counts: Array) -> Anchor:
         """The place where a resting phone uses these of the person's towers so often."""
@@ -75,11 +71,55 @@ class Locator:
         sight = self.near.cells.sight(node_xy, person.tower[towers][None])
         chances = self.radio.strength(sight) / self.node_total[nodes, None]
         log = resting_log_chance(chances, counts, self.radio.concentration) + self.node_log_prior[nodes]
-        chance = np.exp(log - log.max())
-        likely = chance > LEAST_ODDS
-        nodes, node_xy, chance = nodes[likely], node_xy[likely], chance[likely] / chance[likely].sum()
-        mean = chance @ node_xy
-        return Anchor(nodes, chance, mean, int(nodes[np.hypot(*(node_xy - mean).T).argmin()]), towers, counts)
+        return Anchor(*_likely(nodes, node_xy, log), towers, counts)  # type: ignore[call-arg]
+
+
+@compiled
+def _main_towers(counts: Array, xy: Array, cell: Array, spacing_m: Array) -> tuple[Array, Array]:
+    """The most used towers around the most used one, in falling order, and their counts."""
+    left, towers, kept, size = counts.copy(), np.empty(MOST_TOWERS, np.int64), np.empty(MOST_TOWERS), 0
+    first = left.argmax()
+    for _ in range(min(MOST_TOWERS, len(counts))):
+        tower = left.argmax()
+        apart_m, left[tower] = np.hypot(xy[tower, 0] - xy[first, 0], xy[tower, 1] - xy[first, 1]), -1
+        if apart_m < max(FLIP_M, 2 * spacing_m[cell[first]]) and counts[tower] >= min(1, counts[first]):
+            towers[size], kept[size], size = tower, max(counts[tower], 1), size + 1
+    return towers[:size], kept[:size]
+
+
+@compiled
+def _centre(xy: Array, towers: Array, counts: Array) -> Array:
+    """(2, 2) the towers' middle, twice: the foci of a circle."""
+    centre, total = np.zeros((2, 2)), 0.0
+    for count in counts:
+        total += np.sqrt(count)
+    for slot, tower in enumerate(towers):
+        for focus, axis in np.ndindex(2, 2):
+            centre[focus, axis] += np.sqrt(counts[slot]) / total * xy[tower, axis]
+    return centre
+
+
+@compiled
+def _likely(nodes: Array, xy: Array, log: Array) -> tuple[Array, Array, Array, int]:
+    """The first four fields of an `Anchor`, from each node's log chance."""
+    kept, chance, mean = np.empty(len(log), np.int64), np.empty(len(log)), np.zeros(2)
+    highest, total, size = log[log.argmax()], 0.0, 0
+    for slot in range(len(log)):
+        kept[size], chance[size] = slot, np.exp(log[slot] - highest)
+        if chance[size] > LEAST_ODDS:
+            total += chance[size]
+            size += 1
+    for row in range(size):
+        chance[row] /= total
+        for axis in range(2):
+            mean[axis] += chance[row] * xy[kept[row], axis]
+    middle, nearest_m2 = 0, np.inf
+    for row in range(size):
+        apart_m2 = (xy[kept[row], 0] - mean[0]) ** 2 + (xy[kept[row], 1] - mean[1]) ** 2
+        kept[row] = nodes[kept[row]]
+        if apart_m2 < nearest_m2:
+            middle, nearest_m2 = row, apart_m2
+    return kept[:size], chance[:size], mean, kept[middle]
 
 
 @compiled

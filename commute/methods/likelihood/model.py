@@ -49,6 +49,7 @@ class Model:
         self.streets = roads.for_mode("motor")
         self.speeds = fit.get("speeds", "class")
         self.networks = {"motor": self._build("motor")}
+        self._away_m = self.motor.graph.nodes.query(cells.middle_xy)[0]
         spacing_m = round(self.motor.near.usual_spacing_m)
         self.usual_radio = Radio(4.5, 0.5 * spacing_m, 4.0 * spacing_m, 3.0, 2.0 * cells.has_sectors)
         available = [roads.transit is not None if mode == "rail" else roads.open_to(mode).any() for mode in MODES]
@@ -113,15 +114,16 @@ class Model:
         rail = Rail(self.roads.transit, self.roads.projection)
         return Riding(rail, self.cells, self.motor.near.count, self.radio, self.power)
 
-    def off_map(self, ends_xy: Array) -> Array:
-        """Whether each of home and work lies beyond the roads.
+    def off_map(self, towers: Array) -> Array:
+        """Whether the main cell of home, and that of work, lies beyond the roads.
 
         Raises:
             Unroutable: if the way between them cannot be followed onto the map.
         """
-        away_m = self.motor.graph.nodes.query(ends_xy)[0]
+        away_m = self._away_m[towers]
         if away_m.max() <= min(OUTSIDE_M, self.max_snap_m):
             return np.zeros(2, bool)
+        ends_xy = self.cells.middle_xy[towers]
         outline = self.streets.outline
         outside = ~shapely.contains_xy(outline, *ends_xy.T) & (away_m > min(OUTSIDE_M, self.max_snap_m))
         straight = shapely.linestrings(ends_xy)
@@ -132,7 +134,7 @@ class Model:
         return np.asarray(outside)
 
     def sightings(self, person: Person, places: Places, trips: Array) -> Sightings:
-        off_map = self.off_map(person.xy[list(places.ends)])
+        off_map = self.off_map(person.tower[list(places.ends)])
         locator = self.network(BEYOND if off_map.any() else "motor").locator
         return replace(gather(person, places, trips, locator, self.priors), off_map=tuple(off_map.tolist()))
 

@@ -5,13 +5,14 @@ records by expectation-maximisation, so a city of slow traffic or of no cyclists
 """
 
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.interpolate import CubicSpline
-from scipy.special import softmax
 
 from commute.arrays import Array
+from hierembed.parallel.compiled import compiled
 
 MODES = ("motor", "rail", "cycle", "walk")
 MOTOR, RAIL, CYCLE, WALK = range(4)
@@ -60,6 +61,10 @@ class ModePriors:
     def to_dict(self) -> dict[str, Any]:
         return {name: dict(zip(MODES, values.round(4).tolist(), strict=True)) for name, values in asdict(self).items()}
 
+    @cached_property
+    def _table(self) -> Array:
+        return np.array([self.share, self.log_distance, self.nominal, self.pace, self.pace_spread])
+
     def _excess(self, nominal: Array) -> tuple[Array, Array]:
         """(..., modes, durations) the log of each duration over the expected one, and (..., modes, 1) its variance."""
         known = np.isfinite(nominal)
@@ -68,10 +73,8 @@ class ModePriors:
 
     def joint(self, apart_m: Array | float, nominal: Array) -> Array:
         """(..., modes, durations) the prior of each mode with each of LOG_FINE, up to a factor."""
-        far = (np.log(apart_m)[..., None] - self.log_distance) / DISTANCE_SPREAD
-        excess, variance = self._excess(nominal)
-        density = np.exp(-0.5 * excess**2 / variance) / np.sqrt(variance) + ODD_PACE / (1 + excess**4 / variance)
-        return np.asarray((self.share * (1 + far**2 / 12) ** -6.5 / DISTANCE_SPREAD)[..., None] * density)
+        rows = np.reshape(nominal, (-1, len(MODES)))
+        return _joint(self._table, np.reshape(apart_m, -1), rows).reshape(*nominal.shape, -1)
 
     def durations(self, apart_m: float) -> tuple[slice, Array]:
         """Which of SLOWNESS are worth trying for a trip this long, and their log prior."""
@@ -112,9 +115,26 @@ class ModePriors:
         return priors
 
 
+@compiled
+def _joint(priors: Array, apart_m: Array, nominal: Array) -> Array:
+    """Distance and pace have heavy tails, so that no one odd value rules a mode out."""
+    joint = np.zeros((len(apart_m), priors.shape[1], len(LOG_FINE)))
+    for row, mode in np.ndindex(nominal.shape):
+        share, log_distance, usual_nominal, pace, spread = priors[:, mode]
+        far, known = (np.log(apart_m[row]) - log_distance) / DISTANCE_SPREAD[mode], np.isfinite(nominal[row, mode])
+        weight = share * (1 + far**2 / 12) ** -6.5 / DISTANCE_SPREAD[mode]
+        variance = spread**2 + (0.0 if known else UNKNOWN_ROUTE[mode] ** 2)
+        for step in range(len(LOG_FINE)):
+            square = (LOG_FINE[step] - (nominal[row, mode] if known else usual_nominal) - pace) ** 2
+            usual = np.exp(-0.5 * square / variance) / np.sqrt(variance)
+            joint[row, mode, step] = weight * (usual + ODD_PACE / (1 + square**2 / variance))
+    return joint
+
+
 def finely(log_chance: Array, tried: slice) -> Array:
     """The likelihood of each of LOG_FINE, from the log likelihood of the durations that were tried."""
     every = np.full(len(SLOWNESS), -25.0)
     every[tried] = np.maximum(log_chance - log_chance.max(), -25.0)
     every[: tried.start], every[tried.stop :] = every[tried.start], every[tried.stop - 1]
-    return np.asarray(softmax(_INTERPOLATE @ every))
+    chance = np.exp(_INTERPOLATE @ every)
+    return np.asarray(chance / chance.sum())

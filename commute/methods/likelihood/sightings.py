@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from commute.arrays import Array
+from commute.arrays import Array, renumbered
 from commute.methods.likelihood.anchors import Anchor, Locator
 from commute.methods.likelihood.evidence import Evidence
 from commute.methods.likelihood.modes import (
@@ -68,11 +68,8 @@ class Sightings:
     def evidence(self, own: Array, opposite: Array | None = None, opposite_weight: float = 0.0) -> Evidence:
         """From the trips marked in these masks."""
         opposite = own & False if opposite is None else opposite
-        records = np.concatenate([own[self.trip].nonzero()[0], opposite[self.trip].nonzero()[0]])
-        sizes = np.bincount(self.trip)
-        offsets = np.concatenate([[0], sizes[own], sizes[opposite]]).cumsum().astype(np.uint32)
-        of_records = self.tower[records], self.moving[records], self.elsewhere[records]
-        return Evidence(offsets, int(own.sum()), *of_records, self.trust, self.passed, opposite_weight)
+        of_records = _of_trips(self.trip, own, opposite, self.tower, self.moving, self.elsewhere)
+        return Evidence(*of_records, self.trust, self.passed, opposite_weight)  # type: ignore[call-arg]
 
     def mornings(self) -> Array:
         """Each tower's expected number of records made on the way to work."""
@@ -111,8 +108,8 @@ def gather(person: Person, places: Places, trips: Array, locator: Locator, prior
     records, moving, trip = np.concatenate(
         [_on_the_way(timing, fresh, origin) for origin, timing in enumerate(timings) if timing], axis=1
     )
-    seen, tower = np.unique(person.seen[records.astype(np.int64)], return_inverse=True)
-    numbers, trip = np.unique(trip, return_inverse=True)
+    seen, tower = renumbered(person.seen[records.astype(np.int64)], len(person.tower))
+    numbers, trip = renumbered(trip.astype(np.int64), 2 * MOST_TRIPS)
     trust = 1 / (1 + np.maximum(np.bincount(tower, moving) - 1, 0) / REPEATS)
     origin = numbers // MOST_TRIPS
     back = origin[trip] == WORK
@@ -136,6 +133,23 @@ def gather(person: Person, places: Places, trips: Array, locator: Locator, prior
         apart_m,
         brisk_s,
     )
+
+
+@compiled
+def _of_trips(
+    trip: Array, own: Array, opposite: Array, tower: Array, moving: Array, elsewhere: Array
+) -> tuple[Array, int, Array, Array, Array]:
+    """The first five fields of an `Evidence`."""
+    offsets, towers, chances = np.zeros(len(own) + 1, np.uint32), np.empty_like(tower), np.empty((2, len(trip)))
+    size, trips, own_trips = 0, 0, 0
+    for chosen in (own, opposite):
+        own_trips = trips
+        for record in range(len(trip)):
+            if chosen[trip[record]]:
+                towers[size], chances[0, size], chances[1, size] = tower[record], moving[record], elsewhere[record]
+                size, trips = size + 1, trips + (record == 0 or trip[record] != trip[record - 1])
+                offsets[trips] = size
+    return offsets[: trips + 1], own_trips, towers[:size], chances[0, :size], chances[1, :size]
 
 
 @compiled
