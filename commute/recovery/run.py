@@ -27,6 +27,7 @@ from hierembed.io.errors import InputError
 from hierembed.io.sources import Source
 
 SAMPLE_PEOPLE = 1000  # of a feed's people, many do not commute
+MANY_ON_NO_ROAD = 0.15
 RECORDS_PARQUET = {
     "row_group_size": 100_000,  # with ids stored as plain text, one person is found without reading the others
     "store_schema": False,
@@ -112,6 +113,11 @@ def _fitted(inputs: Inputs, sites: Sites, sample: pd.DataFrame) -> Router:
             router, notes = Router(roads, towers, sites.options, {}), [note]
             commuters = router.commuters(sample)
         router.learn(commuters)
+        if (share := router.fit["no_road"]["share"]) >= MANY_ON_NO_ROAD:
+            notes.append(
+                f"About {share:.0%} of the people routed by road fit no road well, and have a low confidence. "
+                "If they go by rail, give its lines with --transit."
+            )
     router.fit["notes"] = notes
     return router
 

@@ -1,4 +1,13 @@
-"""Confidences from the samples' agreement, corrected on simulated commuters."""
+"""How far a route can be trusted.
+
+Sampled routes agree with each other more than with the truth. The curves here correct that. They were fitted to
+simulated people of every mode, on three cities' roads, with 5 to 150 records a day.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
 
 from commute.arrays import Array
 from commute.methods.graph import Graph
@@ -7,18 +16,74 @@ from commute.methods.likelihood.network import Found
 from commute.methods.likelihood.sightings import Sightings
 from commute.methods.route import ALTERNATIVE, Passes
 
+BASE, OVERLAP, RECORDS, FIT, WINDING, SPACING, BRIEF_RUN = 0.04, 0.58, 0.49, 0.36, -0.78, -0.43, -0.45  # log odds
+USUAL_SPACING_M = 700.0
+STRAIN_SEARCH, STRAIN_FIT = 3.2, -3.6  # a route's strain, in log odds of its person's going by no road
+USUAL_STRAIN, TELLING_STRAIN = 5.2, 2.8  # the least median strain of a city, and the excess at which odds are even
+USUAL_NO_ROAD, PRIOR_PEOPLE = 0.02, 10.0  # the share who go by no road, and how many people that guess is worth
+NO_ROAD_F1 = 0.15  # of a road route for somebody who takes none
+
 
 def link_confidence(near: Array) -> Array:
-    return 0.92 * near**1.4
+    """The chance that the true route passes within 50 m of links that these shares of the samples pass."""
+    return np.asarray(0.92 * near**1.4)
 
 
-def route_confidence(
-    found: Found, evidence: Evidence, seen: Sightings, kind: str, share: float, missed: float
-) -> float:
-    return float(0.92 * found.estimate.overlap**1.4 * (1 - missed))
+def route_confidence(found: Found, evidence: Evidence, seen: Sightings, brief: bool) -> float:
+    """The expected F1 of a route by road, from a `brief` run of the sampler or a full one."""
+    estimate, overlap = found.estimate, min(max(found.estimate.overlap, 0.05), 0.98)
+    records = evidence.moving @ evidence.trust[evidence.tower]
+    log_odds = (
+        BASE
+        + OVERLAP * math.log(overlap / (1 - overlap))
+        + RECORDS * math.log1p(3 * records / evidence.passed)
+        + FIT * _mean_log_fit(found, evidence)
+        + WINDING * math.log(max(found.posterior.length_m[estimate.links].sum() / seen.apart_m, 1))
+        + SPACING * math.log(seen.spacing_m / USUAL_SPACING_M)
+        + BRIEF_RUN * brief
+    )
+    return 1 / (1 + math.exp(-log_odds))
 
 
 def rail_confidence(overlap: float, ride_m: float, passes: Passes, graph: Graph) -> float:
+    """The expected F1 of a ride with this expected `overlap`, together with its walks."""
     walked = passes.leg != ALTERNATIVE
     length_m = graph.length_m[passes.link[walked]]
-    return float((overlap * ride_m + length_m @ passes.confidence[walked]) / (ride_m + length_m.sum()))
+    return float((overlap * ride_m + length_m @ passes.confidence[walked]) / (ride_m + length_m.sum() + 1e-9)) ** 1.3
+
+
+def _mean_log_fit(found: Found, evidence: Evidence) -> float:
+    """About 0 if the towers seen are those that the route passes, and down to -3 if they are not."""
+    samples = found.estimate.samples
+    fits = samples.served_s[evidence.tower].clip(0) * (evidence.passed / samples.total_s)
+    return float(evidence.moving @ np.log(fits + 0.03) / (evidence.moving.sum() + 2))
+
+
+def strain(found: Found, evidence: Evidence) -> float:
+    """How forced a route to work is.
+
+    To follow a railway, a road route must take turns that nobody would, and it still misses towers.
+    """
+    search = math.log1p(max(found.posterior.divergence(found.estimate), 0))
+    return STRAIN_SEARCH * search + STRAIN_FIT * _mean_log_fit(found, evidence)
+
+
+class NoRoad(NamedTuple):
+    """The share of the people routed by road who really take none, and the median strain of all their routes."""
+
+    share: float = USUAL_NO_ROAD
+    median_strain: float = USUAL_STRAIN
+
+    def chance(self, strains: Array | float) -> Array:
+        """Each person's chance of going by no road. Strain counts from the city's median, as cities differ in it."""
+        odds = self.share / (1 - self.share) * np.exp(strains - self.median_strain - TELLING_STRAIN)
+        return np.asarray(odds / (1 + odds))
+
+    @classmethod
+    def fitted(cls, strains: Array) -> "NoRoad":
+        """By expectation-maximisation."""
+        fit = cls(0.1, round(max(float(np.median(strains)), USUAL_STRAIN), 2) if len(strains) else USUAL_STRAIN)
+        for _ in range(50):
+            share = (fit.chance(strains).sum() + PRIOR_PEOPLE * USUAL_NO_ROAD) / (len(strains) + PRIOR_PEOPLE)
+            fit = fit._replace(share=round(float(share), 4))
+        return fit

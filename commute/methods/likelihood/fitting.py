@@ -18,7 +18,7 @@ from commute.people.records import Person
 
 NODES, POINTS = 32, 40  # tried for each home or workplace, and along each route
 FITTED = {  # for the log of each: its prior's spread around the starting value, and how far below and above it may go
-    "exponent": (0.5, 0.8, 0.9),
+    "exponent": (0.5, 0.8, 0.1),  # a sharper radio bends the routes to the towers, which then seem to confirm it
     "core_m": (0.7, 2.0, 2.0),
     "concentration": (1.0, 4.0, 3.0),
     "directivity": (1.0, 4.0, 1.5),
@@ -50,7 +50,9 @@ def fit_radio(trials: list[Trial], locator: Locator, usual: Radio) -> Radio:
         tried = replace(radio(logs), reach_m=1e7)  # the records cannot show what unlisted towers took
         return float((((logs - centre) / spread) ** 2).sum() / 2 - resting.log_chance(tried) - moving.log_chance(tried))
 
-    simplex = centre + np.vstack([np.zeros(len(names)), -0.5 * np.eye(len(names))])
+    steps = -0.5 * np.eye(len(names))
+    steps[0, 1] = -0.6  # a lower exponent goes with a smaller core
+    simplex = centre + np.vstack([np.zeros(len(names)), steps])
     bounds = np.column_stack([centre - below, centre + above])
     settings = {"initial_simplex": simplex, "maxfev": 20 * len(names), "xatol": 0.05, "fatol": 1.0}
     return radio(minimize(loss, centre, method="Nelder-Mead", bounds=bounds, options=settings).x)

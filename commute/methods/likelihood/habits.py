@@ -17,6 +17,7 @@ from hierembed.parallel.compiled import compiled
 WIDTH = 4  # turns kept from and to each link; a fixed number keeps the loops over them free of branches
 VIEWS = 48  # sets of distorted costs
 SPREAD = 0.6  # of the log of the distortion
+HEED = 0.75  # the power to which the shares are raised; at 1 the prior shuns junctions, and so favours expressways
 REACH = 20_000  # links searched from each origin
 
 
@@ -31,7 +32,7 @@ def usual_turns(graph: Graph, traffic: Array) -> tuple[Fan, Fan]:
     """Each turn's share of the `traffic` on the link before it. A few drivers are taken to go by the angle alone."""
     straight = np.exp(-1.5 * graph.bends())
     simulated = _shares(graph, traffic, straight, 10.0)
-    return _fans(graph, _shares(graph, simulated, straight, 0.2))
+    return _fans(graph, _shares(graph, simulated, straight, 0.2) ** HEED)
 
 
 def turns_by_angle(graph: Graph) -> tuple[Fan, Fan]:

@@ -10,12 +10,13 @@ import numpy as np
 
 from commute.arrays import Array
 from commute.methods.graph import Graph
+from commute.methods.likelihood.confidence import NoRoad, strain
 from commute.methods.likelihood.fitting import Trial, fit_radio, prior_score, same_way_home
 from commute.methods.likelihood.habits import turns_by_angle
 from commute.methods.likelihood.model import Choice, Model
 from commute.methods.likelihood.modes import ModePriors
 from commute.methods.likelihood.network import Found, Network
-from commute.methods.likelihood.posterior import Effort, NoWay
+from commute.methods.likelihood.posterior import FULL, Effort, NoWay
 from commute.methods.likelihood.sightings import Sightings
 from commute.methods.likelihood.tallies import Popularity, Powers
 from commute.people.places import HOME, Places
@@ -24,6 +25,7 @@ from commute.people.status import Unroutable
 
 TRIAL = Effort(warm_steps=0, samples=12, steps=40)
 FIT_PEOPLE = 200  # for the radio; the modes, the towers' powers and the roads' popularity take the whole sample
+NO_ROAD_PEOPLE = 100
 ROUNDS = 30  # of expectation-maximisation for the modes
 
 Commuter = tuple[Person, Places, Array]  # with their trips
@@ -42,6 +44,7 @@ def learn(model: Model, commuters: list[Commuter]) -> dict[str, Any]:
     _fit_radio(model, sample)
     people = _fit_everybody(model, commuters)
     model.priors = ModePriors.from_dict(model.priors.to_dict())  # rounded as it is stored
+    _fit_no_road(model, sample[:: math.ceil(len(sample) / NO_ROAD_PEOPLE) or 1])
     return model.to_fit() | {"people": people}
 
 
@@ -74,6 +77,16 @@ def _fit_everybody(model: Model, commuters: list[Commuter]) -> int:
     return len(clues)
 
 
+def _fit_no_road(model: Model, sample: Seen) -> None:
+    """This takes the full effort, since a shorter run overstates how hard a route was to find."""
+    strains = [
+        strain(choice.found, seen.evidence(seen.origin == HOME))
+        for _, seen, choice in _choices(model, sample, model.opposite_weight, FULL)
+        if isinstance(choice.found, Found)
+    ]
+    model.no_road = NoRoad.fitted(np.array(strains))
+
+
 def _sightings(model: Model, commuters: list[Commuter]) -> Iterator[tuple[Person, Sightings]]:
     for person, places, trips in commuters:
         with suppress(Unroutable):
@@ -81,11 +94,11 @@ def _sightings(model: Model, commuters: list[Commuter]) -> Iterator[tuple[Person
 
 
 def _choices(
-    model: Model, sample: Iterable[tuple[Person, Sightings]], opposite_weight: float
+    model: Model, sample: Iterable[tuple[Person, Sightings]], opposite_weight: float, effort: Effort = TRIAL
 ) -> Iterator[tuple[Person, Sightings, Choice]]:
     for person, seen in sample:
         with suppress(Unroutable):
-            yield person, seen, model.choose(person, seen, seen.both_ways(HOME, opposite_weight), TRIAL)
+            yield person, seen, model.choose(person, seen, seen.both_ways(HOME, opposite_weight), effort)
 
 
 def foresight(network: Network, sample: Seen) -> float:

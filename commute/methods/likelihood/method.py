@@ -8,13 +8,19 @@ import numpy as np
 from commute.arrays import Array
 from commute.methods.likelihood.anchors import Anchor
 from commute.methods.likelihood.beyond import on_map
-from commute.methods.likelihood.confidence import link_confidence, rail_confidence, route_confidence
+from commute.methods.likelihood.confidence import (
+    NO_ROAD_F1,
+    link_confidence,
+    rail_confidence,
+    route_confidence,
+    strain,
+)
 from commute.methods.likelihood.detours import with_stop
 from commute.methods.likelihood.evidence import Evidence, share_of_first, trip_chances
 from commute.methods.likelihood.model import Choice, Model
 from commute.methods.likelihood.modes import BRISK_M_PER_S, LOG_FINE, MODES, RAIL, WALK, WINDING
 from commute.methods.likelihood.network import Found, Network
-from commute.methods.likelihood.posterior import Effort, Estimate, NoWay
+from commute.methods.likelihood.posterior import BRIEF, FULL, Estimate, NoWay
 from commute.methods.likelihood.riding import Rides
 from commute.methods.likelihood.sightings import Sightings
 from commute.methods.route import ALTERNATIVE, Commute, Passes, Route, Times
@@ -24,12 +30,10 @@ from commute.people.status import Unroutable
 from commute.people.trips import find_trips
 from hierembed.parallel.compiled import compiled
 
-FULL = Effort(warm_steps=400, samples=40, steps=30)  # for the route to work
-BRIEF = Effort(warm_steps=0, samples=12, steps=30)  # for the others, whose ends are then known
 STRAYED_ODDS = 2.0  # against a trip's having followed the usual route, for it to suggest another
 FEWEST_SECOND_TRIPS, CLEAR_ODDS, MOST_SHARED = 2, 8.0, 0.75  # what it takes to call the days split
-DURATION_ERROR = 0.1  # of the log of a duration, however many records there are
-RIDE_ERROR = 0.15  # of a rail trip's duration, which is the timetable's: records miss much of the walks
+DURATION_ERROR = 0.15  # of the log of a duration, however many records there are
+RIDE_ERROR = 0.2  # of a rail trip's duration, which is the timetable's: records miss much of the walks
 OFF_MAP = {(False, False): "", (True, False): "home", (False, True): "work", (True, True): "both"}
 NO_PASSES = Passes(*np.empty((2, 0), np.int64), *np.empty((3, 0)))
 
@@ -52,13 +56,16 @@ class Likelihood:
         """
         model, seen = self.model, self.model.sightings(person, places, trips)
         choice = model.choose(person, seen, seen.both_ways(HOME, model.opposite_weight), FULL)
+        chance = choice.chance[choice.mode]
         if isinstance(choice.found, Rides):
             routes, sure = self._by_rail(person, seen, choice.found), choice.chance[RAIL]
         else:
-            routes, sure = self._by_road(person, seen, trips, choice, choice.found), 1 - choice.chance[RAIL]
+            routes = self._by_road(person, seen, trips, choice, choice.found)
+            lost = float(model.no_road.chance(strain(choice.found, seen.evidence(seen.origin == HOME))))
+            sure, chance = 1 - (1 - NO_ROAD_F1) * max(choice.chance[RAIL], lost), chance * (1 - lost)
         sure *= places.sureness
-        routes = {kind: replace(route, confidence=route.confidence * sure) for kind, route in routes.items()}
-        return Commute(seen.ends_xy, routes, float(choice.chance[choice.mode]), OFF_MAP[seen.off_map])
+        routes = {kind: replace(route, confidence=float(route.confidence * sure)) for kind, route in routes.items()}
+        return Commute(seen.ends_xy, routes, float(chance), OFF_MAP[seen.off_map])
 
     def _by_road(self, person: Person, seen: Sightings, trips: Array, choice: Choice, usual: Found) -> dict[str, Route]:
         def route(estimate: Estimate, origin: int, kind: str) -> Route:
@@ -68,7 +75,7 @@ class Likelihood:
                 own = trips[trips[:, 2] == origin]
                 passes, missed = with_stop(found.network.graph, passes, person, own, seen.spacing_m)
             share = share_of_first(_chances(estimate, evidence))
-            confidence = route_confidence(found, evidence, seen, kind, share, missed)
+            confidence = route_confidence(found, evidence, seen, brief=kind != "to_work") * (1 - missed)
             times = self._times(seen, choice, origin)
             return Route(found.network.graph, passes, times, MODES[choice.mode], confidence, share)
 

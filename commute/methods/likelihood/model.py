@@ -11,6 +11,7 @@ import shapely
 from commute.arrays import Array
 from commute.methods.graph import Graph
 from commute.methods.likelihood.beyond import REACH_M, extended
+from commute.methods.likelihood.confidence import NoRoad
 from commute.methods.likelihood.coverage import Cells, Radio
 from commute.methods.likelihood.evidence import OWN_WEIGHT, Evidence
 from commute.methods.likelihood.modes import MODES, MOTOR, RAIL, Clues, ModePriors
@@ -54,6 +55,7 @@ class Model:
         self.usual_radio = Radio(4.5, 0.5 * spacing_m, 4.0 * spacing_m, 3.0, 2.0 * cells.has_sectors)
         available = [roads.transit is not None if mode == "rail" else roads.open_to(mode).any() for mode in MODES]
         self.priors = ModePriors.from_dict(fit["modes"]) if "modes" in fit else ModePriors.usual(np.array(available))
+        self.no_road = NoRoad(**fit.get("no_road", {}))
         self.same_way_home, power = fit.get("same_way_home", 0.0), np.ones(len(cells.xy))
         for tower, value in fit.get("powers", []):
             power[tower] = value
@@ -66,6 +68,7 @@ class Model:
             "radio": asdict(self.radio),
             "speeds": self.speeds,
             "same_way_home": self.same_way_home,
+            "no_road": self.no_road._asdict(),
             "modes": self.priors.to_dict(),
             "powers": [[int(tower), float(self.power[tower])] for tower in np.flatnonzero(self.power != 1)],
             "popularity": self.popularity.ravel().tolist() if self.popularity.any() else [],

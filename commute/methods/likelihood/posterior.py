@@ -15,9 +15,9 @@ from commute.methods.likelihood.sampler import Chain, Samples, sample_routes
 from commute.methods.search import nearest_first
 from hierembed.parallel.compiled import compiled
 
-COST_PER_S = 1 / 30  # in nats, on a trip of a quarter of an hour; seconds count for less on longer ones
+COST_PER_S = 1 / 24  # in nats, on a trip of a quarter of an hour; seconds count for less on longer ones
 LEAN = 0.9  # how far the walks follow the towers
-WORTH_FROM = 0.6  # the least nearness, as a share of the typical one, at which a stretch is worth including
+WORTH_FROM = 0.7  # the least nearness, as a share of the typical one, at which a stretch is worth including
 
 Pair = tuple[Array, Array]
 
@@ -40,8 +40,12 @@ class Estimate:
     used: Array  # and the share that use it
     overlap: float  # the route's expected F1
     samples: Samples
-    stop: Array  # the prior weight of ending at each node
+    prior: Walk | None  # towards the end, where the ends were free
     orders: Pair  # in which walks were planned
+
+
+FULL = Effort(warm_steps=400, samples=40, steps=30)  # for the route to work
+BRIEF = Effort(warm_steps=0, samples=12, steps=30)  # for the others, whose ends are then known
 
 
 class NoWay(Exception):
@@ -83,7 +87,7 @@ class Posterior:
         pulls = LEAN * tower_pulls(evidence, np.empty(0), 0.0)
         leaning, gained = self._lean(pulls / (1.3 * stay_s), drift=0.6 * pulls.sum() / self.trip_s)
         route, orders = self._explore(leaning, ends)
-        weights = self._end_weights(ends, places, orders)
+        weights, prior = self._end_weights(ends, places, orders)
         chain, stretch = self._chain(leaning, gained, weights, orders), min(max(len(route) / 60, 0.8), 3.0)
         if effort.warm_steps:
             warm = sample_routes(chain, evidence, route, 10, round(effort.warm_steps * stretch / 10), self.seed + 1)
@@ -91,19 +95,19 @@ class Posterior:
             leaning, gained = self._lean(gain, drift=(gain * warm.served_s).sum() / warm.total_s)
             chain, route = self._chain(leaning, gained, weights, orders), warm.links[warm.offsets[-2] :]
         steps = round(effort.steps * stretch)
-        return self._agree(sample_routes(chain, evidence, route, effort.samples, steps, self.seed), weights[1], orders)
+        return self._agree(sample_routes(chain, evidence, route, effort.samples, steps, self.seed), prior, orders)
 
     def divergence(self, estimate: Estimate) -> float:
         """How far the samples' turns are from the prior's, in nats: the price of having searched for a route that fits.
 
         The samples' mean log likelihood less this is about the log likelihood over all routes.
         """
-        prior, samples = self._onward(estimate.stop, self.weight, estimate.orders), estimate.samples
-        return _divergence(prior, samples.links, samples.offsets)
+        assert estimate.prior is not None
+        return _divergence(estimate.prior, estimate.samples.links, estimate.samples.offsets)
 
     def prior_use(self, ends: tuple[int, int], orders: Pair) -> Array:
         """Each link's chance of lying on the way between two nodes before any evidence, up to a factor."""
-        start, stop = self._end_weights(ends, None, orders)
+        start, stop = self._end_weights(ends, None, orders)[0]
         return np.asarray(
             self._onward(stop, self.weight, orders).ahead * self._backward(start, self.weight, orders).total
         )
@@ -124,15 +128,18 @@ class Posterior:
         orders = np.concatenate([outward, inward[::-1], outward]), np.concatenate([inward, outward[::-1], inward])
         return _follow_back(via, corridor.tail, ends[1]), orders
 
-    def _end_weights(self, ends: tuple[int, int], places: Array | None, orders: Pair) -> Pair:
-        """A place's chance at each node, over the summed weight of the routes to it: else nearer nodes would gain."""
+    def _end_weights(self, ends: tuple[int, int], places: Array | None, orders: Pair) -> tuple[Pair, Walk | None]:
+        """A place's chance at each node, over the summed weight of the routes to it: else nearer nodes would gain.
+
+        The prior's walk to the end is a by-product.
+        """
         corridor, (start, stop) = self.corridor, np.zeros((2, len(self.corridor.node)))
         start[ends[0]] = stop[ends[1]] = 1
         if places is None:
-            return start, stop
+            return (start, stop), None
         stop = _per_route(places[1], self._backward(start, self.weight, orders), corridor.head, ends[1])
-        start = _per_route(places[0], self._onward(stop, self.weight, orders), corridor.tail, ends[0])
-        return start, stop
+        prior = self._onward(stop, self.weight, orders)
+        return (_per_route(places[0], prior, corridor.tail, ends[0]), stop), prior
 
     def _lean(self, gain: Array, drift: float) -> Pair:
         return lean(self.exposure, gain, self.cost, self.time_s, drift)
@@ -148,7 +155,7 @@ class Posterior:
     def _backward(self, start: Array, weight: Array, orders: Pair) -> Walk:
         return plan_walk(self.corridor.backward, self.corridor.tail, start, weight, orders[0])
 
-    def _agree(self, samples: Samples, stop: Array, orders: Pair) -> Estimate:
+    def _agree(self, samples: Samples, prior: Walk | None, orders: Pair) -> Estimate:
         """A stretch raises the expected F1 if its chance of being near the true route is over about half that F1."""
         corridor = self.corridor
         near, used = nearness(samples.links, samples.offsets, self.piece, self.raster)
@@ -158,7 +165,7 @@ class Posterior:
         links = best_route(samples.links, samples.offsets, corridor.tail, corridor.head, worth, len(corridor.node))
         length_m = self.length_m[links]
         overlap = 2 * (near[links] * length_m).sum() / (length_m.sum() + used_m.sum())
-        return Estimate(links, near, used, min(float(overlap), 1.0), samples, stop, orders)
+        return Estimate(links, near, used, min(float(overlap), 1.0), samples, prior, orders)
 
 
 def _per_route(chance: Array, walk: Walk, node: Array, middle: int) -> Array:

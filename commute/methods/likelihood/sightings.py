@@ -23,12 +23,14 @@ from commute.people.records import Person
 from hierembed.parallel.compiled import compiled
 
 ECHO_S = 90  # a record this soon after one on the same tower adds nothing
-REPEATS = 20  # a tower seen this many more times counts half as much each time
+FEWEST_REPEATS, MOST_REPEATS = 4, 20  # a tower seen this many more times counts half as much each time
 ANY_ROUTE_FIT = 0.18  # any tower's fit to an unknown route
 OWN_WAY = 0.27  # the other trips home explain one by this much, so that a habit of their own draws no route to it
+UNSEEN, UNSEEN_SPACINGS = 3.5, 1.5  # any tower this near a place counts as seen this often at rest there
+FEW_RECORDS = 50  # with more than this at rest, a place's towers are known, and that count fades
 SECTORS_PASSED = 0.6  # a trip passes this power of a mast's sectors
 TIMING_WEIGHT = 0.8  # below 1, since trips differ in duration and nobody moves at an even pace
-OTHER_WAY = 0.02 + np.exp(-0.5 * ((LOG_FINE[:, None] - LOG_FINE) / 0.25) ** 2)  # how alike both ways' durations are
+OTHER_WAY = 0.02 + np.exp(-0.5 * ((LOG_FINE[:, None] - LOG_FINE) / 0.35) ** 2)  # how alike both ways' durations are
 MOST_TRIPS, MOST_RECORDS = 60, 160  # in each direction; more would cost time and add little
 
 
@@ -110,7 +112,8 @@ def gather(person: Person, places: Places, trips: Array, locator: Locator, prior
     )
     seen, tower = renumbered(person.seen[records.astype(np.int64)], len(person.tower))
     numbers, trip = renumbered(trip.astype(np.int64), 2 * MOST_TRIPS)
-    trust = 1 / (1 + np.maximum(np.bincount(tower, moving) - 1, 0) / REPEATS)
+    repeats = min(FEWEST_REPEATS + MOST_REPEATS * locator.radio.concentration, MOST_REPEATS)  # few where shadows rule
+    trust = 1 / (1 + np.maximum(np.bincount(tower, moving) - 1, 0) / repeats)
     origin = numbers // MOST_TRIPS
     back = origin[trip] == WORK
     elsewhere = np.full(len(tower), ANY_ROUTE_FIT)
@@ -168,9 +171,13 @@ def _on_other_trips(xy: Array, trip: Array, moving: Array, spacing_m: float) -> 
 
 def _tower_roles(person: Person, anchors: list[Anchor], apart_m: float, spacing_m: float, per_mast: float) -> Towers:
     rest = np.zeros((2, len(person.tower)))
-    for shares, anchor in zip(rest, anchors, strict=True):
-        shares[anchor.towers] = anchor.counts / anchor.counts.sum()
     home_m, work_m = (np.hypot(*(person.xy - anchor.xy).T) + 1 for anchor in anchors)
+    for shares, anchor, away_m in zip(rest, anchors, (home_m, work_m), strict=True):
+        records = anchor.counts.sum()
+        shares += (
+            UNSEEN / (records + 3) * min(1, FEW_RECORDS / records) / (1 + (away_m / (UNSEEN_SPACINGS * spacing_m)) ** 4)
+        )
+        shares[anchor.towers] += anchor.counts / records
     passed = (2 + 1.3 * WINDING * apart_m / spacing_m) * per_mast**SECTORS_PASSED
     blur = float(np.hypot(0.17, 0.5 * spacing_m / apart_m))
     return Towers(rest, home_m / (home_m + work_m), passed, blur)

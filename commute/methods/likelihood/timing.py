@@ -20,6 +20,7 @@ ODD_TIME, ODD_TRIP = 0.1, 0.03  # shares of trips at an unusual time, and with a
 ODD_TRIP_S = 900.0  # about how closely the records of a trip with a stop fix its departure
 WIDEST_RANGE_S = 3 * HOUR_S  # of the departures tried for one trip
 VOTE_S = 600
+RARE = 0.003  # a tower with a lower chance at rest is not one of the place's
 
 
 class Towers(NamedTuple):
@@ -139,7 +140,7 @@ def time_trips(
     moving, of_trip = np.zeros(len(seen)), np.zeros(len(seen), np.int64)
     for trip in range(count):
         for record in range(windows[trip, 0], windows[trip, 1]):
-            resting = max(towers.rest[HOME, seen[record]], towers.rest[WORK, seen[record]]) > 0
+            resting = max(towers.rest[HOME, seen[record]], towers.rest[WORK, seen[record]]) > RARE
             surely = trips[trip, 0] < record < trips[trip, 1] and not resting
             share = _share_moving(weight, leave_s, trip, time_s[record], durations_s, surely)
             if share > moving[record]:

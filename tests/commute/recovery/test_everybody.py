@@ -207,3 +207,10 @@ def test_a_small_town_beside_a_large_one_gets_routes():
     town = streets(MAIN)
     both = pd.concat([town, CITY.set_geometry(CITY.translate(4.6, 4.7))])
     assert recover_routes(diary([MAIN] * 5), roads=both).people["length_m"][0] == pytest.approx(6000, abs=700)
+
+
+def test_riders_on_an_unmapped_railway_get_lower_confidences(mixed, roads):
+    made = mixed[0]
+    people = scored(made.truth, recover_routes(made.records, made.towers, roads))
+    riders, others = people.groupby(people["mode_true"] != "rail")["confidence"].mean()
+    assert riders < others - 0.1
