@@ -42,7 +42,7 @@ def best_datums(model: Model, towers: pd.DataFrame, commuters: list[Commuter], t
     if not in_china or len(commuters) < FEWEST_PEOPLE:
         return SAME
     positions = {
-        (of_towers, of_roads): roads.to_metres(*from_wgs84(*to_wgs84(*lonlat, of_towers), of_roads))
+        (of_towers, of_roads): roads.to_metres(*from_wgs84(*to_wgs84(lonlat[0], lonlat[1], of_towers), of_roads))
         for of_towers in (["wgs84"] if towers_known else NAMES)
         for of_roads in (["wgs84"] if roads.report.get("datum") else NAMES)
         if of_towers != of_roads or (of_towers, of_roads) == SAME
@@ -111,7 +111,8 @@ def in_wgs84(roads: Roads, towers: pd.DataFrame, datums: Datums) -> tuple[Roads,
     """The roads and towers converted from these datums, and a sentence that says so."""
 
     def moved(xy: Array) -> Array:
-        return roads.to_metres(*to_wgs84(*roads.to_lonlat(xy).T, datums[1]))
+        lon, lat = roads.to_lonlat(xy).T
+        return roads.to_metres(*to_wgs84(lon, lat, datums[1]))
 
     if datums[1] != "wgs84":
         report = roads.report | {"datum": datums[1]}

@@ -18,7 +18,7 @@ from hierembed.io.ledger import Ledger
 
 KINDS = ("to_work", "to_home", "second")
 BATCH_PEOPLE = 5000  # whose routes are joined, counted or drawn at a time
-BY_ROUTE = {  # the tables whose first column is `route`, and their other columns
+BY_ROUTE: dict[str, dict[str, Any]] = {  # the tables whose first column is `route`, and their other columns
     "route_edges": {"edge": np.int32, "confidence": np.float32, "hour": np.float32, "use": np.float32, "leg": np.int8},
     "rides": {"hop": np.int32, "hour": np.float32},
     "alternatives": {"edge": np.int32, "use": np.float32, "hour": np.float32},

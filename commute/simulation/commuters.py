@@ -196,12 +196,12 @@ def _by_rail(town: Town, rail: Rail, options: SimulationOptions, rng: np.random.
     pairs = rng.integers(len(rail.station_xy), size=(RIDES_TRIED, 2))
     apart_m = np.hypot(*np.diff(rail.station_xy[pairs], axis=1)[:, 0].T)
     pairs = pairs[np.argsort(np.abs(apart_m - apart_m.clip(*options.commute_m)), kind="stable")]
-    board, alight, ride = next(((*pair, ride) for pair in pairs if (ride := rail.ride(*pair))), (0, 0, None))
+    ride = next(filter(None, (rail.ride(*pair) for pair in pairs)), None)
     if ride is None:
         raise InputError("the rail network has no two stations that a train joins")
     cost, slowness = town.time_s * town.noise(options.taste, rng), rng.uniform(*SLOWNESS["walk"])
     walks = []
-    for xy in rail.station_xy[[board, alight]]:
+    for xy in rail.station_xy[rail.hop_stations[ride.hops[[0, -1]], [0, 1]]]:
         place, station = town.near(xy, STATION_WALK_M, rng), town.near(xy, 0, rng)
         walks.append(
             town.track(town.path(cost, place, station), slowness) if place != station else np.array([[*xy, 0]])

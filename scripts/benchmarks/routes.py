@@ -1,8 +1,9 @@
-"""Route accuracy of the three methods: on cases with known routes, against days and record rates, and by confidence.
+"""Route accuracy: on cases with known routes, on other networks, against the amount of data, and by confidence.
 
-    python scripts/benchmarks/routes.py [--data DIR] [--only cases|networks|amount]
+    python scripts/benchmarks/routes.py [--data DIR] [--only cases|networks|amount|calibration]
 
-DIR holds `commute/CASE/{records.csv.gz,towers.csv,truth.geojson}` and `roads/`. Without it only `amount` runs.
+DIR holds `commute/CASE/{records.csv.gz,towers.csv,truth.geojson}` and `roads/`. Without it, only `amount` and
+`calibration` run, in the simulated city.
 """
 
 import time
@@ -13,6 +14,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+from sklearn.metrics import f1_score
 from timing import parser_of
 
 from commute.analysis.scoring import score_routes
@@ -20,12 +22,15 @@ from commute.recovery.run import recover_routes
 from commute.roads.read import read_roads
 from commute.simulation.city import simulate_city
 from commute.simulation.commuters import SimulationOptions, simulate_commuters
+from commute.simulation.metro import simulate_metro
 from commute.simulation.radio import RadioOptions
 
 CASES = {
     "hangzhou_simulated": "hangzhou/roads.shp",
     "hangzhou_drive": "hangzhou/roads.shp",
     "porto_alegre_simulated": "porto_alegre.osm.pbf",
+    "porto_alegre_sectors": "porto_alegre.osm.pbf",
+    "hangzhou_modes": "hangzhou/roads.shp",
 }
 USUAL = SimulationOptions(people=100, seed=100)
 NETWORKS = {
@@ -52,6 +57,10 @@ def compare(name, records, towers, roads, truth, checks):
         each_ms = (time.process_time() - started) / len(people) * 1e3
         line += f"  {method} {people['f1'].mean():.3f} ({each_ms:.0f} ms)"
     print(f"{line}  ± {people['f1'].sem():.3f}, {(people['status'] == 'ok').mean():.0%} routed", flush=True)
+    if "mode" in truth and truth["mode"].nunique() > 1:
+        true = people["user_id"].map(truth.set_index("user_id")["mode"])
+        macro = f1_score(true, people["mode"].fillna(""), labels=true.unique(), average="macro")
+        print(f"  macro-F1 of the mode {macro:.3f}; route F1", people["f1"].groupby(true).mean().round(3).to_dict())
     checks.append((people[["confidence", "f1"]].dropna(), segment_hits(recovery, truth)))
 
 
@@ -66,7 +75,7 @@ def segment_hits(recovery, truth):
     return edges[["confidence"]].assign(near=shapely.dwithin(lines[edges["person"]], middles, 50))
 
 
-def calibration(checks):
+def by_confidence(checks):
     for frames, outcome in zip(zip(*checks, strict=True), ("f1", "near"), strict=True):
         frame = pd.concat(frames)
         bands = frame.groupby(pd.cut(frame["confidence"], [0, 0.4, 0.55, 0.7, 0.85, 1]), observed=True)
@@ -76,7 +85,8 @@ def calibration(checks):
 
 def cases(data, checks):
     for case, network in CASES.items():
-        folder, roads = data / "commute" / case, read_roads(data / "roads" / network)
+        folder = data / "commute" / case
+        roads = read_roads(data / "roads" / network, transit=next(folder.glob("transit.zip"), None))
         truth = gpd.read_file(folder / "truth.geojson")
         compare(case, folder / "records.csv.gz", folder / "towers.csv", roads, truth, checks)
 
@@ -103,10 +113,38 @@ def amount():
         print(line, flush=True)
 
 
+def calibration():
+    """Confidence beside F1, and the times' errors, by record rate and inferred mode."""
+    roads, rows = read_roads(simulate_city()), []
+    roads = read_roads(roads, transit=simulate_metro(roads))
+    modes = {"motor": 0.4, "rail": 0.2, "cycle": 0.2, "walk": 0.2}
+    for daily in (5, 24, 100):
+        made = simulate_commuters(roads, replace(USUAL, people=200, records_per_hour=daily / 24, modes=modes))
+        recovery, people = scored(made.records, made.towers, roads, made.truth, "likelihood")
+        home = recovery.to_frame("to_home")
+        home = home.merge(score_routes(made.truth_home, home)).set_index("user_id")
+        people, true = people.set_index("user_id").query("status == 'ok'"), made.truth.set_index("user_id")
+        true = true.loc[people.index]
+        late_min = ((people["departure_h"] - true["departure_h"] + 12) % 24 - 12) * 60
+        columns = {
+            "f1_home": home["f1"],
+            "confidence_home": home["confidence"],
+            "mode_right": people["mode"] == true["mode"],
+            "duration_ratio": people["duration_min"] / true["duration_min"],
+            "duration_in_2sd": (people["duration_min"] - true["duration_min"]).abs() < 2 * people["duration_sd_min"],
+            "departure_in_2sd": late_min.abs() < 2 * people["departure_sd_min"],
+        }
+        rows.append(people[["mode", "mode_probability", "confidence", "f1"]].assign(records_a_day=daily, **columns))
+    table = pd.concat(rows)
+    for key, other in (("records_a_day", "mode"), ("mode", "records_a_day")):
+        groups = table.drop(columns=other).groupby(key)
+        print(groups.mean().assign(duration_ratio=groups["duration_ratio"].median()).round(2).to_string())
+
+
 def main():
     parser = parser_of(__doc__)
     parser.add_argument("--data", type=Path)
-    parser.add_argument("--only", choices=["cases", "networks", "amount"])
+    parser.add_argument("--only", choices=["cases", "networks", "amount", "calibration"])
     arguments = parser.parse_args()
     for part in (cases, networks):
         if arguments.only in (None, part.__name__):
@@ -114,9 +152,10 @@ def main():
                 print(f"{part.__name__}: skipped, as no --data was given")
                 continue
             part(arguments.data, checks := [])
-            calibration(checks)
-    if arguments.only in (None, "amount"):
-        amount()
+            by_confidence(checks)
+    for part in (amount, calibration):
+        if arguments.only in (None, part.__name__):
+            part()
 
 
 if __name__ == "__main__":

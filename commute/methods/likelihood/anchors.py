@@ -71,7 +71,7 @@ class Locator:
         sight = self.near.cells.sight(node_xy, person.tower[towers][None])
         chances = self.radio.strength(sight) / self.node_total[nodes, None]
         log = resting_log_chance(chances, counts, self.radio.concentration) + self.node_log_prior[nodes]
-        return Anchor(*_likely(nodes, node_xy, log), towers, counts)  # type: ignore[call-arg]
+        return Anchor(*_likely(nodes, node_xy, log), towers, counts)
 
 
 @compiled

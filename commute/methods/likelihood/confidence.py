@@ -49,7 +49,8 @@ def rail_confidence(overlap: float, ride_m: float, passes: Passes, graph: Graph)
     """The expected F1 of a ride with this expected `overlap`, together with its walks."""
     walked = passes.leg != ALTERNATIVE
     length_m = graph.length_m[passes.link[walked]]
-    return float((overlap * ride_m + length_m @ passes.confidence[walked]) / (ride_m + length_m.sum() + 1e-9)) ** 1.3
+    agreed = (overlap * ride_m + length_m @ passes.confidence[walked]) / (ride_m + length_m.sum() + 1e-9)
+    return float(agreed**1.3)
 
 
 def _mean_log_fit(found: Found, evidence: Evidence) -> float:

@@ -31,7 +31,7 @@ NEGLIGIBLE = 0.003  # a duration with this share of the likeliest one's prior is
 class Clues(NamedTuple):
     """What one person's records say about their mode. The arrays of four are by mode."""
 
-    apart_m: float
+    apart_m: Any  # from home to work; an array where many people's clues are stacked
     timing: Array  # the likelihood of each of LOG_FINE, up to a factor
     nominal: Array  # the log of the route's time at nominal speeds over a brisk drive's; NaN where no route was tried
     towers: Array  # the log likelihood of the towers seen on the way; -inf for a mode that is ruled out

@@ -71,7 +71,7 @@ class Sightings:
         """From the trips marked in these masks."""
         opposite = own & False if opposite is None else opposite
         of_records = _of_trips(self.trip, own, opposite, self.tower, self.moving, self.elsewhere)
-        return Evidence(*of_records, self.trust, self.passed, opposite_weight)  # type: ignore[call-arg]
+        return Evidence(*of_records, self.trust, self.passed, opposite_weight)
 
     def mornings(self) -> Array:
         """Each tower's expected number of records made on the way to work."""
