@@ -1,7 +1,7 @@
 """How far a route can be trusted.
 
 Sampled routes agree with each other more than with the truth. The curves here correct that. They were fitted to
-simulated people of every mode, on three cities' roads, with 5 to 150 records a day.
+simulated people of every mode, on four road networks, with 5 to 150 records a day.
 """
 
 import math
@@ -16,7 +16,9 @@ from commute.methods.likelihood.network import Found
 from commute.methods.likelihood.sightings import Sightings
 from commute.methods.route import ALTERNATIVE, Passes
 
-BASE, OVERLAP, RECORDS, FIT, WINDING, SPACING, BRIEF_RUN = 0.04, 0.58, 0.49, 0.36, -0.78, -0.43, -0.45  # log odds
+BASE, OVERLAP, FIT, WINDING = 0.5, 0.49, 0.46, -0.83  # these and the next are terms of a confidence's log odds
+RECORDS, FEW_RECORDS, SPACING, LENGTH, WALKING, BRIEF_RUN = 0.13, -0.79, -0.56, 0.4, 0.48, -0.42
+USUAL_SPACINGS = 8.0  # in the length of a route
 USUAL_SPACING_M = 700.0
 STRAIN_SEARCH, STRAIN_FIT = 3.2, -3.6  # a route's strain, in log odds of its person's going by no road
 USUAL_STRAIN, TELLING_STRAIN = 5.2, 2.8  # the least median strain of a city, and the excess at which odds are even
@@ -33,13 +35,17 @@ def route_confidence(found: Found, evidence: Evidence, seen: Sightings, brief: b
     """The expected F1 of a route by road, from a `brief` run of the sampler or a full one."""
     estimate, overlap = found.estimate, min(max(found.estimate.overlap, 0.05), 0.98)
     records = evidence.moving @ evidence.trust[evidence.tower]
+    length_m = found.posterior.length_m[estimate.links].sum()
     log_odds = (
         BASE
         + OVERLAP * math.log(overlap / (1 - overlap))
         + RECORDS * math.log1p(3 * records / evidence.passed)
         + FIT * _mean_log_fit(found, evidence)
-        + WINDING * math.log(max(found.posterior.length_m[estimate.links].sum() / seen.apart_m, 1))
+        + WINDING * math.log(max(length_m / seen.apart_m, 1))
         + SPACING * math.log(seen.spacing_m / USUAL_SPACING_M)
+        + LENGTH * math.log(length_m / seen.spacing_m / USUAL_SPACINGS)
+        + FEW_RECORDS / (1 + records)
+        + WALKING * (found.network.graph.roads.mode == "walk")
         + BRIEF_RUN * brief
     )
     return 1 / (1 + math.exp(-log_odds))
@@ -50,7 +56,7 @@ def rail_confidence(overlap: float, ride_m: float, passes: Passes, graph: Graph)
     walked = passes.leg != ALTERNATIVE
     length_m = graph.length_m[passes.link[walked]]
     agreed = (overlap * ride_m + length_m @ passes.confidence[walked]) / (ride_m + length_m.sum() + 1e-9)
-    return float(agreed**1.3)
+    return float(agreed**1.1)
 
 
 def _mean_log_fit(found: Found, evidence: Evidence) -> float:

@@ -28,6 +28,7 @@ ANY_ROUTE_FIT = 0.18  # any tower's fit to an unknown route
 OWN_WAY = 0.27  # the other trips home explain one by this much, so that a habit of their own draws no route to it
 UNSEEN, UNSEEN_SPACINGS = 3.5, 1.5  # any tower this near a place counts as seen this often at rest there
 FEW_RECORDS = 50  # with more than this at rest, a place's towers are known, and that count fades
+REACH = 0.6  # a place's towers serve up to this many tower spacings away
 SECTORS_PASSED = 0.6  # a trip passes this power of a mast's sectors
 TIMING_WEIGHT = 0.8  # below 1, since trips differ in duration and nobody moves at an even pace
 OTHER_WAY = 0.02 + np.exp(-0.5 * ((LOG_FINE[:, None] - LOG_FINE) / 0.35) ** 2)  # how alike both ways' durations are
@@ -180,7 +181,7 @@ def _tower_roles(person: Person, anchors: list[Anchor], apart_m: float, spacing_
         shares[anchor.towers] += anchor.counts / records
     passed = (2 + 1.3 * WINDING * apart_m / spacing_m) * per_mast**SECTORS_PASSED
     blur = float(np.hypot(0.17, 0.5 * spacing_m / apart_m))
-    return Towers(rest, home_m / (home_m + work_m), passed, blur)
+    return Towers(rest, home_m / (home_m + work_m), passed, blur, min(REACH * spacing_m / apart_m, 0.8))
 
 
 def _on_the_way(timing: Timing, fresh: Array, origin: int) -> Array:

@@ -30,6 +30,7 @@ class Towers(NamedTuple):
     progress: Array  # (towers,) 0 at home to 1 at work
     passed: float  # about how many towers a trip passes
     blur: float  # the error of `progress`
+    reach: float  # the share of a trip over which the towers of the place at one end fade out
 
 
 class Timing(NamedTuple):
@@ -75,7 +76,9 @@ def _chance(
     for record in range(window[0], window[1]):
         tower, elapsed = seen[record], (time_s[record] - leave_s) / duration_s
         if 0 < elapsed < 1:
-            fits = _on_the_way(towers, tower, origin, elapsed)
+            leaving, arriving = max(1 - elapsed / towers.reach, 0.0), max(1 - (1 - elapsed) / towers.reach, 0.0)
+            fits = leaving * towers.rest[origin, tower] + arriving * towers.rest[WORK - origin, tower]
+            fits += (1 - leaving - arriving) * _on_the_way(towers, tower, origin, elapsed)
         else:
             fits = towers.rest[origin if elapsed <= 0 else WORK - origin, tower]
             if -0.3 < elapsed < 1.5:
