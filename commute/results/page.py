@@ -61,7 +61,7 @@ def flow_page(
             *_pair_sections(matrix, zones),
         ],
         controls=[
-            *layers.flow_controls(flow_layers),
+            *layers.flow_controls(flow_layers, has_one_mode=bool(run["mode"])),
             Control("Zones", [*counted, NO_ZONES] if link or not has_flows else [NO_ZONES, *counted]),
         ],
         when_empty=f"No published count reaches {run['min_people']} people here."

@@ -29,14 +29,14 @@ def _hour_name(hour: int) -> str:
     return f"{hour:02d}–{hour + 1:02d}"
 
 
-def flow_controls(layers: list[Lines]) -> list[Control]:
+def flow_controls(layers: list[Lines], has_one_mode: bool) -> list[Control]:
     """The slider has every hour from the first with a count to the last."""
     choices = [choice for layer in layers if not isinstance(layer.views, Paint) for choice in layer.views]
     trips, modes, hours = ({choice[at] for choice in choices} for at in range(len(FLOW_CONTROLS)))
     day = [hour for hour in range(HOURS) if _hour_name(hour) in hours]
     return [
         Control("Direction", [trip for trip in TRIPS.values() if trip in trips] or [TRIPS["to_work"]]),
-        Control("Mode", [ALL_MODES, *(mode for mode in MODES.values() if mode in modes)]),
+        Control("Mode", [ALL_MODES, *(mode for mode in MODES.values() if mode in modes and not has_one_mode)]),
         Control("Hour", [ALL_DAY, *map(_hour_name, range(day[0], day[-1] + 1) if day else ())], slider=True),
     ]
 
@@ -154,4 +154,4 @@ def linked_layers(roads: Roads, link: dict[str, Any] | None) -> list[AnyLayer]:
     if not link:
         return []
     lines = roads.lonlat_lines(roads.segment_lines(np.array(link["segments"], np.int64)))
-    return [Lines(lines, plain("The chosen road", "#7fdbff", 26), base=True)]
+    return [Lines(lines, plain("The chosen road", "#fff06b", 24), base=True)]

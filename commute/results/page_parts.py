@@ -48,7 +48,7 @@ def base_layers(roads: Roads) -> tuple[list[AnyLayer], AnyLayer]:
 
 def unsure_paint() -> Paint:
     """A band under the flows that the records cannot tell from those of a parallel road."""
-    return plain(UNSURE_ROAD, "#d9c2f0", 20)
+    return plain(UNSURE_ROAD, "#d9c2f0", 17)
 
 
 def road_names(flows: pd.DataFrame) -> "pd.Series[str]":
