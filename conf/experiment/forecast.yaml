@@ -14,4 +14,5 @@ method:
   horizon_days: 15
   own_places: 40
   others_places: 0
+  trait_width: 0
   window: 2

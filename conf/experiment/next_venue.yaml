@@ -14,5 +14,10 @@ protocol:
   ask_only_known: true
 method:
   time_given: 0.5
-  evidence_width: 64
+  evidence_width: 96
+  others_places: 24
+  place_learning_rate: 0.003
+  dropout: 0.5
+  hidden: 16
+  window: 4
   own_places: 200

@@ -13,8 +13,7 @@ own_places: 100    # the person's own places on the shortlist, at most
 others_places: 8   # places that others went on to, at most
 evidence_width: 32 # of the layer that weighs the evidence for each of them
 leave_person_out: true  # count a place's popularity without the person whose move is predicted
-trait_width: 0     # directions of the place vectors that prediction reads
-traits: learned    # those of the place encoder; random: frozen noise, as a control
+trait_width: 16    # main directions of the place encoder's vectors by which new places are compared; 0: none
 profile: true      # export the place encoder's vectors; false: the next-place network's own table
 place_encoder:     # see docs/embeddings.md
   steps: 300       # at most; small data gets one for every 80 visits

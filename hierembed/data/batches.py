@@ -13,7 +13,8 @@ from hierembed.data.windows import Stretch, Windows
 from hierembed.places.scheme import UNKNOWN
 
 Batch = dict[str, Tensor]
-SCORING_BATCH = 4_096  # visits read at once, and roughly the most questions answered at once
+SCORING_BATCH = 4_096  # visits read at once
+_MOST_QUESTIONS = 1_024  # in a batch whose steps have many each; more would not stay in the cache
 
 
 class VisitReader:
@@ -60,7 +61,7 @@ class ScoringBatches:
         self._bounds = np.append(np.flatnonzero(np.diff(questions.step, prepend=-1)), len(questions.step))
         self._steps = questions.step[self._bounds[:-1]]
         most_asked = -(-len(questions.step) // max(len(self._steps), 1))  # at one step, on average
-        visits = SCORING_BATCH * min(1, window / max(most_asked, 1))
+        visits = min(SCORING_BATCH, _MOST_QUESTIONS * window / max(most_asked, 1)) if most_asked > 1 else SCORING_BATCH
         self._windows = Windows.for_scoring(reader.tokens.sequences, self._steps, window, max(int(visits), window))
 
     def __len__(self) -> int:

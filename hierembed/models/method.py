@@ -46,7 +46,6 @@ class Method(Checked):
     time_given: Share = 0.0
     horizon_days: PositiveAmount | None = None
     trait_width: Count = 0
-    traits: Literal["learned", "random"] = "learned"
     profile: bool = False
     place_encoder: PlaceEncoding = PlaceEncoding()
 
@@ -68,7 +67,7 @@ class Method(Checked):
     @property
     def has_place_encoder(self) -> bool:
         """Whether the exported vectors or the prediction need a place encoder."""
-        return self.profile or (self.trait_width > 0 and self.traits == "learned")
+        return self.profile or self.trait_width > 0
 
     @property
     def reads_time(self) -> bool:

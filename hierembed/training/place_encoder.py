@@ -6,7 +6,6 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from lightning_fabric.plugins.environments.lightning import LightningEnvironment
 from pytorch_lightning import LightningModule, Trainer
@@ -86,12 +85,8 @@ def fit_place_encoder(
         record = train_place_encoder(encoder, survey, steps, method.place_encoder.learning_rate, settings.seed, device)
     elif settings.city.features:
         logging.getLogger(__name__).warning("%s has no place encoder, so it does not read city.features", method.name)
-    if method.trait_width and isinstance(head, ShortlistTreeHead):
-        if encoder and method.traits == "learned":
-            head.set_traits(encoder.embed(survey)[training.visited().find(model.vocabulary.places.ids)])
-        else:
-            noise = np.random.default_rng(settings.seed)
-            head.set_traits(noise.standard_normal((len(model.vocabulary), method.width), np.float32))
+    if encoder and method.trait_width and isinstance(head, ShortlistTreeHead):
+        head.set_traits(encoder.embed(survey)[training.visited().find(model.vocabulary.places.ids)])
     return encoder, record
 
 

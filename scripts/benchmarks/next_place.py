@@ -20,6 +20,10 @@ WITHOUT = {
     "no-distance": {"distance": False},
     "no-tree": {"levels": []},
     "wide-lstm": {"hidden": 128},
+    "frozen": {"place_learning_rate": 0, "trait_width": 0},
+    "untrained": {"experiment": "untrained"},
+    "gru": {"encoder": "gru"},
+    "transformer": {"encoder": "transformer"},
 }
 
 

@@ -17,6 +17,9 @@ BENCHMARKS = (
     "training_run {large_visits}",
     "next_place --data {data} --out {out}",
     "next_place --data {data} --out {out} --seeds 1 no-returns no-others no-distance no-tree wide-lstm",
+    "next_place --data {data} --out {out} --seeds 1 frozen untrained gru transformer",
+    "next_venue --data {data}",
+    "forecast --data {data}",
     "land_use {data}/land_use/new_york.geojson {out}/new_york-hierplus-0 {out}/new_york-hier-0 "
     "{out}/new_york-nonhier-0",
     "land_use {data}/land_use/new_york.geojson {out}/new_york_sparse-hierplus-0 {out}/new_york_sparse-hier-0 "

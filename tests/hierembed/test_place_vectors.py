@@ -112,7 +112,7 @@ def test_test_visits_get_vectors_but_reach_no_weight(visits):
     assert len(second.embeddings) == len(moved.drop_duplicates(["lon", "lat"])) > second.metrics["data"]["places"]
     assert first.atlas.space == second.atlas.space
     assert first.metrics["val_loss"] == pytest.approx(second.metrics["val_loss"])
-    assert first.metrics["val_loss"] != fitted(visits, trait_width=4, traits="random").metrics["val_loss"]
+    assert first.metrics["val_loss"] != fitted(visits, trait_width=0).metrics["val_loss"]
 
 
 @pytest.mark.parametrize("column", ["colour", "spent"])

@@ -24,6 +24,7 @@ from hierembed.places.vocabulary import UNKNOWN, Vocabulary
 
 FAINT = 1e-3  # places at least this likely always get their exact rank
 _SITUATION_WIDTH = 64
+_LIKE_HERE, _LIKE_OWN = 0.5, 0.9  # what a cosine with those traits adds to a logit; chosen on validation visits
 _SMALL_TREE = 10_000  # nodes; all ranks in such a tree are exact
 _SEARCH_NODES = 3_000  # scored in a larger one before fainter regions may be passed over
 _ANY_WILL_DO = Effort(0, 1.0)
@@ -58,25 +59,15 @@ class ShortlistTreeHead(Head):
             self.asked_time = nn.Embedding(TIME_TOKENS, _SITUATION_WIDTH)
             self.weigh_time = nn.Linear(TIME_EVIDENCE, method.evidence_width, bias=False)
             nn.init.normal_(self.asked_time.weight, std=0.1)
-        if traits := method.trait_width:
-            self.trait_situation = nn.Linear(2 * traits, _SITUATION_WIDTH, bias=False)
-            self.wanted_traits = nn.Linear(_SITUATION_WIDTH + 2 * traits, 2 * traits, bias=False)
-            nn.init.zeros_(self.wanted_traits.weight)
-            self.register_buffer("trait_axes", torch.zeros(method.width, traits))
         in_use = torch.ones(kernels.CUES)
         in_use[: shortlist.ANCHORS] = method.distance
         self.register_buffer("cues_in_use", in_use, persistent=False)
 
     def set_traits(self, vectors: NDArray[np.float32]) -> None:
-        """Keep the main directions of the places' `vectors`, [places, width], as their traits.
-
-        The directions are found once, so a model that starts from another's weights reads its traits alike.
-        """
-        centred, axes = vectors - vectors.mean(0), self.get_buffer("trait_axes").numpy()
-        if not axes.any():
-            directions = np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, : self.method.trait_width]
-            axes[:, : directions.shape[1]] = directions / max((centred @ directions).std(), 1e-6)
-        self.softmax.traits[:-1] = torch.from_numpy(centred @ axes)
+        """Keep the main directions of the places' `vectors`, [places, width], at unit length, as their traits."""
+        centred = vectors - vectors.mean(0)
+        traits = centred @ np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, : self.method.trait_width]
+        self.softmax.traits[:-1, : traits.shape[1]] = nn.functional.normalize(torch.from_numpy(traits))
 
     def reader(self, tokens: Tokens, training: bool = False) -> ShortlistReader:
         return ShortlistReader(tokens, self.softmax.tree, self.crowd, self.method, in_crowd=training)
@@ -118,15 +109,15 @@ class ShortlistTreeHead(Head):
             evidence = evidence.index_select(0, batch["evidence_rows"])
         if self.method.reads_time:
             situation = situation + self.asked_time(batch["time_tokens"]).sum(1)
-            evidence = evidence + self.weigh_time(batch["time_evidence"])
-        situation, wanted, logits = self._with_traits(situation, batch)
-        shift, worth = (layer(situation).index_select(0, question) for layer in (self.shift, self.worth))
-        logits = logits + ((evidence + shift).relu_() * worth).sum(1).float()
+            evidence += self.weigh_time(batch["time_evidence"])
+        situation = situation.relu()
+        evidence += self.shift(situation).index_select(0, question)  # in place: these are the largest tensors of a step
+        logits = (evidence.relu_() * self.worth(situation).index_select(0, question)).sum(1).float()
         explore = self.explore(situation)[:, 0].float()
         peak = explore.detach().scatter_reduce(0, question, logits.detach(), "amax")
         log_sum = peak + (explore - peak).exp().index_add(0, question, (logits - peak[question]).exp()).log()
         cue_weights = self.cue_weights(situation).float().unflatten(1, (-1, kernels.CUES))
-        query = TreeQuery(states, cue_weights * self.get_buffer("cues_in_use"), wanted)
+        query = TreeQuery(states, cue_weights * self.get_buffer("cues_in_use"), self._wanted_traits(batch))
         return Choice(logits - log_sum[question], explore - log_sum, query)
 
     def log_chances(self, choice: Choice, batch: Batch) -> Tensor:
@@ -135,22 +126,20 @@ class ShortlistTreeHead(Head):
         by_list = self._from_list(choice, batch)
         return by_list.where(by_list > kernels.BARRED_LOGIT, -torch.inf).logaddexp(by_tree)
 
-    def _with_traits(self, situation: Tensor, batch: Batch) -> tuple[Tensor, Tensor, Tensor | float]:
-        """The finished situation, the traits wanted of a new place, and what its traits add to each candidate's logit.
+    def _wanted_traits(self, batch: Batch) -> Tensor:
+        """A new place is likelier if it is like the current one, and like the person's own on average.
 
-        Both follow from what the current place is like, and from what the person's own places are like on average.
+        Training goes without this. A place's vector sums up all its training visits, the target among them, so weights
+        that were learned for it would trust it too much.
         """
-        if not self.method.trait_width:
-            return situation.relu(), situation.new_zeros(len(situation), 0, dtype=torch.float32), 0.0
-        traits, question, weight = self.softmax.traits, batch["question"], batch["own_visits"].sqrt()[:, None]
-        here, listed = (
-            traits.index_select(0, batch[name].clamp(max=len(traits) - 1)) for name in ("here", "candidates")
-        )
-        total = torch.ones_like(here[:, :1]).index_add(0, question, weight)
-        known = torch.cat([here, torch.zeros_like(here).index_add(0, question, listed * weight) / total], 1)
-        situation = (situation + self.trait_situation(known)).relu()
-        of_new, of_listed = self.wanted_traits(torch.cat([situation, known], 1)).float().chunk(2, 1)
-        return situation, of_new, (listed * of_listed.index_select(0, question)).sum(1)
+        traits, here = self.softmax.traits, batch["here"]
+        if self.training or not self.method.trait_width:
+            return traits.new_zeros(len(here), 0)
+        is_own, question, unseen = batch["own_visits"].sign(), batch["question"], len(traits) - 1
+        own = traits.index_select(0, batch["candidates"].clamp(max=unseen)) * is_own[:, None]
+        here = traits.index_select(0, here.clamp(max=unseen))
+        count = torch.ones_like(here[:, 0]).index_add(0, question, is_own)
+        return _LIKE_HERE * here + _LIKE_OWN * here.index_add(0, question, own) / count[:, None]
 
     def _from_list(self, choice: Choice, batch: Batch) -> Tensor:
         """The log probability of choosing each target from its shortlist, or `BARRED_LOGIT` if it is not on it."""

@@ -32,7 +32,7 @@ TIME_EVIDENCE = 6 * _WIDTHS
 _SLOT_S = 600
 _SLOTS = DAY_S // _SLOT_S
 _APART_H = np.minimum(np.arange(2 * _SLOTS) % _SLOTS, -np.arange(2 * _SLOTS) % _SLOTS) * _SLOT_S / 3_600
-_NEAR_HOUR = (np.exp(-0.5 * (_APART_H[:, None] / [0.35, 1, 3, np.inf]) ** 2) + 1e-9).astype(np.float32)
+_NEAR_HOUR = (np.exp(-0.5 * (_APART_H[:, None] / [0.35, 1, 3]) ** 2) + 1e-9).astype(np.float32)
 _GAP_EDGES_S = 60 * np.array([1, 3, 8, 20, 45, 75, 105, 165, 270, 450, 720, 1_080, 1_800, 4_320, 10_080])
 _NO_GAP = len(_GAP_EDGES_S) + 1
 _LIKE_GAPS = np.pad(0.3 ** np.abs(np.subtract.outer(*[np.arange(_NO_GAP)] * 2)), (0, 1)).astype(np.float32)
@@ -97,21 +97,26 @@ def _evidence(
             recalled_row, visits = row, _recall(histories, gaps, steps[row], listed, slot_of, past, weights)
         slot, weekday = int(at_s) % DAY_S // _SLOT_S, asked.weekday[question]
         like_before, like_after = _LIKE_GAPS[asked.gap_before[question]], _LIKE_GAPS[asked.gap_after[question]]
-        day = (int(at_s) - _NIGHT_ENDS_S) // DAY_S
+        day, is_weekend = (int(at_s) - _NIGHT_ENDS_S) // DAY_S, weekday >= _SATURDAY
         for visit in range(visits):
-            candidate, its_slot, its_weekday, its_day, before, after = past[visit]
-            apart, same_kind = _SLOTS + its_slot - slot, (its_weekday >= _SATURDAY) == (weekday >= _SATURDAY)
-            group = _SAME_WEEKDAY if its_weekday == weekday else _SAME_KIND_OF_DAY if same_kind else _OTHER_KIND_OF_DAY
-            lately, like = weights[visit, 0] * np.float32(1 if same_kind else 0.3), like_before[before]
-            for width in range(_WIDTHS):
-                sums[candidate, group + width] += _NEAR_HOUR[apart, width]
-                sums[candidate, _LATELY + width] += _NEAR_HOUR[apart, width] * lately
+            # Unsigned indices spare Numba a test for negative ones at every access.
+            candidate, its_weekday = np.uint64(past[visit, 0]), past[visit, 2]
+            apart, same_kind = np.uint64(_SLOTS + past[visit, 1] - slot), (its_weekday >= _SATURDAY) == is_weekend
+            group = np.uint64(_WIDTHS * ((its_weekday != weekday) + (not same_kind)))
+            lately, like = (
+                weights[visit, 0] * np.float32(1 if same_kind else 0.3),
+                like_before[np.uint64(past[visit, 4])],
+            )
+            narrow, middle, wide = _NEAR_HOUR[apart, 0], _NEAR_HOUR[apart, 1], _NEAR_HOUR[apart, 2]
+            for width, near in enumerate((narrow, middle, wide, np.float32(1))):
+                sums[candidate, group + np.uint64(width)] += near
+                sums[candidate, _LATELY + width] += near * lately
             sums[candidate, _LIKE_GAP] += like
-            sums[candidate, _LIKE_GAP_AND_HOUR] += like * _NEAR_HOUR[apart, 1]
-            sums[candidate, _LIKE_GAPS_AROUND] += like * like_after[after] * _NEAR_HOUR[apart, 2]
+            sums[candidate, _LIKE_GAP_AND_HOUR] += like * middle
+            sums[candidate, _LIKE_GAPS_AROUND] += like * like_after[np.uint64(past[visit, 5])] * wide
             sums[candidate, _LIKE_GAP_FROM_HERE] += like * weights[visit, 1]
             sums[candidate, _LIKE_GAP_FROM_NEARBY] += like * weights[visit, 2]
-            sums[candidate, _VISITS_THAT_DAY] += np.float32(its_day == day)
+            sums[candidate, _VISITS_THAT_DAY] += np.float32(past[visit, 3] == day)
         lead_h = max(at_s - histories.local_s[steps[row]], 0) / 3_600
         for candidate in range(count):
             known = shortlists.evidence[first + candidate]

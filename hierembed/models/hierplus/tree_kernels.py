@@ -39,7 +39,7 @@ class TreeInputs(NamedTuple):
     own_paths: Indices  # [own places, levels]; see `OwnPlaces`
     own_spans: Indices  # [steps, 3]
     traits: Floats  # [places or more, trait width]: what each place is like
-    wanted_traits: Floats  # [steps, trait width]
+    wanted_traits: Floats  # [steps, trait width or 0]
 
     def rows(self, steps: slice) -> "TreeInputs":
         """The part that concerns some of the steps."""
@@ -80,7 +80,7 @@ def score_siblings(
         for column in range(len(state)):
             logit += table[child, column] * state[column]
         chances[child] += logit
-    if level == inputs.states.shape[1] - 1 and inputs.traits.shape[1]:
+    if level == inputs.states.shape[1] - 1 and inputs.wanted_traits.shape[1]:
         wanted, traits = inputs.wanted_traits[step], inputs.traits[first - (len(tree.children) - 1) :]
         for child in range(count):
             logit = np.float32(0)
@@ -129,14 +129,14 @@ def _softmax(values: Floats) -> None:
 
 
 @compiled(fastmath=True, nogil=True)
-def walk(tree: Tree, inputs: TreeInputs, paths: Indices) -> tuple[Floats, Floats, Floats, Floats, Floats]:
-    """Each path's log probability; its gradients for states, cue weights and wanted traits; and for every logit met.
+def walk(tree: Tree, inputs: TreeInputs, paths: Indices) -> tuple[Floats, Floats, Floats, Floats]:
+    """Each path's log probability; its gradients for states and cue weights; and for every logit met.
 
     A path ends at its first `ROOT`.
     """
     log_chances = np.zeros(len(paths), np.float32)
     for_states, for_weights = np.zeros_like(inputs.states), np.zeros_like(inputs.cue_weights)
-    for_traits, parents = np.zeros_like(inputs.wanted_traits), _parents(paths).ravel()[paths.ravel() != ROOT]
+    parents = _parents(paths).ravel()[paths.ravel() != ROOT]
     for_logits = np.empty((tree.children[parents + 1] - tree.children[parents]).sum(), np.float32)
     cues, at = np.empty((WORK_ROWS, tree.most_children.max()), np.float32), 0
     for step in range(len(paths)):
@@ -158,13 +158,8 @@ def walk(tree: Tree, inputs: TreeInputs, paths: Indices) -> tuple[Floats, Floats
                 for child in range(count):
                     total += pull[child] * cues[cue, child]
                 for_weights[step, level, cue] = total
-            if level == paths.shape[1] - 1:
-                wanted, traits = for_traits[step], inputs.traits[first - (len(tree.children) - 1) :]
-                for child in range(count):
-                    for column in range(len(wanted)):
-                        wanted[column] += pull[child] * traits[child, column]
             at += count
-    return log_chances, for_states, for_weights, for_traits, for_logits
+    return log_chances, for_states, for_weights, for_logits
 
 
 @compiled

@@ -21,7 +21,7 @@ class TreeQuery(NamedTuple):
 
     states: Tensor  # [targets, width]
     cue_weights: Tensor  # [targets, levels, CUES]
-    wanted_traits: Tensor  # [targets, trait width]
+    wanted_traits: Tensor  # [targets, trait width], or no columns; it takes no gradient
 
 
 class TreeSoftmax(nn.Module):
@@ -70,7 +70,7 @@ class TreeSoftmax(nn.Module):
             rows, (cues, only_own) = functional.embedding(nodes, self.table.learning), self._cues(nodes, level, batch)
             logits = rows[..., -1] + (rows[..., : state.shape[1]] * state[:, None]).sum(2)
             logits = logits + (cues * query.cue_weights[:, None, level]).sum(2)
-            if level == len(self.widths) - 1:
+            if level == len(self.widths) - 1 and query.wanted_traits.shape[1]:
                 traits = self.traits[(nodes - len(children) + 1).clamp(min=0)]
                 logits = logits + (traits * query.wanted_traits[:, None]).sum(2)
             closed = (siblings >= end) | (nodes == batch["barred"][:, None]) | only_own
@@ -134,14 +134,14 @@ class _CompiledWalk(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        upstream, (for_states, for_weights, for_traits, for_logits) = gradients[0].contiguous(), ctx.gradients
+        upstream, (for_states, for_weights, for_logits) = gradients[0].contiguous(), ctx.gradients
         tree, inputs, paths = ctx.walked
         rows, values = map(torch.from_numpy, kernels.table_gradient(tree, inputs, paths, for_logits, upstream.numpy()))
         return (
             torch.sparse_coo_tensor(rows[None], values, inputs.table.shape, check_invariants=False),
             torch.from_numpy(for_states) * upstream[:, None, None],
             torch.from_numpy(for_weights) * upstream[:, None, None],
-            torch.from_numpy(for_traits) * upstream[:, None],
+            None,
             None,
             None,
         )

@@ -150,7 +150,7 @@ def test_compiled_and_padded_walks_agree_with_their_gradients():
     softmax, upstream, results = head.softmax.train(), torch.rand(len(query.states)), []
     for walk in (softmax, softmax.padded_walk):
         log_chances = walk(query, batch)
-        gradients = torch.autograd.grad(log_chances, [*query, softmax.table.learning], upstream)
+        gradients = torch.autograd.grad(log_chances, [*query[:2], softmax.table.learning], upstream)
         results.append((log_chances, *(each.to_dense() for each in gradients)))
     torch.testing.assert_close(*results, atol=2e-4, rtol=1e-3)
 
