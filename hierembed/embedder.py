@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hierembed.data.map_features import read_map_features
-from hierembed.data.questions import Indices
+from hierembed.data.questions import DAY_S, Indices
 from hierembed.data.sequences import TEST, Sequences
 from hierembed.data.tokens import Tokens
 from hierembed.data.visits import load_visits, visits_in_parts
@@ -351,15 +351,18 @@ class PlaceEmbedder:
         *,
         kind: str | None = None,
         as_trained: bool = False,
+        beside: Mapping[str, Source] | None = None,
     ) -> dict[str, Any]:
         """Score the model beside the baselines.
 
         Args:
-            visits: Their `test` rows are scored if they have any, and otherwise every visit that follows another.
-                With none, the scores of training are returned.
+            visits: Their `test` rows are scored if they have any, and otherwise every visit that follows another; for
+                a model that forecasts, those of the last `horizon_days`. With none, the scores of training are returned.
             options: As for `predict_next`.
             kind: As for `predict_next`.
             as_trained: Filter and split the visits as training did, and score the test targets that this gives.
+            beside: Other tools' predictions by name, to be scored on the same targets among the `baselines`. Each has
+                `user_id`, the target's `timestamp`, `rank`, and either `lon, lat` or `place_id`.
 
         Returns:
             The `loss`, and the scores that metrics.json holds.
@@ -367,12 +370,16 @@ class PlaceEmbedder:
         Raises:
             InputError: The input cannot be used, or holds nothing to score.
         """
-        from hierembed.evaluation.next_place import further_scores
+        from hierembed.evaluation.other_tools import score_predictions
 
         if visits is None:
             return self.metrics
-        answers, _ = self.answers(visits, options, kind=kind, as_trained=as_trained)
-        return answers.summary() | further_scores(answers.model, answers.tokens, answers.questions.answer - 1)
+        answers, table = self.answers(visits, options, kind=kind, as_trained=as_trained)
+        scores, scheme = answers.all_scores(), answers.model.vocabulary.scheme
+        for name, source in (beside or {}).items():
+            other = score_predictions(answers.per_visit(table), source, scheme, self.timezone)
+            scores["baselines"] = {name: other} | scores["baselines"]
+        return scores
 
     def score_visits(
         self, visits: Source, options: ReadOptions | None = None, *, kind: str | None = None, as_trained: bool = False
@@ -398,7 +405,7 @@ class PlaceEmbedder:
             steps = model.protocol.asked_steps(tokens.sequences, model.protocol.scored_split(tokens.sequences))
         else:
             tokens = model.tokens_of(table)
-            steps = _steps_to_score(tokens)
+            steps = _steps_to_score(tokens.sequences, model.method.horizon_days)
         if not len(steps):
             raise InputError("nothing to score: no visit follows another at a different place")
         return Answers.of(model, tokens, questions_about(model, tokens, steps)), table
@@ -461,9 +468,11 @@ class PlaceEmbedder:
         return visits
 
 
-def _steps_to_score(tokens: Tokens) -> Indices:
-    sequences = tokens.sequences
-    return sequences.steps_to(TEST) if (sequences.split == TEST).any() else np.flatnonzero(sequences.position) - 1
+def _steps_to_score(sequences: Sequences, horizon_days: float | None) -> Indices:
+    if (sequences.split == TEST).any():
+        return sequences.steps_to(TEST)
+    is_asked = sequences.local_s > sequences.local_s.max() - (horizon_days or np.inf) * DAY_S
+    return np.flatnonzero(is_asked & (sequences.position > 0)) - 1
 
 
 def _degrees_of(points: pd.DataFrame) -> tuple[pd.Series, pd.Series]:

@@ -83,11 +83,11 @@ def evaluate(
     """Score RUN on any VISITS, beside the baselines.
 
     The rows marked `test` in a `split` column are scored if there are any, and otherwise every visit after another.
+    A run that forecasts is scored on the last days, as many as it was trained to see ahead.
     """
     from contextlib import nullcontext
 
     from hierembed.embedder import PlaceEmbedder
-    from hierembed.evaluation.next_place import further_scores
     from hierembed.evaluation.text import scores_as_text
     from hierembed.io.output_kinds import table_kind
     from hierembed.io.outputs import check_table_path, claim_file, write_table
@@ -98,7 +98,7 @@ def evaluate(
     with claim_file(per_visit, scored, [visits]) if per_visit else nullcontext():
         embedder = PlaceEmbedder.load(run, trust_code=trust_code)
         answers, table = embedder.answers(visits, read_options, kind=kind, as_trained=as_trained)
-    scores = answers.summary() | further_scores(answers.model, answers.tokens, answers.questions.answer - 1)
+    scores = answers.all_scores()
     if per_visit:
         write_table(answers.per_visit(table), per_visit, scored)
     if embedder.ledger:

@@ -136,14 +136,10 @@ def compare(
 def _beside_other_tools(
     embedder: "PlaceEmbedder", visits: str, files: Sequence[Path], kind: str | None, options: ReadOptions
 ) -> str:
-    from hierembed.evaluation.other_tools import score_predictions
     from hierembed.evaluation.text import scores_as_text
 
-    answers, table = embedder.answers(visits, options, kind=kind, as_trained=True)
-    targets, scheme = answers.per_visit(table), answers.model.vocabulary.scheme
-    tools = {str(file): score_predictions(targets, file, scheme, embedder.timezone) for file in files}
-    scores = answers.summary()
-    scores["baselines"] = tools | scores["baselines"]
+    scores = embedder.evaluate(visits, options, kind=kind, as_trained=True, beside={str(file): file for file in files})
+    tools = {str(file): scores["baselines"][str(file)] for file in files}
     lines = [f"Scores{by_model(embedder)}", scores_as_text(scores, embedder.method.name)]
     for name, tool in tools.items():
         lines.append(f"{name} answers {tool['answered']:,} of {tool['targets']:,} targets; any others are misses.")

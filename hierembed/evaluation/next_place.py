@@ -109,6 +109,25 @@ class Answers:
             "by_visits": [{"visits": name, **among(band == at)} for at, name in enumerate(_VISIT_BANDS) if at in band],
         }
 
+    def all_scores(self) -> dict[str, Any]:
+        """The `summary`, and the scores of the same targets in the other ways that the model allows.
+
+        Those are under `time_given`, when the time of each visit is told; under `current_session_only`, when the
+        history begins with the session; and under `forecast`, the `forecast_scores` of a model that forecasts.
+        """
+        model, tokens, steps, scores = self.model, self.tokens, self.questions.step, self.summary()
+        if model.method.horizon_days is not None:
+            return scores | {"forecast": forecast_scores(model, tokens, self.questions)}
+        if model.method.time_given:
+            timed = Answers.of(model, tokens, questions_about(model, tokens, steps, timed=True))
+            scores["time_given"] = timed.summary(with_fpmc=False)
+        if model.protocol.ask == "session_ends":
+            sessions = replace(tokens.sequences, person=model.protocol.sessions(tokens.sequences))
+            scores["current_session_only"] = Answers.of(
+                model, replace(tokens, sequences=sessions), self.questions
+            ).headline()
+        return scores
+
     def per_visit(self, visits: pd.DataFrame) -> pd.DataFrame:
         """One row a target. `visits` is the table that the tokens were made from.
 
@@ -130,21 +149,3 @@ class Answers:
             "is_unseen": ~self.is_known,
         }
         return pd.DataFrame(columns)
-
-
-def further_scores(model: Model, tokens: Tokens, steps: Indices) -> dict[str, Any]:
-    """Score the same targets in the other ways that the model allows.
-
-    Returns:
-        Under `time_given`, the scores when the time of each visit is told. Under `current_session_only`, those when
-        the history begins with the session. For a model that forecasts, `forecast` holds its `forecast_scores`.
-    """
-    scores: dict[str, Any] = {}
-    if model.method.horizon_days is not None:
-        return {"forecast": forecast_scores(model, tokens, questions_about(model, tokens, steps))}
-    if model.method.time_given:
-        scores["time_given"] = Answers.of(model, tokens, questions_about(model, tokens, steps, True)).summary(False)
-    if model.protocol.ask == "session_ends":
-        apart = replace(tokens, sequences=replace(tokens.sequences, person=model.protocol.sessions(tokens.sequences)))
-        scores["current_session_only"] = Answers.of(model, apart, questions_about(model, apart, steps)).headline()
-    return scores

@@ -14,11 +14,14 @@ _VARIANTS = {
 
 
 def scores_as_text(scores: dict[str, Any], name: str) -> str:
-    """Lay out what `Answers.summary` and `further_scores` give, for the model called `name`."""
+    """Lay out what `Answers.all_scores` gives, for the model called `name`."""
     rows = {name: scores, **{f"  {title}": scores[key] for key, title in _VARIANTS.items() if scores.get(key)}}
     rows |= {f"({rule})": each | {"targets": scores["targets"]} for rule, each in scores["baselines"].items()}
     table = pd.DataFrame({title: pd.Series(row) for title, row in rows.items()}).T[["targets", *_SHOWN]]
-    lines = [table.infer_objects().astype({"targets": int}).to_string(float_format="{:.3f}".format), "The rows in brackets are baselines."]
+    lines = [
+        table.infer_objects().astype({"targets": int}).to_string(float_format="{:.3f}".format),
+        "The rows in brackets are baselines.",
+    ]
     if interval := scores["intervals"]["acc_at_1"]:
         lines.append("With other people, acc_at_1 would lie between {:.3f} and {:.3f} (95%).".format(*interval))
     lines.append(f"The first guess's probability is off by {scores['calibration_error']:.3f} on average.")

@@ -18,7 +18,7 @@ from hierembed.data.questions import Indices
 from hierembed.data.sequences import TEST, VAL
 from hierembed.data.tokens import Tokens
 from hierembed.data.windows import Windows
-from hierembed.evaluation.next_place import Answers, further_scores, questions_about
+from hierembed.evaluation.next_place import Answers, questions_about
 from hierembed.io.errors import InputError
 from hierembed.models.embeddings import encoded_atlas, table_atlas
 from hierembed.models.run import Run
@@ -100,7 +100,7 @@ def train(
         if task.tested
         else Answers.of(model, tokens, questions)
     )
-    scores, record = answers.summary() | further_scores(model, tokens, test_steps), task.record
+    scores, record = answers.all_scores(), task.record
     loss = scores.pop("loss")
     _check_not_diverged(max(val_loss or 0, loss or 0), answers, len(vocabulary))
     model.network.cpu()

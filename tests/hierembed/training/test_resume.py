@@ -68,7 +68,7 @@ def test_a_killed_run_resumes_to_the_same_result(train, metrics, killed, setting
 def test_a_run_killed_after_stopping_early_trains_no_further(train, metrics, monkeypatch):
     command = "method=hier", "method.learning_rate=0.000001", "method.patience=1", "trainer.max_epochs=9"
     with monkeypatch.context() as patch:
-        patch.setattr(main, "further_scores", lambda *_: signal.raise_signal(signal.SIGTERM))
+        patch.setattr(main, "_check_not_diverged", lambda *_: signal.raise_signal(signal.SIGTERM))
         train(*command, "hydra.run.dir=run", status=143)
     train(*command, "hydra.run.dir=run")
     train(*command, "hydra.run.dir=whole")
