@@ -100,11 +100,11 @@ def networks(data, checks):
 
 def amount():
     roads = read_roads(simulate_city())
-    print("simulated city: F1 of likelihood (paper) over 1, 7, 14 and 28 days")
-    for rate in (0.5, 1, 2, 4, 8):
+    print("simulated city: F1 of likelihood (paper) over 1, 7 and 28 days")
+    for rate in (0.5, 2, 8):
         made, line = simulate_commuters(roads, replace(USUAL, records_per_hour=rate)), f"{rate:4} records an hour"
         day = (made.records["timestamp"] - made.records["timestamp"].min().floor("D")).dt.days
-        for days in (1, 7, 14, 28):
+        for days in (1, 7, 28):
             ours, paper = (
                 scored(made.records[day < days], made.towers, roads, made.truth, method)[1]["f1"].mean()
                 for method in ("likelihood", "paper")
