@@ -108,6 +108,16 @@ def _away(by_hour: Array, hours: Array, other_hours: Array, distant: Array) -> t
 
 
 @compiled
+def _without_edges(hours: Array) -> Array:
+    """The marked hours less those at either end, in which the trips are made; all of them if too few would be left."""
+    inner_hours, count = np.empty(24, np.bool_), 0
+    for hour in range(24):
+        inner_hours[hour] = hours[hour - 1] and hours[hour] and hours[(hour + 1) % 24]
+        count += inner_hours[hour]
+    return inner_hours if count >= 2 * WINDOW_H else hours
+
+
+@compiled
 def _base(time_s: Array, seen: Array, xy: Array) -> tuple[int, Array]:
     """The tower of the place with the most time, and which towers are too distant for a phone resting there."""
     spent_s, flips, distant = np.zeros(len(xy)), np.zeros(len(xy)), np.zeros(len(xy), np.bool_)
@@ -156,7 +166,7 @@ def _two_places(time_s: Array, seen: Array, xy: Array, leader: Array, least_m: f
         fullest, emptiest = max(fullest, filled[hour]), min(emptiest, filled[hour])
     for hour in range(24):
         hours[hour], other_hours[hour] = filled[hour] > 0.6 * fullest, filled[hour] <= 0.2 * fullest + 0.8 * emptiest
-    at_other, at_base, _ = _away(by_hour, hours, other_hours, distant)
+    at_other, at_base, _ = _away(by_hour, hours, _without_edges(other_hours), distant)
     other_share, base_share = 0.0, 0.0
     for tower in range(len(xy)):
         at_other[tower] *= _apart_m(xy, other, tower) < FLIP_M

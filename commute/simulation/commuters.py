@@ -193,12 +193,13 @@ def _by_road(town: Town, options: SimulationOptions, rng: np.random.Generator) -
 
 def _by_rail(town: Town, rail: Rail, options: SimulationOptions, rng: np.random.Generator) -> _Habits:
     """Someone who walks to a station near home, rides, and walks on; and comes back the same way."""
-    pairs = rng.integers(len(rail.station_xy), size=(RIDES_TRIED, 2))
+    on_map = np.flatnonzero([np.hypot(*(town.xy - xy).T).min() < STATION_WALK_M for xy in rail.station_xy])
+    pairs = on_map[rng.integers(len(on_map), size=(RIDES_TRIED, 2))] if len(on_map) else np.empty((0, 2), int)
     apart_m = np.hypot(*np.diff(rail.station_xy[pairs], axis=1)[:, 0].T)
     pairs = pairs[np.argsort(np.abs(apart_m - apart_m.clip(*options.commute_m)), kind="stable")]
     ride = next(filter(None, (rail.ride(*pair) for pair in pairs)), None)
     if ride is None:
-        raise InputError("the rail network has no two stations that a train joins")
+        raise InputError("the rail network has no two stations on the roads that a train joins")
     cost, slowness = town.time_s * town.noise(options.taste, rng), rng.uniform(*SLOWNESS["walk"])
     walks = []
     for xy in rail.station_xy[rail.hop_stations[ride.hops[[0, -1]], [0, 1]]]:

@@ -19,7 +19,7 @@ from commute.people.records import Person
 NODES, POINTS = 32, 40  # tried for each home or workplace, and along each route
 FITTED = {  # for the log of each: its prior's spread around the starting value, and how far below and above it may go
     "exponent": (0.5, 0.8, 0.1),  # a sharper radio bends the routes to the towers, which then seem to confirm it
-    "core_m": (0.7, 2.0, 2.0),
+    "core_m": (0.7, 2.0, 0.7),
     "concentration": (1.0, 4.0, 3.0),
     "directivity": (1.0, 4.0, 1.5),
     "behind": (0.5, 1.0, 1.0),

@@ -25,6 +25,7 @@ from commute.people.status import Unroutable
 
 TRIAL = Effort(warm_steps=0, samples=12, steps=40)
 FIT_PEOPLE = 200  # for the radio; the modes, the towers' powers and the roads' popularity take the whole sample
+FEWEST_PEOPLE = 5  # with fewer, one odd route would shape the radio
 NO_ROAD_PEOPLE = 100
 ROUNDS = 30  # of expectation-maximisation for the modes
 
@@ -57,7 +58,7 @@ def _fit_radio(model: Model, sample: Seen) -> None:
         for person, seen, choice in choices
         if isinstance(choice.found, Found) and not any(seen.off_map)
     ]
-    if trials:
+    if len(trials) >= FEWEST_PEOPLE:
         model.use_radio(fit_radio(trials, model.motor.locator, model.usual_radio), model.power)
         model.same_way_home = round(same_way_home(trials), 2)
 
