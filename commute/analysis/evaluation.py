@@ -48,7 +48,23 @@ def evaluate(
     curve_people: int = CURVE_PEOPLE,
     progress: bool = False,
 ) -> Evaluation:
-    """Score the routes to work beside the shortest paths. `truth` holds one line from home to work per `user_id`."""
+    """Score a run's routes to work, beside the shortest paths between the same homes and workplaces.
+
+    Without known routes, the only score is the paper's path score: how many of a person's own towers lie within 300 m
+    of their route. It favours longer routes.
+
+    Args:
+        results: A folder written by `commute recover`.
+        truth: Known routes, as one line from home to work for each `user_id`.
+        curve_people: How many people are routed again from fewer days, to show what more days are worth.
+        progress: Whether to show progress on standard error.
+
+    Returns:
+        Each person's scores, their means, and the scores by days of data.
+
+    Raises:
+        InputError: if the folder cannot be read, or the known routes are of other people or another place.
+    """
     results = load_results(results)
     scorer = _Scorer(results.recovery, None if truth is None else _true_lines(truth, results), progress)
     if results.has_records or truth is None:
@@ -106,7 +122,8 @@ class _Scorer:
         lines = np.full(len(table), None)
         lines[person] = some.lines()
         if seen is not None:
-            counts = path_scores(lines, seen["person"].to_numpy(), self._tower_xy[seen["tower"]])
+            masts = pd.DataFrame(self._tower_xy[seen["tower"]]).assign(person=seen["person"]).drop_duplicates()
+            counts = path_scores(lines, masts.pop("person").to_numpy(), masts.to_numpy())
             table["path_score"] = pd.Series(counts[person], table.index[person], float)
         if self.truth is not None:
             true = self.truth.index.get_indexer(table.index)

@@ -19,11 +19,21 @@ BATCH = 500  # routes probed at a time
 
 
 def score_routes(truth: FeatureSource, routes: gpd.GeoDataFrame) -> pd.DataFrame:
-    """`user_id`, `precision`, `recall` and `f1` for everyone in `truth`. Both hold one line per `user_id`.
+    """Compare recovered routes with known ones.
 
-    Recall is the share of the true route within 50 m of the recovered one, and precision the reverse, but at most the
-    true length over the recovered length, so that doubling back does not pay. No route, or one drawn from work to
-    home, scores 0.
+    Recall is the share of the true route within 50 m of the recovered one. Precision is the reverse, but at most the
+    true length over the recovered length, so that doubling back does not pay. F1 is their harmonic mean. No route, or
+    one drawn from work to home, scores 0.
+
+    Args:
+        truth: A map file or frame with one line for each `user_id`.
+        routes: The same for the recovered routes, as `Recovery.to_frame` gives it.
+
+    Returns:
+        `user_id`, `precision`, `recall` and `f1` for everyone in `truth`.
+
+    Raises:
+        InputError: if `truth` does not hold exactly one line for each `user_id`.
     """
     truth = read_truth(truth)
     plane = LocalProjection.around(*shapely.get_coordinates(shapely.get_point(truth.geometry.to_numpy(), 0)).T)

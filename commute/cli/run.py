@@ -47,7 +47,8 @@ def check(
 ) -> None:
     """Read the inputs and say what is in them, without routing.
 
-    RECORDS are files, folders or patterns with user_id, timestamp, and a cell key or lat, lon.
+    RECORDS are files, folders or patterns. Each row needs a user_id, a timestamp, and either the key of a cell in
+    --towers or its own lat and lon.
     """
     network = commute.read_roads(roads, road_options, transit=list(transit) or None)
     click.echo(text.roads(network, roads))
@@ -77,9 +78,10 @@ def recover(
     shard_options: ShardOptions,
     **zone_options: Any,
 ) -> None:
-    """Recover everybody's route to work, with flows and a map.
+    """Find everybody's home, work, mode and routes; write flows and a map.
 
-    RECORDS are files, folders or patterns with user_id, timestamp, and a cell key or lat, lon.
+    RECORDS are files, folders or patterns. Each row needs a user_id, a timestamp, and either the key of a cell in
+    --towers or its own lat and lon.
     """
     check_folder(output, kinds.RESULTS, [records, towers, roads, *transit, zone_options["zones"]])
     zones = publish.zones_of(**zone_options)

@@ -76,7 +76,17 @@ class Recovery:
         return f"Recovery({routed:,} of {len(self.people):,} people routed by {self.options.method!r})"
 
     def to_frame(self, kind: str = "to_work") -> gpd.GeoDataFrame:
-        """One WGS84 line for each route of this kind, with its `user_id`."""
+        """Give the routes as a map layer.
+
+        Args:
+            kind: `to_work`, `to_home`, or `second` for another usual way to work.
+
+        Returns:
+            One WGS84 line for each route of this kind, with its `user_id` and the columns of `routes`.
+
+        Raises:
+            InputError: if the kind is unknown.
+        """
         routes = self.routes_of_kind(kind)
         frame = routes.drop(columns=["person", "kind", "start_m", "end_m"]).reset_index(drop=True)
         frame.insert(0, "user_id", self.people["user_id"].array[routes["person"].to_numpy()])
@@ -84,6 +94,7 @@ class Recovery:
         return gpd.GeoDataFrame(frame, geometry=np.concatenate(lines), crs=4326)
 
     def routes_of_kind(self, kind: str) -> pd.DataFrame:
+        """The rows of `routes` of one of `KINDS`. Any other kind raises `InputError`."""
         if kind not in KINDS:
             raise InputError(f"unknown kind of route {kind!r}; use one of {', '.join(KINDS)}")
         return self.routes[self.routes["kind"] == kind]
@@ -128,6 +139,7 @@ class Recovery:
         )
 
     def batches(self) -> Iterator[Self]:
+        """The same people a few thousand at a time, each batch numbered afresh."""
         return map(self.of_people, batch_rows(len(self.people)))
 
 
