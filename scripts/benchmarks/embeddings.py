@@ -19,6 +19,7 @@ from timing import parser_of
 
 import hierembed
 from hierembed.data.sequences import Sequences
+from hierembed.data.visits import load_visits
 from hierembed.explore.similar import directions
 from hierembed.models.hierplus.place_encoder.description import Description
 from hierembed.places.schemes import Mesh
@@ -80,11 +81,9 @@ def within(city, file, embedder, variant, data, seed):
     for labels in data.glob("land_use/*.geojson"):
         if city.startswith(labels.stem):
             scores = hierembed.study_land_use(atlas, labels, hierembed.LandUseOptions(seed=seed)).scores
-            yield (
-                "land use, blocked",
-                city,
-                scores.query("predictor == 'embedding' and split == 'blocked'").macro_f1.item(),
-            )
+            blocked = scores[scores.split == "blocked"].set_index("predictor").macro_f1
+            yield "land use in held-out blocks", city, blocked["embedding"]
+            yield "land use in held-out blocks, from visit profiles", city, blocked["visit_profile"]
 
 
 def across(source, target, cities, runs):
@@ -100,7 +99,7 @@ def across(source, target, cities, runs):
 @cache
 def kinds(file, group):
     """Each place's commonest category, indexed by the place's id."""
-    visits = pd.read_csv(file)
+    visits = pd.read_csv(file).dropna(subset="category")
     rows, places = Mesh().locate(visits)
     by_place = visits.category.groupby(places.ids[rows])
     table = by_place.agg(kind=lambda each: each.value_counts().index[0], visits="size")
@@ -128,7 +127,7 @@ def chance(asked, searched):
 
 def with_histograms(atlas, file):
     """The strongest rule with no network: all that the network reads of a place, scaled as it is for the network."""
-    visits = Sequences.of(hierembed.read_visits(file)[0])
+    visits = Sequences.of(load_visits(file)[0])
     description = Description(visits)
     scales = torch.cat([description.usual(name) for name in description.measures]).add(0.003).rsqrt().numpy()
     vectors = np.hstack([description.excess(name) for name in description.measures]) * scales

@@ -137,6 +137,8 @@ def test_a_map_file_shapes_the_surroundings(visits, trained, tmp_path):
     assert matrix(embedder.embed(visits, features=[shops])) == pytest.approx(embedder.atlas.vectors, abs=1e-4)
     with pytest.raises(InputError, match="name such a file"):
         embedder.embed(visits)
+    with pytest.raises(InputError, match="another city"):
+        embedder.embed(visits.assign(lon=visits.lon + 1), features=[shops])
     with pytest.raises(InputError, match="cannot read one"):
         trained.embed(visits, features=[shops])
 

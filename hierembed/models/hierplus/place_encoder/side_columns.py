@@ -1,5 +1,6 @@
 """Further columns of the visits, such as a venue's category or the amount spent, as histograms."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -55,7 +56,11 @@ class SideColumn:
         """Give the name and values of each quantity that is read from `column`."""
         if self.values:
             known = pd.Index(self.values).get_indexer(column.categories.astype(str))
-            yield f"class:{self.name}", classes(np.append(known, -1), len(self.values)).at(column.codes)
+            binned = classes(np.append(known, -1), len(self.values)).at(column.codes)
+            if not self.amounts and np.count_nonzero(binned.codes) < (column.codes >= 0).sum() / 2:
+                message = "Most values of %r are not among the %d that the place encoder knows, and count as blank"
+                logging.getLogger(__name__).warning(message, self.name, len(self.values))
+            yield f"class:{self.name}", binned
         if self.amounts:
             numbers = np.append(_numbers(column), np.nan)
             positions = np.interp(numbers, self.amounts, np.arange(len(self.amounts))) + 0 * numbers  # keeps NaN

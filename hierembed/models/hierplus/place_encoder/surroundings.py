@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from hierembed.data.map_features import MapFeatures
+from hierembed.io.errors import InputError
 from hierembed.models.hierplus.place_encoder.description import Description
 from hierembed.models.hierplus.place_encoder.regions import Clusters, Regions, Table
 
@@ -39,6 +40,9 @@ def describe_surroundings(
         description: The visits.
         map_features: Points of interest or buildings, if there are any.
         map_classes: The classes of `map_features` to count.
+
+    Raises:
+        InputError: If no map feature lies near any place.
     """
     xyz_km, weight = description.xyz_km, description.weight[:, None]
     counted = np.column_stack([np.ones_like(weight), weight])
@@ -75,4 +79,6 @@ def _count_nearby(xyz_km: Table, features: MapFeatures, classes: Sequence[str]) 
     for radius_m in _MAP_RADII_M:
         regions = Regions(Clusters.of(xyz_km, radius_m / 2), Clusters.of(features.xyz_km, radius_m), radius_m)
         counts += np.log1p(regions.sums(is_of_class))
+    if not counts.any():
+        raise InputError("none of the map features lies near a visited place; is the file of another city?")
     return counts

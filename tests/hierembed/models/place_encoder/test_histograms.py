@@ -71,6 +71,14 @@ def test_how_a_column_is_read(values, read_as):
         assert spread(each).sum(1) == pytest.approx([1, 0, 0])
 
 
+def test_classes_spelled_otherwise_bring_a_warning(caplog):
+    column = SideColumn.of("x", pd.Categorical(["bar", "gym"]), np.arange(2))
+    list(column.measure(pd.Categorical(["bar", "gym", "zoo", None, None])))
+    assert not caplog.text
+    list(column.measure(pd.Categorical(["bar", "Gym", "Zoo"])))
+    assert "Most values of 'x'" in caplog.text
+
+
 def test_a_blank_column_is_refused():
     with pytest.raises(InputError, match="'x' is blank"):
         SideColumn.of("x", pd.Categorical([None, None]), np.arange(2))
