@@ -6,13 +6,20 @@ import click
 
 from hierembed.cli.model import by_model, kind_option, run_argument, trust_option
 from hierembed.console import reading_options
+from hierembed.io.errors import InputError
 from hierembed.io.options import ReadOptions
 
 
 @click.command()
 @run_argument
 @click.argument("visits")
-@click.option("--output", "-o", type=click.Path(path_type=Path), default="embedded", help="The folder to write.")
+@click.option(
+    "--output",
+    "-o",
+    type=click.Path(path_type=Path),
+    default="embedded",
+    help="A folder, or a .parquet file for the vectors alone.",
+)
 @click.option(
     "--features",
     metavar="FILE",
@@ -35,21 +42,34 @@ def embed(
 ) -> None:
     """Give the places of other VISITS vectors in RUN's space, with no training.
 
-    VISITS may be of another city or period. The commands similar, export, land-use and report open the output as they
-    open a run. VISITS is read with the time zones and datum that RUN was trained with, unless options name others.
+    VISITS may be of another city or period. The commands similar, export, landuse and report open the output folder as
+    they open a run. Times and positions are read as in RUN's training, unless options say otherwise.
     """
     from hierembed.embedder import PlaceEmbedder
-    from hierembed.io.output_kinds import EMBEDDED
-    from hierembed.io.outputs import atomic_folder, write_json
+    from hierembed.io.output_kinds import EMBEDDED, table_kind
+    from hierembed.io.outputs import atomic_folder, claim_file, write_json, write_table
 
-    with atomic_folder(output, EMBEDDED, [visits, zones, *features], derived=("landuse", "report.html")) as staging:
+    inputs, vectors = [visits, zones, *features], table_kind("place vectors", "place_id", "visitors", "embedding")
+    is_table = output.suffix.lower() == ".parquet"
+    if output.name == "embeddings.parquet" and (output.parent / "run.json").exists():
+        raise InputError(f"{output} is part of a run; name another file")
+    derived = ("landuse", "report.html")
+    with (
+        claim_file(output, vectors, inputs) if is_table else atomic_folder(output, EMBEDDED, inputs, derived) as folder
+    ):
         embedder = PlaceEmbedder.load(run, trust_code=trust_code)
-        atlas = embedder.embed_atlas(visits, read_options, kind=kind, features=features, zones=zones)
-        atlas.save(staging)
-        write_json({name: embedder.metrics[name] for name in ("method", "seed", "city")}, staging / EMBEDDED.marker)
-        if embedder.ledger:
-            write_json(embedder.ledger.to_dict(), staging / "ledger.json")
-            click.echo(embedder.ledger.summary(), err=True)
+        atlas, ledger = (
+            embedder.embed_atlas(visits, read_options, kind=kind, features=features, zones=zones),
+            embedder.ledger,
+        )
+        if folder and ledger:
+            atlas.save(folder)
+            write_json({name: embedder.metrics[name] for name in ("method", "seed", "city")}, folder / EMBEDDED.marker)
+            write_json(ledger.to_dict(), folder / "ledger.json")
+    if is_table:
+        write_table(atlas.frame(), output, vectors)
+    if ledger:
+        click.echo(ledger.summary(), err=True)
     click.echo(f"Vectors of {len(atlas.vectors):,} places{by_model(embedder)}: {output}")
 
 

@@ -33,6 +33,7 @@ VARIANTS = {
     "trained+category": {"trainer": ONE_STEP, "features": ["category"]},
     "untrained+category": {"experiment": "untrained", "features": ["category"]},
     "hier": {"method": "hier"},
+    "nonhier": {"method": "nonhier"},
 }
 VISITS = {"busy": (10, np.inf), "quiet": (3, 9)}
 NEIGHBOURS, LEAST_KM, FEWEST_PLACES = 10, 1.0, 100
@@ -84,6 +85,7 @@ def within(city, file, embedder, variant, data, seed):
             blocked = scores[scores.split == "blocked"].set_index("predictor").macro_f1
             yield "land use in held-out blocks", city, blocked["embedding"]
             yield "land use in held-out blocks, from visit profiles", city, blocked["visit_profile"]
+            yield "land use in held-out blocks, from the nearest label", city, blocked["nearest_label"]
 
 
 def across(source, target, cities, runs):

@@ -172,14 +172,18 @@ def test_the_command_writes_what_the_other_commands_open(visits, run, tmp_path, 
         f"embed {run} far.csv -o far",
         f"similar {run} --lon {visits.lon[0]} --lat {visits.lat[0]} --in far -o like.csv",
         "export far -o far.geojson",
+        "report far",
+        f"embed {run} far.csv -o far.parquet",
     ):
         result = CliRunner().invoke(main, command.split())
         assert result.exit_code == 0, result.output
     assert pd.read_csv("like.csv").lon.between(-74, -73.9).all()
     assert set(Atlas.load("zones").frame().place_id) == {"west", "east"}
     assert json.loads(Path("far/ledger.json").read_text())["rows_in"] == len(visits)
-    refused = CliRunner().invoke(main, ["embed", str(run), "far.csv", "-o", str(run)])
-    assert refused.exit_code and PlaceEmbedder.load(run).atlas.vocabulary.places.lon.min() > 0
+    assert matrix(pd.read_parquet("far.parquet")) == pytest.approx(Atlas.load("far").vectors)
+    for output in (run, run / "embeddings.parquet"):
+        assert CliRunner().invoke(main, ["embed", str(run), "far.csv", "-o", str(output)]).exit_code
+    assert PlaceEmbedder.load(run).atlas.vocabulary.places.lon.min() > 0
 
 
 def test_runs_with_no_sound_encoder_say_so(visits, run, tmp_path):
