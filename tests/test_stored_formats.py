@@ -7,7 +7,7 @@ import pytest
 
 import hierembed
 
-VERSIONS = sorted((Path(__file__).parent / "stored").iterdir())
+VERSIONS = sorted(run.parent for run in Path(__file__).parent.glob("stored/*/hier"))
 
 
 @pytest.mark.parametrize("method", ["hier", "hierplus"])

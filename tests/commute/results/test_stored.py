@@ -13,10 +13,12 @@ STORED = sorted(Path(__file__).parents[2].glob("stored/*/commute"))
 @pytest.mark.parametrize("folder", STORED, ids=lambda path: path.parent.name)
 def test_stored_results_open_whole(folder, tmp_path):
     results = commute.load_results(folder)
-    person = results.people.query("status == 'ok' and length_m > 0").iloc[0]
+    people = results.people.query("status == 'ok'")
+    person = (people.query("mode == 'motor'") if "mode" in people else people).iloc[0]
     again = commute.publish(results, tmp_path / "again")
     assert len(results.flows) > 0
     pd.testing.assert_frame_equal(again.flows, results.flows, check_like=True)
+    pd.testing.assert_frame_equal(again.rail_flows, results.rail_flows)
     pd.testing.assert_frame_equal(again.matrix[results.matrix.columns], results.matrix)
     assert set(commute.diff_results(results, again).flows["change"]) == {0}
 
