@@ -95,7 +95,7 @@ def test_training_learns_nothing_from_where_the_person_goes_later():
     """D is a place that they have not yet visited, and nobody else ever visits ONLY_MINE."""
 
     def chances_of_d(later):
-        model, tokens = random_model(visits_at({"me": [B, C, A, *later], **OTHERS}))
+        model, tokens = random_model(visits_at({"me": [B, C, A, *later], **OTHERS}), trait_width=0)
         for name, weight in model.network.named_parameters():
             weight.copy_(
                 torch.randn(weight.shape, generator=torch.Generator().manual_seed(1)) * 0.1 * ("table" not in name)
@@ -136,7 +136,7 @@ def test_somebody_in_another_country_gets_only_places_there():
 @torch.no_grad()
 def test_ties_and_broken_weights_are_never_hits(method, weight):
     changes = {"method": "nonhier", "head": "softmax"} if method == "softmax" else {"method": method, "levels": []}
-    model, tokens = random_model(wanderers(), own_places=0, others_places=0, **changes)
+    model, tokens = random_model(wanderers(), own_places=0, others_places=0, trait_width=0, **changes)
     for each in model.network.parameters():
         each.fill_(weight)
     assert (model.network.score(batch_of(model, tokens)).ranks > 1).float().mean() > (0.99 if weight != 1e4 else 0.8)
