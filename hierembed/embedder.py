@@ -357,7 +357,7 @@ class PlaceEmbedder:
 
         Args:
             visits: Their `test` rows are scored if they have any, and otherwise every visit that follows another; for
-                a model that forecasts, those of the last `horizon_days`. With none, the scores of training are returned.
+                a model that forecasts, those of the last `horizon_days`. With none, training's are returned.
             options: As for `predict_next`.
             kind: As for `predict_next`.
             as_trained: Filter and split the visits as training did, and score the test targets that this gives.

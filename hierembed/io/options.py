@@ -54,7 +54,7 @@ class ReadOptions:
     def __post_init__(self) -> None:
         object.__setattr__(self, "keep", (self.keep,) if isinstance(self.keep, str) else (*dict.fromkeys(self.keep),))
         if built_in := [name for name in self.keep if name in ROLES]:
-            raise InputError(f"keep names further columns, but {built_in[0]!r} already has a meaning; leave it out")
+            raise InputError(f"{built_in[0]!r} already has a meaning, so it cannot be a feature or a kept column")
         for zone in (self.timezone, self.source_timezone):
             _check_zone(zone)
         for role in (role.removeprefix("towers.").removeprefix("records.") for role in self.columns):

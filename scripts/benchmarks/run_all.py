@@ -24,6 +24,8 @@ BENCHMARKS = (
     "{out}/new_york-nonhier-0",
     "land_use {data}/land_use/new_york.geojson {out}/new_york_sparse-hierplus-0 {out}/new_york_sparse-hier-0 "
     "{out}/new_york_sparse-nonhier-0",
+    "embeddings --data {data} --out {out}",
+    "embeddings_speed {large_visits}",
     "explore",
     "reading --split 10000000 100000000",
     "stays --data {data} --peer-python {trackintel}",

@@ -67,6 +67,14 @@ def prove(folder: Path, overrides: list[str], runs: int, processes: int, how: li
     check("the models equal the local ones, byte for byte", models(cluster) == models(local))
 
 
+def prove_a_lost_job(sweep: Path) -> None:
+    command = start(sweep, "seed=0..1", *SLURM)
+    interrupt(sweep, 0, "scancel", "--full", "--signal=KILL")
+    output, _ = command.communicate(timeout=PATIENCE_S)
+    check("the command reports the killed job", command.returncode == 1 and "1 of 2 runs failed: job" in output)
+    check("the other run finishes and is scored", len(models(sweep)) == 1 and "acc_at_1" in output)
+
+
 def main() -> None:
     os.environ.update(WANDB_MODE="offline", OMP_NUM_THREADS="1")
     with tempfile.TemporaryDirectory() as folder:
@@ -74,6 +82,8 @@ def main() -> None:
         prove(Path(folder, "sweep"), ["seed=0..1"], 2, 1, ["scancel", "--signal=USR2"])
         print("\nA DDP job of two tasks, preempted", flush=True)
         prove(Path(folder, "ddp"), ["trainer.devices=2"], 1, 2, ["scontrol", "requeue"])
+        print("\nA sweep of two seeds, of which one is killed outright, on a cluster with no accounting", flush=True)
+        prove_a_lost_job(Path(folder, "lost"))
 
 
 if __name__ == "__main__":
