@@ -4,7 +4,7 @@ These are the priors with which the modes' likelihoods are compared. They start 
 records by expectation-maximisation, so a city of slow traffic or of no cyclists needs no option.
 """
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -23,8 +23,9 @@ LOG_FINE = np.linspace(np.log(SLOWNESS[0]), np.log(SLOWNESS[-1]), 46)  # those t
 _INTERPOLATE = CubicSpline(np.log(SLOWNESS), np.eye(len(SLOWNESS)), bc_type="natural")(LOG_FINE)
 DISTANCE_SPREAD = np.array([0.8, 0.6, 0.6, 0.45])  # of the log of the distance from home to work
 UNKNOWN_ROUTE = np.array([0.25, 0.25, 0.12, 0.12])  # of the log of the nominal time, before the route is known
-PRIOR_PEOPLE = np.array([3.0, 10.0, 20.0, 20.0])  # how many people the usual values are worth; traffic varies most
+PRIOR_PEOPLE = np.array([3.0, 10.0, 60.0, 40.0])  # how many people the usual values are worth; traffic varies most
 ODD_PACE = 0.01  # the share of people whose pace says nothing about their mode
+FEW_CYCLISTS, CLEAR_GAIN = 0.03, 0.007  # a share, and the nats a person that it takes to accept more
 NEGLIGIBLE = 0.003  # a duration with this share of the likeliest one's prior is not tried
 
 
@@ -84,17 +85,31 @@ class ModePriors:
         tried = slice(likely[0], likely[-1] + 1)
         return tried, np.log(prior[tried])
 
+    def _likelihood(self, clues: Clues) -> Array:
+        towers = np.exp(clues.towers - clues.towers.max(axis=-1, keepdims=True))
+        return np.asarray(self.joint(clues.apart_m, clues.nominal) * clues.timing[..., None, :] * towers[..., None])
+
     def posterior(self, clues: Clues) -> Array:
         """(..., modes, durations) the chance of each mode with each duration, for one person or for stacked clues."""
-        towers = np.exp(clues.towers - clues.towers.max(axis=-1, keepdims=True))
-        joint = self.joint(clues.apart_m, clues.nominal) * clues.timing[..., None, :] * towers[..., None]
+        joint = self._likelihood(clues)
         return np.asarray(joint / joint.sum(axis=(-2, -1), keepdims=True))
 
     def fitted(self, people: list[Clues], rounds: int) -> "ModePriors":
-        """The priors under which these people's clues are likeliest, drawn towards the usual ones."""
+        """The priors under which these people's clues are likeliest, drawn towards the usual ones.
+
+        Slow traffic moves at a cyclist's pace, so any drivers can be split into faster ones and cyclists. More than a
+        few cyclists are therefore accepted only if they explain the records clearly better.
+        """
         if not people:
             return self
-        clues, usual, priors = Clues(*map(np.array, zip(*people, strict=True))), self.usual(self.share > 0), self
+        clues, usual = Clues(*map(np.array, zip(*people, strict=True))), self.usual(self.share > 0)
+        start = replace(self, share=(self.share + usual.share) / 2)
+        few, many = (start._improved(clues, usual, rounds, most) for most in (FEW_CYCLISTS, 1.0))
+        gain = np.log(many._likelihood(clues).sum(axis=(1, 2)) / few._likelihood(clues).sum(axis=(1, 2))).sum()
+        return many if gain > CLEAR_GAIN * len(people) else few
+
+    def _improved(self, clues: Clues, usual: "ModePriors", rounds: int, most_cyclists: float) -> "ModePriors":
+        priors = self
         known = np.isfinite(clues.nominal)
 
         def mean(weight: Array, summed: Array, start: Array) -> Array:
@@ -105,8 +120,10 @@ class ModePriors:
             mode, (excess, variance) = joint.sum(axis=-1), priors._excess(clues.nominal)
             own = priors.pace_spread[:, None] ** 2 / variance  # the part of the excess that is the person's pace
             shift, square = (joint * own * excess).sum(axis=-1), (own * excess) ** 2 + own * (1 - own) * variance
+            share = mode.sum(axis=0) + 2 * usual.share
+            share[CYCLE] = min(share[CYCLE], most_cyclists * share.sum())
             priors = ModePriors(
-                (mode.sum(axis=0) + 2 * usual.share) / (len(people) + 2),
+                share / share.sum(),
                 mean(mode, mode * np.log(clues.apart_m)[:, None], usual.log_distance),
                 mean(mode * known, mode * np.nan_to_num(clues.nominal), usual.nominal),
                 mean(mode, shift + mode * priors.pace, usual.pace),
