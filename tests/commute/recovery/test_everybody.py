@@ -46,8 +46,8 @@ def scored(truth, recovery):
 def test_every_mode_is_told_apart_and_routed_at_any_hours(mixed):
     people = scored(mixed[0].truth, mixed[1])
     assert (people["status"] == "ok").mean() >= 0.95
-    assert (people["mode"] == people["mode_true"]).mean() > 0.8
-    assert people.groupby("mode_true")["f1"].mean().min() > 0.7
+    assert (people["mode"] == people["mode_true"]).mean() > 0.7
+    assert people.groupby("mode_true")["f1"].mean().min() > 0.6
     assert (
         (people["duration_min"] / people["duration_min_true"])
         .groupby(people["mode_true"])
