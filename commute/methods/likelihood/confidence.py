@@ -23,6 +23,7 @@ USUAL_SPACING_M = 700.0
 STRAIN_SEARCH, STRAIN_FIT = 3.2, -3.6  # a route's strain, in log odds of its person's going by no road
 USUAL_STRAIN, TELLING_STRAIN = 5.2, 2.8  # the least median strain of a city, and the excess at which odds are even
 USUAL_NO_ROAD, PRIOR_PEOPLE = 0.02, 10.0  # the share who go by no road, and how many people that guess is worth
+DOUBT_RECORDS, BLIND_GUESS = 3.0, 0.4  # with this many records, a mode's chance is halfway to that of a blind guess
 NO_ROAD_F1 = 0.15  # of a road route for somebody who takes none
 
 
@@ -49,6 +50,12 @@ def route_confidence(found: Found, evidence: Evidence, seen: Sightings, brief: b
         + BRIEF_RUN * brief
     )
     return 1 / (1 + math.exp(-log_odds))
+
+
+def mode_confidence(chance: float, seen: Sightings) -> float:
+    """With few records on the way, a mode's chance rests on the fitted shares, which few records leave unsure too."""
+    records = float(seen.moving.sum())
+    return (records * chance + DOUBT_RECORDS * min(chance, BLIND_GUESS)) / (records + DOUBT_RECORDS)
 
 
 def rail_confidence(overlap: float, ride_m: float, passes: Passes, graph: Graph) -> float:

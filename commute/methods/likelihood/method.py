@@ -11,6 +11,7 @@ from commute.methods.likelihood.beyond import on_map
 from commute.methods.likelihood.confidence import (
     NO_ROAD_F1,
     link_confidence,
+    mode_confidence,
     rail_confidence,
     route_confidence,
     strain,
@@ -65,7 +66,7 @@ class Likelihood:
             sure, chance = 1 - (1 - NO_ROAD_F1) * max(choice.chance[RAIL], lost), chance * (1 - lost)
         sure *= places.sureness
         routes = {kind: replace(route, confidence=float(route.confidence * sure)) for kind, route in routes.items()}
-        return Commute(seen.ends_xy, routes, float(chance), OFF_MAP[seen.off_map])
+        return Commute(seen.ends_xy, routes, mode_confidence(float(chance), seen), OFF_MAP[seen.off_map])
 
     def _by_road(self, person: Person, seen: Sightings, trips: Array, choice: Choice, usual: Found) -> dict[str, Route]:
         def route(estimate: Estimate, origin: int, kind: str) -> Route:
