@@ -157,6 +157,7 @@ class PlaceEmbedder:
                 "protocol": model.protocol,
                 "seed": self.metrics["seed"],
             }
+            stored["method"] = model.method.model_copy(update={"leave_person_out": True})  # version 1 did not
             self._settings = PlaceEmbedder().settings.model_copy(update=stored | {"scheme": model.vocabulary.scheme})
         return self._settings
 

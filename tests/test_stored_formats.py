@@ -38,3 +38,8 @@ def test_a_run_of_version_1_remembers_how_its_visits_were_read(tmp_path):
     embedder = hierembed.PlaceEmbedder.load(run)
     embedder.predict_next(pd.read_csv(STORED / "version_1/simulated_visits.csv").eval("lon = lon - 10"))
     assert "gcj" in embedder.ledger.summary().lower() and embedder.settings.protocol.split == "sequence"
+
+
+def test_a_loaded_run_trains_again_with_its_own_settings():
+    embedder = hierembed.PlaceEmbedder.load(STORED / "version_1/hierplus")
+    assert embedder.fit(STORED / "version_1/simulated_visits.csv").atlas.vectors.shape[1] == 8

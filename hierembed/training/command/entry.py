@@ -42,6 +42,7 @@ class AnnounceSweep(Callback):
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         AnnounceSweep.folder = Path(config.hydra.sweep.dir)
+        AnnounceSweep.folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # its logs tell where the data lies
         logs = f"; its jobs log to {AnnounceSweep.folder / '.submitit'}" * ("submitit_folder" in config.hydra.launcher)
         if is_main():
             click.echo(f"Sweeping in {config.hydra.sweep.dir}{logs}", err=True)

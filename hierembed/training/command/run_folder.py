@@ -56,6 +56,7 @@ class RunFolder:
         """Lock the folder and yield a hidden one, whose contents replace the earlier run if the block succeeds."""
         city, settings = self._settings.city, self._settings
         inputs = [city.visits, city.labels, city.features, settings.places.get("file")]
+        inputs += [Path(settings.init_from, "model.safetensors")] if settings.init_from else []
         with atomic_folder(self.path, output_kinds.RUN, inputs, derived=(STUDY, "report.html")) as staging:
             for name in _WORKING_FOLDERS:
                 (self.path / name).mkdir(mode=0o700, exist_ok=True)

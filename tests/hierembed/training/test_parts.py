@@ -228,6 +228,7 @@ def test_fine_tuning_starts_from_the_earlier_weights(train, metrics):
     train(*other, "hydra.run.dir=blank")
     assert metrics("tuned")["val_loss"] < metrics("blank")["val_loss"] and metrics("blank")["epochs"] == 0
     assert "same ones" in train("init_from=first", "method=hier", status=1)
+    assert "is an input" in train("init_from=first", "hydra.run.dir=first", status=1)
 
 
 def test_optuna_is_given_the_validation_loss(train, metrics):
