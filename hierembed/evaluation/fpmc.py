@@ -13,7 +13,7 @@ from hierembed.parallel.compiled import compiled
 
 Floats = NDArray[np.float32]
 
-_WIDTH, _EPOCHS, _RATE, _DECAY, _FIRST_SPREAD = 64, 60, 0.05, 0.01, 0.05  # chosen on validation visits
+_WIDTH, _EPOCHS, _RATE, _DECAY, _FIRST_SPREAD = 64, 60, 0.05, 0.01, 0.05  # usual values, not tuned
 _MOST_STEPS, _MOST_SCORES = 500_000, 1_000_000_000  # beyond these it would take longer than training the model
 _QUESTIONS_AT_ONCE = 1_024
 

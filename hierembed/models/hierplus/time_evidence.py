@@ -118,12 +118,12 @@ def _evidence(
             sums[candidate, _LIKE_GAP_FROM_NEARBY] += like * weights[visit, 2]
             sums[candidate, _VISITS_THAT_DAY] += np.float32(past[visit, 3] == day)
         lead_h = max(at_s - histories.local_s[steps[row]], 0) / 3_600
-        for candidate in range(count):
-            known = shortlists.evidence[first + candidate]
+        for listed_at in range(count):
+            known = shortlists.evidence[first + listed_at]
             for width in range(_WIDTHS):
-                sums[candidate, _SAME_KIND_OF_DAY + width] += sums[candidate, _SAME_WEEKDAY + width]
-            sums[candidate, _HOURS_SINCE] = known[lists.HOURS_SINCE] + lead_h
-            sums[candidate, _SPEED] = known[lists.FROM_HERE] / lists.UNITS_PER_KM / (lead_h + 1 / 60)
+                sums[listed_at, _SAME_KIND_OF_DAY + width] += sums[listed_at, _SAME_WEEKDAY + width]
+            sums[listed_at, _HOURS_SINCE] = known[lists.HOURS_SINCE] + lead_h
+            sums[listed_at, _SPEED] = known[lists.FROM_HERE] / lists.UNITS_PER_KM / (lead_h + 1 / 60)
         flat = sums.reshape(-1)
         for index in range(len(flat)):
             flat[index] = log32(flat[index] + _NO_EVIDENCE)
