@@ -19,7 +19,6 @@ WITHOUT = {
     "no-others": {"others_places": 0},
     "no-distance": {"distance": False},
     "no-tree": {"levels": []},
-    "wide-lstm": {"hidden": 128},
     "frozen": {"place_learning_rate": 0, "trait_width": 0},
     "untrained": {"experiment": "untrained"},
     "gru": {"encoder": "gru"},

@@ -16,7 +16,7 @@ BENCHMARKS = (
     "training_steps --visits {large_visits}",
     "training_run {large_visits}",
     "next_place --data {data} --out {out}",
-    "next_place --data {data} --out {out} --seeds 1 no-returns no-others no-distance no-tree wide-lstm",
+    "next_place --data {data} --out {out} --seeds 1 no-returns no-others no-distance no-tree",
     "next_place --data {data} --out {out} --seeds 1 frozen untrained gru transformer",
     "next_venue --data {data}",
     "forecast --data {data}",
