@@ -62,7 +62,7 @@ class Head(nn.Module, ABC):
 
     @abstractmethod
     def score(self, states: Tensor, batch: Batch, deepest: int | None = None) -> Scores:
-        """Score the batch's targets. Ranks beyond `deepest` need only be known to lie beyond it."""
+        """Score the batch's targets. Past the rank `deepest`, a target's rank and confidence need not be exact."""
 
     @abstractmethod
     def top(self, states: Tensor, batch: Batch, k: int) -> tuple[Tensor, Tensor]:

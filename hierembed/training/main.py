@@ -34,6 +34,7 @@ from hierembed.training.trainer import device_of, make_trainer, on_one_device, q
 
 _STEPS_AN_EPOCH = 200  # what the default batch size aims at, within these bounds, on every kind of device
 _BATCH_BOUNDS = (256, 2_048)
+_MOST_VALIDATED = 100_000  # about so many targets, of evenly chosen people, tell when to stop
 _DIVERGED = 10.0  # a loss this far above that of guessing blindly
 
 
@@ -124,6 +125,8 @@ def _data_module(model: Model, training: Tokens, tokens: Tokens, test_steps: Ind
     method, head, val_steps = model.method, model.network.head, tokens.sequences.steps_to(VAL)
     if not len(test_steps) or not (tokens.place[val_steps + 1] < tokens.known_places).any():
         raise InputError("too few visits: no validation visit follows another and is at a place seen in training")
+    person = np.unique(tokens.sequences.person[val_steps], return_inverse=True)[1]
+    val_steps = val_steps[person % -(-len(val_steps) // _MOST_VALIDATED) == 0]
     validation = questions_about(
         model, tokens, val_steps, np.random.default_rng(0).random(len(val_steps)) < method.time_given
     )

@@ -45,11 +45,17 @@ class ShortlistReader(VisitReader):
         own_spans *= self.method.leave_person_out
 
         def draw_up(part: slice) -> tuple[NDArray[Any], ...]:
-            return shortlist.shortlist(self.histories, self.crowd, steps[part], self.rules, own_places, own_spans[part])
+            lists = shortlist.shortlist(
+                self.histories, self.crowd, steps[part], self.rules, own_places, own_spans[part]
+            )
+            if not self.method.distance:
+                lists.evidence[:, shortlist.FROM_HERE : shortlist.FROM_BASE + 1] = 0
+            logs = lists.evidence + np.float32(_NO_EVIDENCE)
+            needed = lists.evidence if self.times else lists.evidence[:, : shortlist.VISITS + 1].copy()
+            return *lists._replace(evidence=needed), np.log(logs, out=logs)
 
-        lists = shortlist.Shortlists(*in_parts(draw_up, len(steps)))
-        if not self.method.distance:
-            lists.evidence[:, shortlist.FROM_HERE : shortlist.FROM_BASE + 1] = 0
+        *joined, log_evidence = in_parts(draw_up, len(steps))
+        lists = shortlist.Shortlists(*joined)
         if times := self.times:
             arrays["time_tokens"], arrays["time_evidence"] = in_parts(
                 lambda part: times.read(steps, lists, questions.take(part), rows[part]), len(rows)
@@ -76,7 +82,7 @@ class ShortlistReader(VisitReader):
             "own_paths": self._paths(np.append(own_places, 0)),  # never empty
             "own_spans": own_spans[rows],
             "own_offsets": np.arange((own_spans[:, -1] - own_spans[:, 0]).max()),
-            "evidence": np.log(np.add(lists.evidence, _NO_EVIDENCE, out=lists.evidence), out=lists.evidence),
+            "evidence": log_evidence,
         }
         cut_where_only_own(arrays["target_paths"], arrays["own_paths"], arrays["own_spans"], self.tree.visitors)
         return arrays

@@ -82,14 +82,16 @@ class ShortlistTreeHead(Head):
 
     def score(self, states: Tensor, batch: Batch, deepest: int | None = None) -> Scores:
         """A rank counts the places that reach the target's probability, and stops counting past `deepest`."""
-        choice, deepest = self.choose(states, batch), deepest or self.rank_cutoff
+        choice, cutoff = self.choose(states, batch), deepest or self.rank_cutoff
         log_chances = self.log_chances(choice, batch)
-        chances = log_chances.exp()
-        floors = (chances * (1 - _TIE)).where(chances > 0, torch.inf)
-        found, _ = self._search(choice, batch, floors, deepest + 1, _ANY_WILL_DO)
+        floors = log_chances.exp().nan_to_num() * (1 - _TIE)
+        found, chances = self._search(choice, batch, floors.where(floors > 0, torch.inf), cutoff + 1, _ANY_WILL_DO)
         is_target = found == batch["targets"][:, None]
-        ranks = (1 + ((found != UNKNOWN) & ~is_target).sum(1)).where(is_target.any(1), deepest + 1)
-        confidence = self._search(choice, batch, chances.nan_to_num() * (1 - _TIE), 1, self._effort(1))[1][:, 0]
+        ranks = (1 + ((found != UNKNOWN) & ~is_target).sum(1)).where(is_target.any(1), cutoff + 1)
+        confidence, is_beyond = chances[:, 0], ranks > cutoff
+        if cutoff >= self.rank_cutoff:  # a search that stopped early may have missed the likeliest place
+            likeliest_chances = self._search(choice, batch, floors.where(is_beyond, torch.inf), 1, self._effort(1))[1]
+            confidence = likeliest_chances[:, 0].where(is_beyond, confidence)
         return Scores(log_chances, ranks, confidence)
 
     def top(self, states: Tensor, batch: Batch, k: int) -> tuple[Tensor, Tensor]:

@@ -162,13 +162,13 @@ def shortlist(
     return Shortlists(np.diff(starts), place[: starts[-1]], evidence[: starts[-1]], context, anchors)
 
 
-@inner_loop(fastmath=True)
+@inner_loop(fastmath=True, _nrt=False)
 def squared_km(xyz_km: Floats, a: int, b: int) -> float:
     x, y, z = xyz_km[a, 0] - xyz_km[b, 0], xyz_km[a, 1] - xyz_km[b, 1], xyz_km[a, 2] - xyz_km[b, 2]
     return float(x * x + y * y + z * z)
 
 
-@inner_loop(fastmath=True)
+@inner_loop(fastmath=True, _nrt=False)
 def _recall(
     histories: Histories, step: int, slot_of: NDArray[np.int16], listed: Indices, rows: Floats, context: Floats
 ) -> int:
@@ -233,7 +233,7 @@ def _recall(
     return count
 
 
-@inner_loop(fastmath=True)
+@inner_loop(fastmath=True, _nrt=False)
 def _summarise(rows: Floats, context: Floats) -> None:
     for at in range(len(rows)):
         context[RECENT_VISITS] += rows[at, LAST_HOURS]
@@ -245,7 +245,7 @@ def _summarise(rows: Floats, context: Floats) -> None:
             context[ONE_OFFS_AT_THIS_HOUR] += rows[at, AFTER_THIS_HOUR]
 
 
-@inner_loop(fastmath=True)
+@inner_loop(fastmath=True, _nrt=False)
 def _mark_moves(histories: Histories, step: int, in_crowd: bool, went: NDArray[np.bool_], mark: bool) -> None:
     """Mark the places where this person is among the crowd's movers from here."""
     end = min(step + MEMORY_VISITS, len(histories.place) - 1) if in_crowd else step
@@ -290,7 +290,7 @@ def _ask_crowd(
     return count
 
 
-@inner_loop(fastmath=True)
+@inner_loop(fastmath=True, _nrt=False)
 def _locate(histories: Histories, crowd: Crowd, place: int, is_visitor: bool, anchors: Indices, row: Floats) -> None:
     for anchor in range(ANCHORS):
         row[FROM_HERE + anchor] = UNITS_PER_KM * np.sqrt(squared_km(histories.xyz_km, place, anchors[anchor]))
@@ -298,7 +298,7 @@ def _locate(histories: Histories, crowd: Crowd, place: int, is_visitor: bool, an
         row[OTHER_VISITORS] = crowd.visitors[place] - is_visitor
 
 
-@inner_loop()
+@inner_loop(_nrt=False)
 def _holds(own_places: Indices, span: Indices, place: int) -> bool:
     found = False
     for at in range(span[0], span[-1]):

@@ -16,7 +16,7 @@ Indices = NDArray[np.int64]
 # A node's cues: its log distance from each anchor, then these.
 OWN_VISITS, VISITED, POPULARITY = range(ANCHORS, ANCHORS + 3)
 CUES = POPULARITY + 1
-_OWN_PLACES, _SEEN_BEFORE = range(CUES, CUES + 2)  # two more rows of working space
+_OTHERS, _SEEN_BEFORE = range(CUES, CUES + 2)  # two more rows of working space
 WORK_ROWS = _SEEN_BEFORE + 1
 BARRED_LOGIT = -1e4
 FEWEST_VISITORS = np.float32(0.5)  # stands for none, whose logarithm is not finite
@@ -48,7 +48,8 @@ class TreeInputs(NamedTuple):
         return self._replace(starts=self.starts[steps.start : steps.stop + 1], **by_step)
 
 
-@inner_loop(fastmath=True)
+# Numba's private `_nrt` stops it counting references to the arrays, for which threads would contend at every call.
+@inner_loop(fastmath=True, _nrt=False)
 def score_siblings(
     tree: Tree, inputs: TreeInputs, step: int, level: int, parent: int, cues: Floats, chances: Floats
 ) -> int:
@@ -65,8 +66,7 @@ def score_siblings(
     popularity = tree.popularity[first:end]
     for child in range(count):
         cues[OWN_VISITS, child], cues[VISITED, child], cues[POPULARITY, child] = 0, 0, popularity[child]
-        cues[_OWN_PLACES, child], cues[_SEEN_BEFORE, child], chances[child] = 0, 0, 0
-    _leave_person_out(tree, inputs, step, level, first, cues, chances[:count])
+    has_later_only = _leave_person_out(tree, inputs, step, level, first, count, cues)
     for candidate in range(inputs.starts[step], inputs.starts[step + 1]):
         child = inputs.paths[candidate, level] - first
         if 0 <= child < count:
@@ -79,7 +79,7 @@ def score_siblings(
         logit = table[child, -1]
         for column in range(len(state)):
             logit += table[child, column] * state[column]
-        chances[child] += logit
+        chances[child] = logit
     if level == inputs.states.shape[1] - 1 and inputs.wanted_traits.shape[1]:
         wanted, traits = inputs.wanted_traits[step], inputs.traits[first - (len(tree.children) - 1) :]
         for child in range(count):
@@ -91,29 +91,35 @@ def score_siblings(
         weight = inputs.cue_weights[step, level, cue]
         for child in range(count):
             chances[child] += cues[cue, child] * weight
+    for own in range(inputs.own_spans[step, 1], inputs.own_spans[step, 2] if has_later_only else 0):
+        child = inputs.own_paths[own, level] - first
+        if 0 <= child < count and cues[_OTHERS, child] <= 0 and cues[_SEEN_BEFORE, child] == 0:
+            chances[child] = BARRED_LOGIT
     if first <= inputs.barred[step] < end:
         chances[inputs.barred[step] - first] = BARRED_LOGIT
     _softmax(chances[:count])
     return int(count)
 
 
-@inner_loop(fastmath=True, forceinline=True)
+@inner_loop(fastmath=True, forceinline=True, _nrt=False)
 def _leave_person_out(
-    tree: Tree, inputs: TreeInputs, step: int, level: int, first: int, cues: Floats, logits: Floats
-) -> None:
-    """Count only other people towards popularity, and bar a node that is there only for this person's later visit."""
-    start, seen_end, end = inputs.own_spans[step]
+    tree: Tree, inputs: TreeInputs, step: int, level: int, first: int, count: int, cues: Floats
+) -> bool:
+    """Count only other people towards popularity. Returns whether a sibling may exist only for a later own visit."""
+    start, seen_end, end = inputs.own_spans[step, 0], inputs.own_spans[step, 1], inputs.own_spans[step, 2]
+    has_later_only = False
     for own in range(start, end):
         child = inputs.own_paths[own, level] - first
-        if 0 <= child < len(logits):
-            cues[_OWN_PLACES, child] += 1
+        if 0 <= child < count:
+            cues[_OTHERS, child], cues[_SEEN_BEFORE, child] = tree.visitors[first + child], 0
+    for own in range(start, end):
+        child = inputs.own_paths[own, level] - first
+        if 0 <= child < count:
+            cues[_OTHERS, child] -= 1
             cues[_SEEN_BEFORE, child] += own < seen_end
-    for child in range(len(logits)):
-        if cues[_OWN_PLACES, child] > 0:
-            others = tree.visitors[first + child] - cues[_OWN_PLACES, child]
-            cues[POPULARITY, child] = log32(max(others, FEWEST_VISITORS))
-            if others <= 0 and cues[_SEEN_BEFORE, child] == 0:
-                logits[child] = BARRED_LOGIT
+            cues[POPULARITY, child] = log32(max(cues[_OTHERS, child], FEWEST_VISITORS))
+            has_later_only |= cues[_OTHERS, child] <= 0 and own >= seen_end
+    return has_later_only
 
 
 @compiled(fastmath=True, inline="always")

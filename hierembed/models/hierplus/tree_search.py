@@ -88,7 +88,7 @@ def _before_search(inputs: TreeInputs, mixture: Mixture, step: int, floor: float
     return best
 
 
-@inner_loop()
+@inner_loop(_nrt=False)
 def _best_shortlisted(inputs: TreeInputs, mixture: Mixture, step: int, level: int, first: int, boost: Floats) -> None:
     """Fill `boost` with the highest shortlist probability below each sibling from `first` on."""
     boost[:] = 0
