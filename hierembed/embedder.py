@@ -20,12 +20,12 @@ from hierembed.io.ledger import Ledger
 from hierembed.io.options import ReadOptions
 from hierembed.io.outputs import atomic_folder
 from hierembed.io.readers import read_times
-from hierembed.io.schemas import VISITS
-from hierembed.io.sources import Input, Source
+from hierembed.io.sources import Source
 from hierembed.models.embeddings import encoded_atlas
 from hierembed.models.forecast import check_forecasts
 from hierembed.models.method import Method
 from hierembed.models.prediction import predict_next
+from hierembed.models.reading import kind_of_rows, options_for_times, options_for_visits
 from hierembed.models.run import Run
 from hierembed.places.atlas import Atlas
 from hierembed.places.schemes import Zones
@@ -285,7 +285,7 @@ class PlaceEmbedder:
         if min(k, len(model.visits)) * len(visits.user_id.cat.categories) > _MOST_PREDICTIONS:
             raise InputError(f"people times k is over {_MOST_PREDICTIONS:,} rows; lower k or split the histories")
         return predict_next(
-            model, visits, k, None if at is None else read_times(at, self._options_for_times(options))[0]
+            model, visits, k, None if at is None else read_times(at, options_for_times(model, options))[0]
         )
 
     def forecast(
@@ -335,13 +335,14 @@ class PlaceEmbedder:
         kind: str | None = None,
     ) -> Iterator[pd.DataFrame]:
         """Do as `forecast` does, but yield some people at a time, so that the whole need not fit in memory."""
-        model, reading = self._fitted.model, self._options(options)
+        model = self._fitted.model
+        reading = options_for_visits(model, options)
         horizon_days = check_forecasts(model)
         times = histories if times is None and every is None and reading.layout == "humob" else times
         if (times is None) == (every is None) or (days is not None and every is None):
             raise InputError("give either the times to forecast, or a step such as --every 1h, with --days if you like")
-        asked = None if times is None else read_times(times, self._options_for_times(options))[0]
-        with visits_in_parts(histories, reading, self._kind(histories, reading, kind)) as (parts, self.ledger):
+        asked = None if times is None else read_times(times, options_for_times(model, options))[0]
+        with visits_in_parts(histories, reading, kind_of_rows(model, histories, reading, kind)) as (parts, self.ledger):
             asked = regular_times(self.ledger, every, horizon_days if days is None else days) if every else asked
             yield from forecast_in_parts(model, parts, asked, whole_days)
 
@@ -377,8 +378,9 @@ class PlaceEmbedder:
             return self.metrics
         answers, table = self.answers(visits, options, kind=kind, as_trained=as_trained)
         scores, scheme = answers.all_scores(), answers.model.vocabulary.scheme
+        targets = answers.per_visit(table) if beside else None
         for name, source in (beside or {}).items():
-            other = score_predictions(answers.per_visit(table), source, scheme, self.timezone)
+            other = score_predictions(targets, source, scheme, self.timezone)
             scores["baselines"] = {name: other} | scores["baselines"]
         return scores
 
@@ -442,30 +444,10 @@ class PlaceEmbedder:
             raise InputError("this PlaceEmbedder is not trained; call fit, or PlaceEmbedder.load")
         return self._run
 
-    def _options(self, options: ReadOptions | None) -> ReadOptions:
-        """The given options, and for those left out, the ones that training used."""
-        model, options = self._fitted.model, options or ReadOptions()
-        remembered = {name: value for name, value in model.reading.items() if name != "kind" and value}
-        remembered = {} if options.layout == "humob" else remembered  # its grid has no zone and no datum
-        filled = {name: getattr(options, name) or value for name, value in remembered.items()}
-        return replace(options, **filled, keep=(*options.keep, *model.vocabulary.scheme.columns))
-
-    def _options_for_times(self, options: ReadOptions | None) -> ReadOptions:
-        """The times are a file of their own, with no positions."""
-        options = self._options(options)
-        columns = {role: name for role, name in options.columns.items() if role in ("user_id", "timestamp")}
-        return replace(options, columns=columns, keep=())
-
-    def _kind(self, source: Source, options: ReadOptions, kind: str | None) -> str:
-        """The given kind of rows, or else that of training. Rows with end times are stays, already detected."""
-        trained_on: str = self._fitted.model.reading["kind"]
-        if kind is None and trained_on == "gps" and "finished_at" in Input.resolve(source).roles(VISITS, options):
-            return "visits"
-        return kind or trained_on
-
     def _read(self, source: Source, options: ReadOptions | None, kind: str | None) -> pd.DataFrame:
-        options = self._options(options)
-        visits, self.ledger = load_visits(source, options, kind=self._kind(source, options, kind))
+        model = self._fitted.model
+        options = options_for_visits(model, options)
+        visits, self.ledger = load_visits(source, options, kind=kind_of_rows(model, source, options, kind))
         return visits
 
 

@@ -16,6 +16,7 @@ SPLITS = ("train", "val", "test")
 TRAIN, VAL, TEST = range(3)
 BY_VISIT = ("person", "place", "local_s", "duration_s", "split", "row")  # the arrays of `Sequences`
 _STANDARD_COLUMNS = ("user_id", "started_at", "finished_at", "lon", "lat", "split")
+WEEKEND_FROM_HOUR = 120  # of the week: Saturday 00:00
 _EPOCH_WEEKDAY = 3  # 1 January 1970 was a Thursday
 _TIMELINE_BITS = 36  # seconds of two thousand years
 

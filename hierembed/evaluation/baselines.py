@@ -7,11 +7,10 @@ from numpy.typing import NDArray
 
 from hierembed.data.crowd import Crowd
 from hierembed.data.questions import Indices, Questions
+from hierembed.data.sequences import WEEKEND_FROM_HOUR
 from hierembed.data.tokens import Tokens
 from hierembed.models.method import MEMORY_VISITS
 from hierembed.parallel.compiled import compiled
-
-_SATURDAY = 120  # its first hour of the week
 
 
 class Rule(NamedTuple):
@@ -71,7 +70,9 @@ def _ranks(
         for visit in range(step, first - 1 if rule.per_visit else step, -1):
             gain = rule.per_visit + rule.per_move * (visit > first and place[visit - 1] == here)
             if rule.per_hour and hour[visit] % 24 == asked_hour % 24:
-                gain += rule.per_hour * (1 if (hour[visit] >= _SATURDAY) == (asked_hour >= _SATURDAY) else 1e-3)
+                gain += rule.per_hour * (
+                    1 if (hour[visit] >= WEEKEND_FROM_HOUR) == (asked_hour >= WEEKEND_FROM_HOUR) else 1e-3
+                )
             if place[visit] != excluded:
                 count = _add(score, scored, count, place[visit], worth * gain)
             worth *= rule.fade

@@ -4,14 +4,13 @@ import numpy as np
 import pandas as pd
 
 from hierembed.data.questions import DAY_S, Indices, Questions, group_starts
-from hierembed.data.sequences import hour_of_week
+from hierembed.data.sequences import WEEKEND_FROM_HOUR, hour_of_week
 from hierembed.data.tokens import Tokens
 from hierembed.evaluation.geo_bleu import geo_bleu_by_day
 from hierembed.models.forecast import choose_places
 from hierembed.models.trained import Model
 
 _MOST_PEOPLE = 2_000  # evenly chosen; more would change the scores by less than a thousandth or two
-_SATURDAY = 120  # its first hour of the week
 
 
 def forecast_scores(model: Model, tokens: Tokens, questions: Questions) -> dict[str, dict[str, float]]:
@@ -48,7 +47,9 @@ def _usual_places(tokens: Tokens, questions: Questions) -> Indices:
 
     def described(visits: Indices) -> pd.DataFrame:
         hour = hour_of_week(sequences.local_s[visits])
-        return pd.DataFrame({"person": sequences.person[visits], "hour": hour % 24, "weekend": hour >= _SATURDAY})
+        return pd.DataFrame(
+            {"person": sequences.person[visits], "hour": hour % 24, "weekend": hour >= WEEKEND_FROM_HOUR}
+        )
 
     history, asked = described(seen).assign(place=tokens.place[seen]), described(questions.answer)
     usual = pd.Series(np.nan, asked.index)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hierembed.data.crowd import Crowd
+from hierembed.data.sequences import WEEKEND_FROM_HOUR
 from hierembed.models.method import MEMORY_VISITS
 from hierembed.parallel.compiled import compiled, inner_loop
 
@@ -85,7 +86,6 @@ _HOURS = np.arange(168)
 _SAME_HOUR = np.exp(-0.5 * (np.minimum(_HOURS % 24, -_HOURS % 24) / 1.5) ** 2).astype(np.float32)
 _COMING_HOURS = np.exp(-(_HOURS % 24) / 3).astype(np.float32)
 _COMING_DAY = np.exp(-_HOURS / 16).astype(np.float32)
-_SATURDAY = 120  # its first hour of the week
 _HOUR_S, _DAY_S = 3_600, 86_400
 UNITS_PER_KM = 5
 
@@ -206,7 +206,7 @@ def _recall(
         before, gap_s = place[visit - 1], local_s[visit] - local_s[visit - 1]
         same_hour, quick = _SAME_HOUR[(hour[visit - 1] - hour[step] + 168) % 168], lately * (gap_s < 3 * _HOUR_S)
         rows[at, AFTER_THIS_HOUR] += same_hour
-        if (hour[visit - 1] >= _SATURDAY) == (hour[step] >= _SATURDAY):
+        if (hour[visit - 1] >= WEEKEND_FROM_HOUR) == (hour[step] >= WEEKEND_FROM_HOUR):
             rows[at, AFTER_THIS_HOUR_AND_DAY] += same_hour * lately
         rows[at, FIRST_AFTER_NOW] += lately * ((now_s + 600 - local_s[visit - 1]) % _DAY_S < gap_s)
         rows[at, AFTER_BREAK] += lately * (gap_s > 6 * _HOUR_S)
