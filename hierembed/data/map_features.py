@@ -6,17 +6,16 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from hierembed.io.coordinates import EARTH_RADIUS_M, unit_vectors
 from hierembed.io.errors import InputError
-from hierembed.io.files import MAP_LAYERS, PARQUET, TEXT, WORKBOOKS
+from hierembed.io.files import PARQUET, TEXT, WORKBOOKS
+from hierembed.io.map_files import MAP_SUFFIXES, MapLayer, in_degrees, is_map_file, layers_of
 from hierembed.io.readers import read_table
 
 CLASS_COLUMNS = ("category", "fclass", "amenity", "building", "class", "type", "label")
-_MAP_SUFFIXES = (*MAP_LAYERS, ".json", ".kml", ".zip")
-_TABLE_SUFFIXES = (*TEXT, *PARQUET, *WORKBOOKS)
+_FILE_SUFFIXES = (*MAP_SUFFIXES, *TEXT, *PARQUET, *WORKBOOKS)
 _TABLE_COLUMNS = {
     "lon": ("lon", "lng", "long", "longitude"),
     "lat": ("lat", "latitude"),
@@ -39,16 +38,23 @@ class MapFeatures:
 
 
 def split_features(names: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Sort the entries of `city.features` into columns of the visits and files, which are told by their suffixes."""
-    files = tuple(dict.fromkeys(name for name in names if name.lower().endswith((*_MAP_SUFFIXES, *_TABLE_SUFFIXES))))
+    """Sort the entries of `city.features` into columns of the visits and files, which are told by their suffixes.
+
+    Returns:
+        The names of the columns, and the paths of the files, each without repeats.
+    """
+    files = tuple(dict.fromkeys(name for name in names if name.lower().endswith(_FILE_SUFFIXES)))
     return tuple(dict.fromkeys(name for name in names if name not in files)), files
 
 
 def read_map_features(files: Sequence[str | Path]) -> MapFeatures | None:
     """Read map files, or tables with a longitude and a latitude.
 
-    Everything counts as a point or as a polygon. It also counts in the class that the first of `CLASS_COLUMNS` gives
-    it, and a polygon counts in a class of its area.
+    Each thing belongs to up to three classes: "point" or "polygon"; for a polygon, a class of its area; and the value
+    in the first of `CLASS_COLUMNS` that its table or layer has.
+
+    Args:
+        files: The paths to read. Every layer of a map file is read.
 
     Returns:
         The things in all the files, or None if there are no files.
@@ -68,14 +74,15 @@ def read_map_features(files: Sequence[str | Path]) -> MapFeatures | None:
 
 def _read(path: Path) -> pd.DataFrame:
     """The columns `lon, lat, area_m2, class` of one file."""
-    if not path.is_file():  # also keeps addresses away from GDAL, which would fetch them
+    if not path.is_file():
         raise InputError(f"city.features: there is no file {path}")
-    if path.suffix.lower() in _MAP_SUFFIXES or _is_geoparquet(path):
-        things = _read_map(path)
+    if is_map_file(path):
+        tables = [_read_layer(layer) for layer in layers_of(path)]
     else:
-        things = read_table(path, _TABLE_COLUMNS, optional=CLASS_COLUMNS)[0].assign(area_m2=0.0)
-    things["class"] = next((things[name] for name in CLASS_COLUMNS if name in things), None)
-    things = things.dropna(subset=["lon", "lat"])
+        tables = [read_table(path, _TABLE_COLUMNS, optional=CLASS_COLUMNS)[0].assign(area_m2=0.0)]
+    for table in tables:
+        table["class"] = next((table[name] for name in CLASS_COLUMNS if name in table), None)
+    things = pd.concat(tables).dropna(subset=["lon", "lat"])
     if things.empty:
         raise InputError(f"{path}: holds nothing with a position")
     is_on_globe = things["lon"].abs().le(180) & things["lat"].abs().le(90)
@@ -84,27 +91,15 @@ def _read(path: Path) -> pd.DataFrame:
     return things.loc[is_on_globe, ["lon", "lat", "area_m2", "class"]]
 
 
-def _read_map(path: Path) -> pd.DataFrame:
-    import geopandas as gpd
+def _read_layer(layer: MapLayer) -> pd.DataFrame:
+    """The centre and area of each feature, with those of `CLASS_COLUMNS` that the layer has."""
     import shapely
 
-    try:
-        table = gpd.read_parquet(path) if path.suffix.lower() in PARQUET else gpd.read_file(path, on_invalid="fix")
-    except (RuntimeError, ValueError) as error:
-        raise InputError(f"{path}: cannot be read as a map file ({str(error).partition(';')[0]})") from None
-    if not isinstance(table, gpd.GeoDataFrame):
-        raise InputError(f"{path}: has no geometry")
-    shapes = table.geometry if table.crs is None else table.geometry.to_crs(4326)
+    table = layer.read()
+    shapes = in_degrees(table.geometry, layer.file.path)
     is_drawn = shapes.notna() & ~shapes.is_empty
     table, shapes = table[is_drawn], shapes[is_drawn].to_numpy()
     lon, lat = shapely.get_coordinates(shapely.centroid(shapes)).T
     area_m2 = shapely.area(shapes) * np.radians(EARTH_RADIUS_M) ** 2 * np.cos(np.radians(lat))
     named = {name.lower(): table[name].astype("string").to_numpy() for name in table if name.lower() in CLASS_COLUMNS}
     return pd.DataFrame({"lon": lon, "lat": lat, "area_m2": area_m2, **named})
-
-
-def _is_geoparquet(path: Path) -> bool:
-    try:
-        return path.suffix.lower() in PARQUET and b"geo" in (pq.read_metadata(path).metadata or {})
-    except ValueError:
-        return False  # the table reader says what is wrong with it

@@ -1,23 +1,22 @@
 """The base of a report's map: roads, water, districts and their names, read from the user's own map files."""
 
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import pyogrio
 import shapely
 from numpy.typing import NDArray
-from pyogrio.errors import DataLayerError, DataSourceError
 
 from hierembed.io.errors import InputError
+from hierembed.io.map_files import MAP_SUFFIXES, in_degrees, layers_of
 from hierembed.maps import style
 from hierembed.maps.layers import AnyLayer, Lines, Shapes, are_boxes, plain
 from hierembed.maps.names import name_labels
 
-SUFFIXES = (".geojson", ".json", ".gpkg", ".shp", ".zip", ".fgb", ".kml", ".parquet", ".osm", ".pbf")
+_OSM_SUFFIXES = (".osm", ".pbf")
+_SUFFIXES = (*MAP_SUFFIXES, ".parquet", *_OSM_SUFFIXES)
 SIMPLIFY_M = 2
 NEAR_M = 200  # a place is described by a named point or road this close to its centre
 _NAME_COLUMNS = ("name", "name_en", "fullname", "street", "名称")
@@ -96,28 +95,18 @@ def names_near(base: gpd.GeoDataFrame, lon: NDArray[np.float64], lat: NDArray[np
 
 
 def _read_layers(path: Path, bounds: Bounds) -> list[gpd.GeoDataFrame]:
-    if not path.is_file():  # this also keeps addresses away from GDAL, which would fetch them
-        raise InputError(f"{path}: no such file")
-    if (suffix := path.suffix.lower()) not in SUFFIXES:
-        raise InputError(f"{path}: a base map's name must end in one of {', '.join(SUFFIXES)}")
-    try:
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            if suffix == ".parquet":
-                layers = [gpd.read_parquet(path)]
-            elif suffix in (".osm", ".pbf"):
-                layers = [gpd.read_file(path, bounds, layer=name, where=rule) for name, rule in _OSM_LAYERS.items()]
-            else:
-                names = [name for name, geometry in pyogrio.list_layers(path) if geometry]
-                layers = [gpd.read_file(path, layer=name, on_invalid="fix") for name in names]
-    except (DataSourceError, DataLayerError, ValueError) as error:
-        raise InputError(f"{path}: cannot be read as a map file ({str(error).partition(';')[0]})") from None
-    if any(layer.crs is None and (np.abs(layer.total_bounds) > 180).any() for layer in layers):
-        raise InputError(f"{path}: declares no coordinate system, and is not in degrees; save it with one")
-    return layers
+    """Every layer in WGS84. Of an OpenStreetMap extract, only what a base map shows is read."""
+    if path.is_file() and path.suffix.lower() not in _SUFFIXES:
+        raise InputError(f"{path}: a base map's name must end in one of {', '.join(_SUFFIXES)}")
+    layers = layers_of(path)
+    if path.suffix.lower() in _OSM_SUFFIXES:
+        return [each.read(bbox=bounds, where=_OSM_LAYERS[each.name]) for each in layers if each.name in _OSM_LAYERS]
+    return [frame.set_geometry(in_degrees(frame.geometry, path)) for frame in (each.read() for each in layers)]
 
 
 def _tidy(layer: gpd.GeoDataFrame, bounds: Bounds) -> gpd.GeoDataFrame:
-    geometry = (layer.geometry if layer.crs is None else layer.geometry.to_crs(4326)).to_numpy()
+    """A layer's features within the bounds, with the columns that `read_base` gives."""
+    geometry = layer.geometry.to_numpy()
     near = np.flatnonzero(shapely.intersects(shapely.envelope(geometry), shapely.box(*bounds)))
     parts, row = shapely.get_parts(geometry[near], return_index=True)
     table = layer.iloc[near[row]].rename(columns=lambda column: str(column).lower()).reset_index(drop=True)

@@ -2,31 +2,26 @@
 
 import os
 import re
-import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
 import geopandas as gpd
-import numpy as np
 import pandas as pd
-import pyarrow.parquet as pq
-import pyogrio
-from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj import CRS
 from pyproj.exceptions import CRSError
 
 from hierembed.io.column_names import plain_name
 from hierembed.io.errors import InputError
-from hierembed.io.files import File, describe_skipped, files_under, members_of
+from hierembed.io.files import PARQUET, describe_skipped, files_under
 from hierembed.io.ledger import Ledger
+from hierembed.io.map_files import MapLayer, in_degrees, in_first_format, is_map_file, layers_of
 from hierembed.io.options import ReadOptions
 from hierembed.io.readers import read_table
 from hierembed.land_use.options import LandUseOptions
 
 LabelSource: TypeAlias = str | Path | Sequence[str | Path] | pd.DataFrame
 
-MAP_SUFFIXES = (".shp", ".geojson", ".gpkg", ".fgb", ".zip", ".kml", ".json")
 _SIDE_FILES = (".dbf", ".shx", ".prj", ".cpg", ".xml", ".qix", ".sbn", ".sbx")
 _TOKYO_DATUM = "EPSG:4301"
 _LABELS = ("label", "L03b_u_002", "L03b_002", "土地利用種", "land_use", "class", "category")
@@ -60,8 +55,8 @@ def read_labels(source: LabelSource, options: LandUseOptions) -> tuple[pd.DataFr
             return _from_features(source, ledger.source, options, ledger), ledger
         return _from_table(source, options, ledger), ledger
     skipped: list[Path] = []
-    files = [file for path in _paths(source, skipped) for file in _unpacked(path, options)]
-    ledger = Ledger("labels", str(files[0].path), files=len(files))
+    files = _paths(source, skipped)
+    ledger = Ledger("labels", str(files[0]), files=len(files))
     if skipped:
         ledger.note(describe_skipped(skipped, str(source)))
     tables = [_read_one(file, options, ledger) for file in files]
@@ -72,42 +67,46 @@ def read_labels(source: LabelSource, options: LandUseOptions) -> tuple[pd.DataFr
 
 
 def _paths(source: str | Path | Sequence[str | Path], skipped: list[Path]) -> list[Path]:
+    """The files named, with each folder replaced by its map files. A folder's other files go into `skipped`."""
     if not isinstance(source, str | os.PathLike):
         if not source:
             raise InputError("no label files were given")
         return [file for one in source for file in _paths(one, skipped)]
     path = Path(source)
-    if not path.exists():  # also keeps addresses away from GDAL, which would fetch them
+    if not path.exists():
         raise InputError(f"{source}: no such file or folder")
     everything = files_under(path) if path.is_dir() else []
-    if not (chosen := _in_first_format(everything)):
+    if not (chosen := in_first_format(everything)):
         return [path]
     stems = {file.stem for file in chosen}
     skipped += [file for file in everything if file.stem not in stems and file.suffix.lower() not in _SIDE_FILES]
     return chosen
 
 
-def _in_first_format(paths: Sequence[Path]) -> list[Path]:
-    """MLIT's downloads hold the same cells in several formats, so only the first format found is read."""
-    by_format = ([path for path in paths if path.suffix.lower() == suffix] for suffix in MAP_SUFFIXES)
-    return next(filter(None, by_format), [])
+def _read_one(path: Path, options: LandUseOptions, ledger: Ledger) -> pd.DataFrame:
+    if not is_map_file(path):
+        return _from_table(path, options, ledger)
+    layer = _chosen_layer(path, options.layer)
+    return _from_features(_read_features(layer, options.encoding), str(layer.file.path), options, ledger)
 
 
-def _unpacked(path: Path, options: LandUseOptions) -> list[File]:
-    """The file itself, or the map file in a zip archive, at any depth."""
-    members = {file.path: file for file in members_of(path)} if path.suffix.lower() == ".zip" else {}
-    layers = _in_first_format(list(members))
-    if len(layers) > 1:
-        names = ", ".join(layer.stem for layer in layers)
-        if not (layers := [layer for layer in layers if layer.stem == options.layer]):
-            raise InputError(f"{path}: has the layers {names}; choose one with --layer, or unpack it to read them all")
-    return [members[layer] for layer in layers] or [File(path, 0)]
+def _chosen_layer(path: Path, name: str | None) -> MapLayer:
+    """The layer with this name. With no name, the file must have only one."""
+    layers = layers_of(path)
+    chosen = [layer for layer in layers if name in (None, layer.name)]
+    if len(chosen) != 1:
+        raise InputError(f"{path}: has the layers {', '.join(layer.name for layer in layers)}; choose one with --layer")
+    return chosen[0]
 
 
-def _read_one(file: File, options: LandUseOptions, ledger: Ledger) -> pd.DataFrame:
-    if (file.is_a(*MAP_SUFFIXES) and not file.is_a(".zip")) or _is_geoparquet(file.path):
-        return _from_features(_read_features(file, options), str(file.path), options, ledger)
-    return _from_table(file.path, options, ledger)
+def _read_features(layer: MapLayer, encoding: str | None) -> pd.DataFrame:
+    """MLIT's files are read without their polygons, which say no more than the codes and take most of the time."""
+    if layer.file.is_a(*PARQUET):
+        return layer.read()
+    about = layer.describe(encoding)
+    features = layer.read(encoding=encoding, read_geometry=not _find_column(about["fields"], _MLIT_CODES))
+    features.attrs["crs"] = about["crs"]
+    return features
 
 
 def _from_table(source: Path | pd.DataFrame, options: LandUseOptions, ledger: Ledger) -> pd.DataFrame:
@@ -117,7 +116,9 @@ def _from_table(source: Path | pd.DataFrame, options: LandUseOptions, ledger: Le
     try:
         table, read = read_table(source, names, reading, optional=tuple(_LOCATORS))
     except InputError as error:
-        raise InputError(f"{error}{', or --label-column' * (_LABELS[-1] in str(error))}") from None
+        if _LABELS[-1] in str(error):  # the message lists the names that the column of labels may have
+            raise InputError(f"{error}, or name one with --label-column") from None
+        raise
     ledger.rows_in += read.rows_in
     ledger.dropped += read.dropped
     ledger.columns |= read.columns
@@ -146,7 +147,9 @@ def _from_features(features: pd.DataFrame, name: str, options: LandUseOptions, l
         return table.assign(code=_text(features[code]), crs=_crs_of_codes(name, declared, options))
     if not isinstance(features, gpd.GeoDataFrame):
         raise InputError(f"{name}: has no geometry to locate the labels")
-    return table.assign(geometry=_in_degrees(features.geometry, name, options).to_numpy())
+    shapes = features.geometry
+    shapes = shapes.set_crs(_checked_crs(options.crs), allow_override=True) if options.crs else shapes
+    return table.assign(geometry=in_degrees(shapes, name, "name it with --crs, as in --crs EPSG:2263").to_numpy())
 
 
 def _crs_of_codes(name: str, declared: object, options: LandUseOptions) -> str:
@@ -177,51 +180,5 @@ def _find_column(columns: Iterable[str], names: Sequence[str]) -> str:
 
 
 def _text(column: pd.Series) -> pd.Series:
+    """A map file's column as a table's would be read: trimmed text, with blanks and marks such as NULL missing."""
     return read_table(pd.DataFrame({"text": column}), {"text": ["text"]})[0].text
-
-
-def _is_geoparquet(path: Path) -> bool:
-    try:
-        return (
-            path.suffix.lower() == ".parquet" and path.is_file() and b"geo" in (pq.read_metadata(path).metadata or {})
-        )
-    except ValueError:
-        return False  # the table reader says what is wrong with it
-
-
-def _read_features(file: File, options: LandUseOptions) -> pd.DataFrame:
-    """MLIT's files are read without their polygons, which say no more than the codes and take most of the time."""
-    if file.is_a(".parquet"):
-        return gpd.read_parquet(file.path)
-    try:
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            how = {"layer": options.layer or _only_layer(file), "encoding": options.encoding}
-            about = pyogrio.read_info(file.gdal_path, **how)
-            is_mlit = bool(_find_column(about["fields"], _MLIT_CODES))
-            features = pyogrio.read_dataframe(file.gdal_path, **how, read_geometry=not is_mlit, on_invalid="fix")
-    except UnicodeDecodeError:
-        raise InputError(f"{file.path}: cannot decode its text; name the encoding, as in --encoding cp932") from None
-    except (DataSourceError, DataLayerError, LookupError) as error:
-        raise InputError(f"{file.path}: cannot be read as a map file ({str(error).partition(';')[0]})") from None
-    features.attrs["crs"] = about["crs"]
-    return features
-
-
-def _only_layer(file: File) -> str | None:
-    if file.is_a(".shp", ".geojson", ".json"):
-        return None
-    names = [str(name) for name, geometry in pyogrio.list_layers(file.gdal_path) if geometry]
-    if len(names) > 1:
-        raise InputError(f"{file.path}: has the layers {', '.join(names)}; choose one with --layer")
-    return next(iter(names), None)
-
-
-def _in_degrees(geometry: gpd.GeoSeries, name: str, options: LandUseOptions) -> gpd.GeoSeries:
-    """With no declared system, coordinates that fit the globe are taken as degrees."""
-    geometry = geometry.set_crs(_checked_crs(options.crs), allow_override=True) if options.crs else geometry
-    in_degrees = geometry if geometry.crs is None else geometry.to_crs(4326)
-    if (np.abs(in_degrees.bounds.to_numpy()) > 360).any(axis=1).mean() > 0.5:
-        raise InputError(
-            f"{name}: the coordinates are not degrees; name their system with --crs, as in --crs EPSG:2263"
-        )
-    return in_degrees

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from hierembed.io.errors import InputError
+from hierembed.io.options import ReadOptions
 
 MESH_CELL_M = 125  # blocks are made of whole cells of the mesh
 
@@ -19,6 +20,9 @@ class LandUseOptions:
         block_m: Side of the blocks that are held out whole; a multiple of 125.
         buffer_m: No place this close to a held-out place is trained on.
         seed: Fixes the splits. It has nothing to do with a model's seed, so every method gets the same ones.
+
+    Raises:
+        InputError: A value is out of its range, or the encoding is unknown.
     """
 
     label_column: str | None = None
@@ -30,6 +34,7 @@ class LandUseOptions:
     seed: int = 0
 
     def __post_init__(self) -> None:
+        ReadOptions(encoding=self.encoding)  # refuses an unknown encoding
         if self.block_m < MESH_CELL_M or self.block_m % MESH_CELL_M:
             raise InputError(f"block_m must be a multiple of {MESH_CELL_M}, not {self.block_m}")
         if not self.buffer_m >= 0:

@@ -40,3 +40,10 @@ def test_a_bad_file_is_named(tmp_path, name, text, message):
     with pytest.raises(InputError, match=message) as error:
         read_map_features([tmp_path / name])
     assert name in str(error.value)
+
+
+def test_every_layer_of_a_file_is_read(tmp_path):
+    layers = {"shops": ("amenity", "bar", shapely.Point(3, 0)), "houses": ("building", "hut", shapely.box(3, 0, 4, 1))}
+    for layer, (column, value, shape) in layers.items():
+        gpd.GeoDataFrame({column: [value]}, geometry=[shape], crs=4326).to_file(tmp_path / "town.gpkg", layer=layer)
+    assert {"bar", "hut"} <= set(read_map_features([tmp_path / "town.gpkg"]).classes)
