@@ -12,6 +12,7 @@ from pathlib import Path
 
 CONTENTS = ".contents.json"  # in an output folder, the names of what the command wrote there
 PERSONAL = "personal"  # in a folder that is otherwise fit to pass on, the part that is not
+PICTURE_SIGNATURE = "Drawn by hierembed"  # in the metadata of a picture, which tells it from the user's own
 _HEAD_BYTES = 1 << 16
 _EARLIER = re.compile(r"\.earlier-\d+$")
 

@@ -27,8 +27,10 @@ from hierembed.io.output_kinds import CONTENTS, PERSONAL, FileKind, FolderKind, 
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 TABLE_SUFFIXES = (".parquet", ".csv", ".csv.gz", ".tsv", ".geojson", ".gpkg")
+PICTURE_SUFFIXES = (".png", ".svg", ".pdf", ".jpg")
 
 _WORK = ".work"
 _OWNER, _EVERYONE = 0o700, 0o777
@@ -236,11 +238,8 @@ def work_folder(output: str | Path) -> Path:
 
 def check_table_path(path: str | Path) -> str:
     """The table format that a path asks for. Call it before long work, so that a bad path fails at once."""
-    path = Path(path)
-    suffix = next((suffix for suffix in TABLE_SUFFIXES if path.name.lower().endswith(suffix)), None)
-    if suffix is None:
-        raise InputError(f"{path}: cannot tell the format; end the name with one of {', '.join(TABLE_SUFFIXES)}")
-    _check_writable(path)
+    suffix = _format_of(Path(path), TABLE_SUFFIXES)
+    _check_writable(Path(path))
     return suffix
 
 
@@ -262,6 +261,31 @@ def write_json(values: Any, path: str | Path, kind: FileKind | None = None) -> N
     with atomic_file(path, kind or alike) as partial:
         text = json.dumps(values, indent=2, ensure_ascii=False) + "\n"
         partial.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
+def write_picture(figure: "Figure", path: str | os.PathLike[str], kind: FileKind = kinds.PICTURE) -> None:
+    """Write a figure atomically, and sign it, so that a later run can tell it from a picture of the user's own.
+
+    Args:
+        figure: The Matplotlib figure.
+        path: The file, whose ending names the format: one of `PICTURE_SUFFIXES`.
+        kind: What it is. By default it is personal.
+
+    Raises:
+        InputError: The format is unknown, or the file would displace something.
+    """
+    path, signature = Path(path), kinds.PICTURE_SIGNATURE
+    is_jpeg = _format_of(path, PICTURE_SUFFIXES) == ".jpg"
+    signed: dict[str, Any] = {"pil_kwargs": {"comment": signature}} if is_jpeg else {"metadata": {"Creator": signature}}
+    with atomic_file(path, kind) as partial:
+        figure.savefig(partial, bbox_inches="tight", **signed)
+
+
+def _format_of(path: Path, suffixes: Sequence[str]) -> str:
+    for suffix in suffixes:
+        if path.name.lower().endswith(suffix):
+            return suffix
+    raise InputError(f"{path}: cannot tell the format; end the name with one of {', '.join(suffixes)}")
 
 
 def _paths(inputs: Iterable[object]) -> Iterator[Path]:
