@@ -9,8 +9,8 @@ from hierembed.data.questions import DAY_S, Indices, Questions
 from hierembed.data.sequences import hour_of_week
 from hierembed.models.hierplus import shortlist as lists
 from hierembed.models.hierplus.shortlist import Floats, Histories, Shortlists
-from hierembed.models.hierplus.vector_math import log32
 from hierembed.models.method import MEMORY_VISITS
+from hierembed.models.vector_math import log32
 from hierembed.parallel.compiled import compiled
 
 # Evidence for a candidate. The first four groups count the person's visits to it, each in `_WIDTHS` ways: within about

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hierembed.models.hierplus.shortlist import ANCHORS
-from hierembed.models.hierplus.vector_math import exp32, log32
+from hierembed.models.vector_math import exp32, log32
 from hierembed.parallel.compiled import compiled, inner_loop
 from hierembed.places.tree import ROOT, Tree
 

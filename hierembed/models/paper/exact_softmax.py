@@ -2,6 +2,7 @@
 
 A few targets at a time meet the places in groups of small tiles, each of which one core finishes in its own cache.
 Gradients are worked out in the same pass, so it takes only the three matrix products of plain cross-entropy.
+Float32 on a CPU has a faster form in `compiled_softmax`; the tensor operations here serve GPUs and bf16.
 """
 
 import math
@@ -12,20 +13,33 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from hierembed.models.paper.compiled_softmax import CompiledSoftmax
+
 LOG2_E = math.log2(math.e)  # exp2 is twice as fast as exp
 _SAFE_BITS = 100  # millions of such powers still sum in float32
 _CPU_TILING, _GPU_TILING = (256, 256, 32), (2_048, 8_192, 16)  # targets and places in a tile; tiles in a group
 
 
-def mean_cross_entropy(states: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
-    """`cross_entropy(linear(states, weight, bias), targets)` for states [n, width] and weight [places, width]."""
-    chosen = (states * functional.embedding(targets, weight, sparse=weight.is_cpu)).sum(1) + bias[targets]
-    log_sum: Tensor = _MeanLogSumExp.apply(states, weight, bias)  # type: ignore[no-untyped-call]
-    return log_sum - chosen.mean()
+def mean_cross_entropy(
+    states: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, compiled: CompiledSoftmax
+) -> Tensor:
+    """Compute `cross_entropy(linear(states, weight, bias), targets)`.
+
+    Args:
+        states: The targets' states, [targets, width].
+        weight: The places' vectors, [places, width].
+        bias: The places' biases, [places].
+        targets: The place of each target, [targets].
+        compiled: Does the work for float32 on a CPU. Give the same one at every step, so that it reuses its memory.
+
+    Returns:
+        The loss, through which `backward` can pass once.
+    """
+    return _MeanCrossEntropy.apply(states, weight, bias, targets, compiled)  # type: ignore[no-any-return, no-untyped-call]
 
 
 def logits_at_once(states: Tensor) -> int:
-    """How many logits suit the device of `states`."""
+    """Return how many logits to work out at once on the device that holds `states`."""
     return math.prod(_tiling(states))
 
 
@@ -40,24 +54,28 @@ def _empty(*shape: int, like: Tensor) -> Tensor:
     return torch.from_numpy(np.empty(math.prod(shape) * like.element_size(), np.uint8)).view(like.dtype).view(shape)
 
 
-class _MeanLogSumExp(torch.autograd.Function):
+class _MeanCrossEntropy(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, states: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        device = states.device.type
+    def forward(
+        ctx: Any, states: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, compiled: CompiledSoftmax
+    ) -> Tensor:
+        device, vectors, arrays = states.device.type, weight[targets], None
         dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else states.dtype
+        chosen = (states * vectors).sum(1) + bias[targets]
+        if states.is_cpu and dtype == torch.float32:
+            arrays = compiled.log_sums(*(each.numpy(force=True) for each in (states, weight, bias, chosen)))
         with torch.autocast(device, enabled=False):
-            tiles = _tiles(weight, bias, states.new_empty(0, dtype=dtype))
-            total, *gradients = _sum_with_gradients(states, *tiles, shift=_may_overflow(states, weight, bias))
-        ctx.save_for_backward(*gradients)
-        ctx.places = len(weight)
-        return total / len(states)
+            results = map(torch.from_numpy, arrays) if arrays else _log_sums(states, weight, bias, dtype)
+        log_sums, for_states, for_weight, for_bias = results
+        for_weight.index_add_(0, targets, states, alpha=-1)
+        for_bias.index_add_(0, targets, torch.ones_like(chosen), alpha=-1)
+        ctx.gradients = for_states - vectors, for_weight, for_bias
+        return (log_sums - chosen).mean()
 
     @staticmethod
-    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, ...]:
-        for_states, for_weights, for_biases = ctx.saved_tensors
-        scale = upstream[0] / len(for_states)
-        for_weight = torch.mul(for_weights.mT, scale, out=_empty(*for_weights.mT.shape, like=for_weights))
-        return for_states * scale, for_weight.flatten(0, 1)[: ctx.places], for_biases.flatten()[: ctx.places] * scale
+    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
+        gradients, ctx.gradients = ctx.gradients, None  # they are scaled in place, since the table's is large
+        return *(each.mul_(upstream[0] / len(gradients[0])) for each in gradients), None, None
 
 
 def _may_overflow(states: Tensor, weight: Tensor, bias: Tensor) -> bool:
@@ -78,15 +96,17 @@ def _tiles(weight: Tensor, bias: Tensor, like: Tensor) -> tuple[Tensor, Tensor]:
     return filled.unflatten(0, (-1, columns)), bits.view(-1, 1, columns)
 
 
-def _sum_with_gradients(states: Tensor, weights: Tensor, biases: Tensor, shift: bool) -> tuple[Tensor, ...]:
-    """The sum over targets of log-sum-exp, and its gradients for the states, the transposed tiles and their biases.
+def _log_sums(states: Tensor, table: Tensor, table_bias: Tensor, dtype: torch.dtype) -> tuple[Tensor, ...]:
+    """Do as `CompiledSoftmax.log_sums` does, on any device, with the products in `dtype` and for logits of any size.
 
-    With `shift`, each group's peak is taken from its logits first, which costs two more passes over them.
+    Where a power might overflow, each group's peak is taken from its logits first, which costs two more passes.
     """
+    weights, biases = _tiles(table, table_bias, states.new_empty(0, dtype=dtype))
+    shift = _may_overflow(states, table, table_bias)
     (rows, _, group), (tiles, columns, width) = _tiling(states), weights.shape
     gradients = _empty(tiles, width + 1, columns, like=states).zero_()
     room = _empty(tiles * min(rows, len(states)) * columns, like=weights)
-    total, for_states = states.new_zeros(()), []
+    all_log_sums, for_states = [], []
     for block in states.split(rows):
         powers = room[: tiles * len(block) * columns].view(tiles, len(block), columns).split(group)
         bits, logits = (block * LOG2_E).to(weights.dtype), torch.empty_like(powers[0])
@@ -100,7 +120,7 @@ def _sum_with_gradients(states: Tensor, weights: Tensor, biases: Tensor, shift: 
         log_peaks = torch.stack(peaks).float() / LOG2_E  # [groups, targets, 1]
         log_sums = (log_peaks + torch.stack(sums).float().log()).logsumexp(0)
         shares = (log_peaks - log_sums).exp()  # a group's powers times its share are probabilities
-        total += log_sums.sum()
+        all_log_sums.append(log_sums[:, 0])
         for_states.append((torch.stack(pulls) * shares).sum(0))
         across = functional.pad(block, (0, 1), value=1).T.contiguous()  # the row of ones is the bias's input
         for power, share, gradient in zip(powers, shares, gradients.split(group), strict=True):
@@ -109,4 +129,5 @@ def _sum_with_gradients(states: Tensor, weights: Tensor, biases: Tensor, shift: 
                 gradient.baddbmm_(scaled, power)
             else:
                 gradient += scaled.bmm(power)
-    return total, torch.cat(for_states), gradients[:, :-1], gradients[:, -1]
+    for_table = _empty(tiles, columns, width, like=states).copy_(gradients[:, :-1].mT).flatten(0, 1)[: len(table)]
+    return torch.cat(all_log_sums), torch.cat(for_states), for_table, gradients[:, -1].flatten()[: len(table)]

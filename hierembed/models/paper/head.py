@@ -1,5 +1,7 @@
 """The paper's head: one embedding table, tied to a softmax over all places."""
 
+from typing import Self
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -9,6 +11,7 @@ from hierembed.data.crowd import Crowd
 from hierembed.models.head import FIRST_SPREAD, Head, Scores
 from hierembed.models.method import Method
 from hierembed.models.paper import exact_scores
+from hierembed.models.paper.compiled_softmax import CompiledSoftmax
 from hierembed.models.paper.exact_softmax import mean_cross_entropy
 from hierembed.places.vocabulary import Vocabulary
 
@@ -29,9 +32,15 @@ class PaperHead(Head):
         ]
         self.table = nn.Parameter(FIRST_SPREAD * torch.cat(slices, 1))
         self.bias = nn.Parameter(torch.zeros(len(vocabulary)))
+        self._softmax = CompiledSoftmax()
         for at, level in enumerate(vocabulary.levels[:-1]):
             self.register_buffer(f"starts_{at}", torch.from_numpy(level.starts), persistent=False)
             self.register_buffer(f"region_{at}", torch.from_numpy(level.of_place), persistent=False)
+
+    def train(self, mode: bool = True) -> Self:
+        """Switch between training and scoring, and let go of the working memory of training."""
+        self._softmax = CompiledSoftmax()
+        return super().train(mode)
 
     @torch.no_grad()
     def average_slices(self) -> None:
@@ -45,7 +54,7 @@ class PaperHead(Head):
         return functional.embedding(batch["places"] * known, self.table, sparse=self.table.is_cpu) * known[..., None]
 
     def loss(self, states: Tensor, batch: Batch) -> Tensor:
-        return mean_cross_entropy(states, self.table, self.bias, batch["targets"])
+        return mean_cross_entropy(states, self.table, self.bias, batch["targets"], self._softmax)
 
     def score(self, states: Tensor, batch: Batch, deepest: int | None = None) -> Scores:
         targets = batch["targets"] * batch["known"]

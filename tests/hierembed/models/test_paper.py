@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from hierembed import PlaceEmbedder
 from hierembed.io.errors import InputError
-from hierembed.models.paper import exact_softmax
+from hierembed.models.paper import compiled_softmax, exact_softmax
 from hierembed.places import mesh
 from tests.made_up import batch_of, random_model, wanderers
 
@@ -16,6 +16,7 @@ from tests.made_up import batch_of, random_model, wanderers
 def small_tiles():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(exact_softmax, "_CPU_TILING", (8, 6, 3))
+        patch.setattr(compiled_softmax, "_TILE", (8, 6))
         yield
 
 
@@ -25,13 +26,20 @@ def both_ways(targets, places, scale):
     chosen = torch.randint(places, (targets,))
     with torch.autocast("cpu", enabled=False):
         plain = functional.cross_entropy(functional.linear(*(each.double() for each in inputs)), chosen).float()
-    losses = exact_softmax.mean_cross_entropy(*inputs, chosen), plain
+    losses = exact_softmax.mean_cross_entropy(*inputs, chosen, compiled_softmax.CompiledSoftmax()), plain
     return [(loss, *torch.autograd.grad(3 * loss, inputs)) for loss in losses]
 
 
-@given(st.integers(1, 30), st.integers(1, 70), st.sampled_from([0.1, 1, 10]))
-def test_loss_and_gradients_are_those_of_plain_cross_entropy(targets, places, scale):
-    torch.testing.assert_close(*both_ways(targets, places, scale), rtol=1e-4, atol=2e-5 * scale**2 + 1e-6)
+@pytest.mark.parametrize("form", ["compiled", "compiled on three threads", "tensors"])
+@given(st.integers(1, 30), st.integers(1, 70), st.sampled_from([0.1, 1, 2.5, 10]))
+def test_loss_and_gradients_are_those_of_plain_cross_entropy(form, targets, places, scale):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(torch, "get_num_threads", lambda: 3 if "three" in form else 1)
+        if form == "tensors":
+            patch.setattr(compiled_softmax.CompiledSoftmax, "log_sums", lambda *_: None)
+        elif scale <= 1:  # only logits that would overflow may leave the compiled code
+            patch.delattr(exact_softmax, "_log_sums")
+        torch.testing.assert_close(*both_ways(targets, places, scale), rtol=1e-4, atol=2e-5 * scale**2 + 1e-6)
 
 
 def test_bf16_stays_close():

@@ -6,10 +6,11 @@ from hierembed.parallel.compiled import compiled
 
 _ONE, _LN_2, _LOG2_E = np.float32(1), np.float32(np.log(2)), np.float32(np.log2(np.e))
 _ROOT_HALF_BITS = int(np.float32(np.sqrt(0.5)).view(np.int32))
-_MANTISSA_BITS, _EXPONENT_BIAS = 23, 127
+_MANTISSA_BITS = 23
 _ATANH_TERMS = tuple(np.float32(2 / power) for power in (7, 5, 3, 1))
 _EXP_TERMS = tuple(np.float32(1 / factorial) for factorial in (720, 120, 24, 6, 2, 1, 1))
-_LEAST = np.float32(-70)  # well clear of denormal numbers, which are slow
+_LIMIT = np.float32(70)  # keeps exp well clear of overflow, and of denormal numbers, which are slow
+LARGEST_POWER = np.exp(_LIMIT)
 
 
 @compiled(fastmath=True, inline="always")
@@ -26,11 +27,11 @@ def log32(value: np.float32) -> np.float32:
 
 @compiled(fastmath=True, inline="always")
 def exp32(value: np.float32) -> np.float32:
-    """For numbers up to zero: a power of two, times Taylor's series for the rest. Zero below e^-70."""
-    clipped = max(value, _LEAST)
-    exponent = np.int32(clipped * _LOG2_E - np.float32(0.5))
-    rest, series = clipped - np.float32(exponent) * _LN_2, np.float32(0)
+    """A power of two, times Taylor's series for the rest. Zero below e^-70, and never above `LARGEST_POWER`."""
+    clipped = min(max(value, -_LIMIT), _LIMIT)
+    exponent = np.rint(clipped * _LOG2_E)
+    rest, series = clipped - exponent * _LN_2, np.float32(0)
     for term in _EXP_TERMS:
         series = series * rest + term
-    power = np.int32((exponent + _EXPONENT_BIAS) << _MANTISSA_BITS).view(np.float32)
-    return np.float32(series * power) if value > _LEAST else np.float32(0)
+    bits = np.float32(series).view(np.int32) + (np.int32(exponent) << _MANTISSA_BITS)
+    return np.int32(bits).view(np.float32) if value > -_LIMIT else np.float32(0)
