@@ -121,8 +121,10 @@ def _count(results: Results, on_road: Flags) -> tuple[Flags, dict[str, RoadCount
 
 
 def _flows(everybody: RoadCounter, theirs: RoadCounter, min_people: int) -> gpd.GeoDataFrame:
-    all_people, people = everybody.tally.people, theirs.tally.people
-    shown = split(published(all_people, min_people), people[:, None], min_people, all_people - people)[:, 0]
+    """The users' flows, as parts of everybody's published flows."""
+    own, others = theirs.tally.totals(min_people), everybody.tally.people - theirs.tally.people
+    own = np.where(own > 0, np.maximum(own, min_people), 0)  # a count of 15 is shown only if it stands for 16
+    shown = split(everybody.tally.totals(min_people), own[:, None], min_people, others)[:, 0]
     flows = everybody.described(_columns(shown))
     flows.attrs["hidden"] = {"overall": {"shown": len(flows), "hidden_share": None}}
     return flows

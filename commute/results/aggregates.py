@@ -92,7 +92,7 @@ def aggregate(
         weights = weigh(people, read_population(population, zones), in_matrix, options.min_people)
     travellers = Travellers.of(people, weights)
     on_roads = {trip: RoadCounter(roads, travellers, trip) for trip in TRIPS}
-    on_rails = {trip: RailCounter(roads, travellers, trip) for trip in TRIPS if roads.transit is not None}
+    on_rails = {trip: RailCounter(roads.transit, travellers, trip) for trip in TRIPS if roads.transit is not None}
     for first_person, batch in numbered_batches(recovery):
         for trip in TRIPS:
             on_roads[trip].add(batch, first_person)

@@ -11,6 +11,7 @@ from commute.arrays import Array, Floats, Ints
 from commute.options import MIN_PEOPLE
 from commute.recovery.tables import Recovery
 from commute.results.folder import Results
+from commute.results.junctions import Links
 from commute.results.options import TRIPS, PublishOptions
 from commute.results.parallel_roads import has_parallel
 from commute.results.privacy import how_much_hidden
@@ -87,7 +88,8 @@ class RoadCounter:
 
     def __init__(self, roads: Roads, travellers: Travellers, trip: str) -> None:
         self.roads, self.trip = roads, trip
-        self.tally = Tally(len(roads.edges), travellers)
+        links = Links(roads.edges.source, roads.edges.target, roads.edges.length_m, roads.allowed("motor"))
+        self.tally = Tally(len(roads.edges), travellers, links)
         self._routed, self._beside = np.zeros((2, len(roads.edges)))
         self._travelled_m = np.zeros(len(travellers.mode))
 

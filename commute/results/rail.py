@@ -6,24 +6,23 @@ import pandas as pd
 
 from commute.arrays import Ints
 from commute.recovery.tables import Recovery
+from commute.results.junctions import Links
 from commute.results.options import MODES, PublishOptions
 from commute.results.privacy import split
 from commute.results.tally import Tally, Travellers, with_gaps
-from commute.roads.network import Roads
+from commute.transit.network import ENDS, Transit
 
 
 class RailCounter:
     """Adds up one trip's rides, batch by batch. A hop is one line's stretch between neighbouring stations."""
 
-    def __init__(self, roads: Roads, travellers: Travellers, trip: str) -> None:
-        self.trip, self.travellers = trip, travellers
-        if roads.transit is None:
-            self.hops = pd.DataFrame(columns=["line", "from_station", "to_station", "geometry"])
-            self.places = pd.DataFrame(columns=["name", "lon", "lat"])
-        else:
-            self.hops, self.places = roads.transit.hops, roads.transit.stations
-        self._ends = self.hops[["from_station", "to_station"]].to_numpy(np.int64)
-        self._tally = Tally(len(self.hops), travellers)
+    def __init__(self, transit: Transit, travellers: Travellers, trip: str) -> None:
+        self.trip, self.hops, self.places = trip, transit.hops, transit.stations
+        self._ends = self.hops[ENDS].to_numpy(np.int64)
+        line = pd.factorize(self.hops["line"])[0]
+        source, target = pd.factorize((self._ends + line[:, None] * len(self.places)).ravel())[0].reshape(-1, 2).T
+        links = Links(source, target, length_m=np.zeros(len(line)), open_to_all=np.zeros(len(line), bool))
+        self._tally = Tally(len(self.hops), travellers, links)
         self._on_and_off = np.zeros((2, len(self.places)))
 
     def add(self, batch: Recovery, first_person: int) -> None:

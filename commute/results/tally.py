@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from commute.arrays import Array, Floats, Ints
+from commute.results.junctions import Links
 from commute.results.options import MODES, PublishOptions
 from commute.results.population import Weights
 from commute.results.privacy import cross, published, split, uncertainty
@@ -32,10 +33,16 @@ class Travellers:
 
 
 class Tally:
-    """The true counts of some items, such as road segments, added up batch by batch."""
+    """The true counts of some items, such as road segments, added up batch by batch.
 
-    def __init__(self, items: int, travellers: Travellers) -> None:
-        self.travellers = travellers
+    Args:
+        items: Their number.
+        travellers: The people who may be counted.
+        links: How the items join, if they are roads or rail hops. Their counts are then levelled when published.
+    """
+
+    def __init__(self, items: int, travellers: Travellers, links: Links | None = None) -> None:
+        self.travellers, self.links = travellers, links
         self.people = np.zeros(items)
         self._by_hour_and_mode = csr_array((items, (HOURS + 1) * len(MODES)))
         self._by_weight = csr_array((items, len(travellers.weights.of_class) if travellers.weights else 1))
@@ -55,12 +62,23 @@ class Tally:
         """Return the (items, hours, modes) true counts."""
         return np.asarray(self._by_hour_and_mode[items].toarray().reshape(-1, HOURS + 1, len(MODES)))
 
+    def totals(self, min_people: int) -> Ints:
+        """Return every item's published count, if the items are parts of no published total. A hidden one is 0."""
+        return published(self._levelled(np.arange(len(self.people)), self.people, min_people), min_people)
+
     def publish(self, options: PublishOptions) -> pd.DataFrame:
         """Return the published columns of items that are parts of no published total, as `columns` does."""
-        totals = published(self.people, options.min_people)
+        totals, least = self.totals(options.min_people), options.min_people
         items = np.flatnonzero(totals)
-        modes = split(totals[items], self.by_hour_and_mode(items).sum(axis=1), options.min_people)
+        modes = split(totals[items], self._levelled(items, self.by_hour_and_mode(items).sum(axis=1), least), least)
         return self.columns(items, totals[items], modes, options)
+
+    def _levelled(self, items: Ints, people: Floats, min_people: int) -> Floats:
+        """Level each column of these items' counts. What is then worked out from them tells no more at junctions."""
+        if self.links is None or not len(items):
+            return people
+        level = self.links.levelled
+        return np.apply_along_axis(lambda column: level(items, column, min_people), 0, people)
 
     def columns(self, items: Ints, totals: Ints, modes: Ints, options: PublishOptions) -> pd.DataFrame:
         """Return `people`, `uncertainty`, any `trips`, and the counts by mode and hour, indexed by shown item.
@@ -73,10 +91,12 @@ class Tally:
                 learned by setting the releases for several modes against each other.
         """
         cells, least = self.by_hour_and_mode(items), options.min_people
-        people, hours = totals, split(totals, cells[:, :HOURS].sum(axis=2), least, cells[:, HOURS].sum(axis=1))
+        by_hour = self._levelled(items, cells[:, :HOURS].sum(axis=2), least)
+        people, hours = totals, split(totals, by_hour, least, cells[:, HOURS].sum(axis=1))
         if options.mode:
             chosen = MODES.index(options.mode)
-            people, hours = modes[:, chosen], cross(totals, hours, modes, cells[:, :HOURS], least)[..., chosen]
+            by_both = self._levelled(items, cells[:, :HOURS], least)
+            people, hours = modes[:, chosen], cross(totals, hours, modes, by_both, least)[..., chosen]
         table: dict[str, Any] = {"people": people, "uncertainty": uncertainty(people)}
         if weights := self.travellers.weights:
             rate = self._commuting[items] / self.people[items]
