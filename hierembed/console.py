@@ -33,7 +33,8 @@ class CommandGroup(click.Group):
         return super().__call__(*args, **settings)
 
     def invoke(self, ctx: click.Context) -> Any:
-        log, handler = logging.getLogger("hierembed"), logging.StreamHandler()  # notices of kept and resumed work
+        """Run the chosen command, with this package's notices going to standard error."""
+        log, handler = logging.getLogger("hierembed"), logging.StreamHandler()
         log.addHandler(handler)
         log.setLevel(logging.INFO)
         log.propagate = False
@@ -69,13 +70,13 @@ _READING = (
         "--timezone",
         metavar="ZONE",
         show_default="none: times are taken as local",
-        help="Local zone, such as Asia/Tokyo. Needed for UTC, offset and epoch times.",
+        help="The local time zone, such as Asia/Tokyo. Needed if times are in UTC, carry an offset or count from 1970.",
     ),
     click.option(
         "--source-timezone",
         metavar="ZONE",
         show_default="the local zone",
-        help="Zone in which times without a zone were written, such as UTC.",
+        help="The zone in which the times were written, such as UTC, if they are not local and do not say so.",
     ),
     click.option(
         "--column",
@@ -87,14 +88,21 @@ _READING = (
         help="Say which column holds what, as in user_id=phone; repeat as needed. An empty NAME ignores a column, and"
         f" towers.ROLE applies to the tower table alone. Roles: {', '.join(ROLES)}.",
     ),
-    click.option("--encoding", metavar="NAME", show_default="utf-8", help="Text encoding, such as cp932 or utf-16."),
+    click.option(
+        "--encoding", metavar="NAME", show_default="utf-8", help="The encoding of text files, such as cp932 or utf-16."
+    ),
     click.option(
         "--date-order",
         type=click.Choice(DATE_ORDERS),
-        show_default="settled by the column",
-        help="How to read dates such as 03/04/2024.",
+        show_default="what the dates themselves show",
+        help="The order of day, month and year in dates such as 03/04/2024.",
     ),
-    click.option("--layout", type=click.Choice(LAYOUTS), show_default="recognised", help="A public data set's layout."),
+    click.option(
+        "--layout",
+        type=click.Choice(LAYOUTS),
+        show_default="recognised, except for humob",
+        help="The public data set whose file format the input has.",
+    ),
     click.option(
         "--datum",
         type=click.Choice(DATUMS),
@@ -105,7 +113,7 @@ _READING = (
         "--crs",
         metavar="CRS",
         show_default="degrees",
-        help="Coordinate system of a table of projected x and y, such as EPSG:3857.",
+        help="The coordinate system of positions that are not in degrees, such as EPSG:3857.",
     ),
     click.option(
         "--user-from",
@@ -115,26 +123,26 @@ _READING = (
     ),
 )
 _SHARDING = (
-    click.option("--jobs", "-j", type=int, metavar="N", show_default="all cores", help="Local cores to use."),
+    click.option("--jobs", "-j", type=int, metavar="N", show_default="all cores", help="How many cores to use."),
     click.option(
         "--scheduler",
         metavar="ADDRESS",
         show_default="local cores",
-        help="Run on this Dask scheduler. Its workers must see the work folder.",
+        help="Run on the Dask cluster with this scheduler. Its workers must see the work folder.",
     ),
     click.option(
         "--work-dir",
         type=click.Path(path_type=Path),
         metavar="DIR",
         show_default="beside the output",
-        help="Folder for the parts of a large input. An interrupted run resumes from it.",
+        help="The work folder, which holds the parts of a large input. An interrupted run resumes from it.",
     ),
     click.option(
         "--rows-in-memory",
         type=int,
         metavar="ROWS",
         default=ShardOptions.rows_in_memory,
-        help="Larger inputs are split by person on disk.",
+        help="An input with more rows than this is split by person, on disk.",
     ),
 )
 
@@ -158,7 +166,17 @@ def sharding_options(command: Callback) -> Callback:
 
 
 def bundle_options(command: Callback, options: tuple[Callback, ...], bundle: type[Any], argument: str) -> Callback:
-    """Add click options named after a dataclass's fields, and hand them to the command as one instance of it."""
+    """Add options to a command, and hand their values to it as one object.
+
+    Args:
+        command: The command's function.
+        options: Click options that are named after fields of `bundle`.
+        bundle: The dataclass that collects them.
+        argument: The name under which the command receives it.
+
+    Returns:
+        The function with the options added.
+    """
 
     @functools.wraps(command)
     def bundled(*args: Any, **values: Any) -> Any:

@@ -13,20 +13,24 @@ from hierembed.io.options import ReadOptions, ShardOptions
 from hierembed.stays.options import KINDS, MAX_GAP_MIN, RULES, StayOptions
 
 _STAY_OPTIONS = (
-    click.option("--radius-m", metavar="METRES", default=StayOptions.radius_m, help="How far a stay's fixes may lie."),
-    click.option("--min-duration-min", metavar="MINUTES", default=StayOptions.min_duration_min, help="Shortest stay."),
+    click.option(
+        "--radius-m", metavar="METRES", default=StayOptions.radius_m, help="How far from a stay its fixes may lie."
+    ),
+    click.option(
+        "--min-duration-min", metavar="MINUTES", default=StayOptions.min_duration_min, help="The shortest stay."
+    ),
     click.option(
         "--max-gap-min",
         type=float,
         metavar="MINUTES",
         show_default="{centre:g}; {trackintel:g} under trackintel's rules".format(**MAX_GAP_MIN),
-        help="A longer time without a fix ends a stay; inf for no limit.",
+        help="A longer time without a fix ends a stay. Give inf for no limit.",
     ),
     click.option(
         "--rules",
         type=click.Choice(RULES),
         default=StayOptions.rules,
-        help="Measure from the running centre and pass over wild fixes, or do as trackintel does.",
+        help="centre measures from the middle of the stay and passes over GPS errors. trackintel follows that library.",
     ),
     click.option(
         "--include-last/--no-include-last",
@@ -64,17 +68,16 @@ def stays(
 ) -> None:
     """Turn raw GPS into stays with a start, an end and a centre.
 
-    A stay is a period for which a person remained in one place. GPS is one or more files, folders or patterns
-    with the columns user_id, timestamp, lat and lon, or GPX tracks.
+    A stay is a period for which a person remained in one place. GPS is one or more files, folders or patterns.
+    They hold GPX tracks, or a row for each fix (one measured position) with user_id, timestamp, lat and lon.
     """
     from hierembed.io import output_kinds, outputs
     from hierembed.io.shards import split_by_person
     from hierembed.stays.detection import stays_of
 
     outputs.check_table_path(output)
-    shard_options = replace(
-        shard_options, work_dir=shard_options.work_dir or outputs.work_folder(output), progress=True
-    )
+    work_dir = shard_options.work_dir or outputs.work_folder(output)
+    shard_options = replace(shard_options, work_dir=work_dir, progress=True)
     ledger_path = output_kinds.ledger_of(output)
     with (
         outputs.claim_file(output, output_kinds.STAYS, gps),
@@ -97,7 +100,7 @@ def stays(
     "--kind",
     type=click.Choice(KINDS),
     default="auto",
-    help="Whether the rows are visits or raw GPS fixes.",
+    help="Whether the rows are visits or raw GPS fixes. auto tells from the columns and the spacing of the rows.",
 )
 @click.option("--json", "as_json", is_flag=True, show_default="off", help="Print the report as JSON.")
 @reading_options
@@ -105,7 +108,8 @@ def stays(
 def check(files: tuple[str, ...], kind: str, as_json: bool, read_options: ReadOptions) -> None:
     """Report what would be read from visits or raw GPS, and write nothing.
 
-    The report gives the rows kept and dropped, the columns used, the people, the dates and the extent.
+    FILES is one or more files, folders or patterns. The report gives the rows kept and dropped, the columns used,
+    the number of people, the dates and the area covered.
     """
     from hierembed.data.visits import check_input
 

@@ -7,12 +7,12 @@ from dataclasses import replace
 import pandas as pd
 
 from hierembed.data.kind import is_raw_gps
-from hierembed.io.errors import InputError
+from hierembed.io.errors import InputError, check_choice
 from hierembed.io.ledger import Ledger
+from hierembed.io.limits import check_size
 from hierembed.io.options import PLACE_ID, ReadOptions, ShardOptions
-from hierembed.io.readers import check_size
 from hierembed.io.schemas import FIXES
-from hierembed.io.shards import Shards, split_by_person
+from hierembed.io.shards import MemoryShards, Shards, split_by_person
 from hierembed.io.sources import Input, Source
 from hierembed.stays.detection import stays_of
 from hierembed.stays.options import KINDS, StayOptions
@@ -39,14 +39,10 @@ def load_visits(
     Raises:
         InputError: The input cannot be used; the message says why.
     """
-    reading, sharding = read_options or ReadOptions(), ShardOptions(rows_in_memory=_VISITS_IN_MEMORY)
-    if _may_be_visits(kind):
+    if kind != "gps":
         check_size(Input.resolve(source), ", or set kind=gps if it is raw GPS")
-        with split_by_person(source, "visits", reading, sharding) as shards:
-            if kind == "visits" or not _looks_like_gps(shards, reading):
-                return shards.whole(), shards.ledger
-        del shards  # before the same rows are read again
-    return _stays_as_visits(source, reading, sharding, kind, stay_options)
+    with _split_visits(source, read_options, kind, stay_options, _VISITS_IN_MEMORY) as shards:
+        return shards.whole(), shards.ledger
 
 
 @contextmanager
@@ -58,17 +54,26 @@ def visits_in_parts(
     Yields:
         The visits in parts, and the ledger. A part has all the visits of some people, about two million rows at most,
         and those people as the categories of `user_id`. The parts are not in order of id. The ledger of a large input
-        counts its duplicates only once the last part has been taken. The stays of raw GPS come as one part.
+        counts its duplicates only once the last part has been taken.
     """
-    reading, sharding = read_options or ReadOptions(), ShardOptions(rows_in_memory=2 * _ROWS_IN_A_PART)
-    if _may_be_visits(kind):
+    with _split_visits(source, read_options, kind, stay_options, 2 * _ROWS_IN_A_PART) as shards:
+        yield shards.parts(), shards.ledger
+
+
+@contextmanager
+def _split_visits(
+    source: Source, read_options: ReadOptions | None, kind: str, stay_options: StayOptions | None, rows_in_memory: int
+) -> Iterator[Shards]:
+    """The shards of the source's rows if they are visits, and else of their stays."""
+    check_choice("kind of input", kind, KINDS)
+    reading, sharding = read_options or ReadOptions(), ShardOptions(rows_in_memory=rows_in_memory)
+    if kind != "gps":
         with split_by_person(source, "visits", reading, sharding) as shards:
             if kind == "visits" or not _looks_like_gps(shards, reading):
-                yield shards.parts(), shards.ledger
+                yield shards
                 return
-        del shards
-    visits, ledger = _stays_as_visits(source, reading, sharding, kind, stay_options)
-    yield iter([visits]), ledger
+        del shards  # before the same rows are read again
+    yield MemoryShards(*_stays_as_visits(source, reading, sharding, kind, stay_options), sharding)
 
 
 def _stays_as_visits(
@@ -82,10 +87,12 @@ def _stays_as_visits(
     ledger = shards.ledger
     if stays.empty:
         raise InputError(f"{ledger.source}: read as raw GPS, it has no stays; if its rows are visits, set kind=visits")
-    recognised = " (recognised from its rhythm; kind=visits takes each row as a visit)" if kind == "auto" else ""
+    recognised = (
+        " (recognised from the spacing of its rows; kind=visits takes each row as a visit)" if kind == "auto" else ""
+    )
     ledger.note(f"raw GPS{recognised}: {len(stays):,} stays detected and used as visits")
     visits = stays.assign(user_id=pd.Categorical(stays["user_id"], shards.people))
-    return visits[["user_id", "started_at", "finished_at", "lon", "lat"]], ledger
+    return visits, ledger
 
 
 def check_input(
@@ -108,23 +115,19 @@ def check_input(
     Raises:
         InputError: The input cannot be used; the message says why.
     """
+    check_choice("kind of input", kind, KINDS)
     reading = read_options or ReadOptions()
-    if _may_be_visits(kind):
+    if kind != "gps":
         with split_by_person(source, "visits", reading, shard_options) as shards:
             if kind == "visits" or not _looks_like_gps(shards, reading):
                 return shards.complete_ledger()
-            if not Input.resolve(source).roles(FIXES, reading) & {*FIXES.optional}:  # then fixes are the same rows
+            # With no accuracy or validity to drop fixes by, reading them again would give the same rows.
+            if not Input.resolve(source).roles(FIXES, reading) & {*FIXES.optional}:
                 ledger = shards.complete_ledger()
                 columns = {role.replace("started_at", "timestamp"): name for role, name in ledger.columns.items()}
                 return replace(ledger, table="fixes", columns=columns)
     with split_by_person(source, "fixes", reading, shard_options) as shards:
         return shards.complete_ledger()
-
-
-def _may_be_visits(kind: str) -> bool:
-    if kind not in KINDS:
-        raise InputError(f"unknown kind of input {kind!r}; use one of {', '.join(KINDS)}")
-    return kind != "gps"
 
 
 def _looks_like_gps(shards: Shards, options: ReadOptions) -> bool:

@@ -12,10 +12,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from hierembed.io.column_names import CELL_KEY
-from hierembed.io.values import decoded, flags, tidied, to_numbers, to_text
+from hierembed.io.values import Flags, Integers, distinct, flags, map_text, tidied, to_numbers, to_text
 
 Keys = dict[str, pa.Array]
 Rewrite = Callable[[Keys], Keys]
@@ -45,20 +44,21 @@ def key_text(values: pa.Array, part: str) -> pa.Array:
     return pc.replace_substring_regex(text, r"^0*([0-9A-F]+?)(?:\.0*)?$", r"\1")
 
 
-def distinct_keys(columns: Mapping[str, pa.Array]) -> tuple[NDArray[np.int64], Keys]:
+def distinct_keys(columns: Mapping[str, pa.Array]) -> tuple[Integers, Keys]:
     """The position of each row's key among the distinct keys, and those keys. Text is tidied once for each value."""
     codes = np.zeros(len(columns["cell_id"]), np.int64)
     keys: Keys = {}
     for part in (part for part in CELL_KEY if part in columns):
-        encoded = decoded(columns[part]).dictionary_encode(null_encoding="encode")
-        size = len(encoded.dictionary)
-        codes, pairs = pd.factorize(codes * size + encoded.indices.to_numpy())
+        values, which = distinct(columns[part])
+        size = len(values)
+        codes, pairs = pd.factorize(codes * size + which)
         keys = {earlier: text.take(pairs // size) for earlier, text in keys.items()}
-        keys[part] = key_text(encoded.dictionary, part).take(pairs % size)
+        keys[part] = key_text(values, part).take(pairs % size)
     return codes, keys
 
 
 def shared_parts(records: Keys, towers: Keys) -> list[str]:
+    """The parts of the key that both tables have."""
     return [part for part in CELL_KEY if part in records and part in towers]
 
 
@@ -84,9 +84,11 @@ class Spelling:
     notes: tuple[str, ...] = ()
 
     def records(self, keys: Keys) -> Keys:
+        """Return the records' keys with their changes made."""
         return functools.reduce(lambda so_far, rewrite: rewrite(so_far), self.of_records, keys)
 
     def towers(self, keys: Keys) -> Keys:
+        """Return the towers' keys with their changes made."""
         return functools.reduce(lambda so_far, rewrite: rewrite(so_far), self.of_towers, keys)
 
     def then(self, table: str, rewrite: Rewrite, note: str) -> "Spelling":
@@ -151,9 +153,7 @@ def _joins(keys: Keys) -> Iterator[tuple[Rewrite, str]]:
 def _join(mnc_digits: int, style: str, keys: Keys) -> Keys:
     pieces = [keys["mcc"], pc.utf8_lpad(keys["mnc"], mnc_digits, "0")] if mnc_digits else []
     for part in ("lac", "cell_id"):
-        coded = keys[part].dictionary_encode()
-        written = [format(int(text), style) if text.isdecimal() else text for text in coded.dictionary.to_pylist()]
-        pieces.append(pa.array(written, pa.string()).take(coded.indices))
+        pieces.append(map_text(keys[part], lambda text: format(int(text), style) if text.isdecimal() else text))
     others = {part: text for part, text in keys.items() if part != "lac"}
     return others | {"cell_id": key_text(pc.binary_join_element_wise(*pieces, ""), "cell_id")}
 
@@ -176,7 +176,7 @@ def _from_hexadecimal(parts: tuple[str, ...], keys: Keys) -> Keys:
     return keys | {part: _to_decimal(keys[part], np.ones(len(keys[part]), bool)) for part in parts}
 
 
-def _to_decimal(text: pa.Array, chosen: NDArray[np.bool_]) -> pa.Array:
+def _to_decimal(text: pa.Array, chosen: Flags) -> pa.Array:
     """The text with those of the chosen values that are hexadecimal numbers written in decimal."""
     if not chosen.any():
         return text

@@ -1,5 +1,6 @@
 """From raw batches to typed, usable rows, with every dropped row counted under one reason."""
 
+import functools
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -12,57 +13,39 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from hierembed.io import dropping
 from hierembed.io.batches import RawBatch
 from hierembed.io.cell_keys import key_text
-from hierembed.io.column_names import CELL_KEY, plain_name
+from hierembed.io.column_names import ANTENNA, CELL_KEY, SERVICE_DATES, plain_name
 from hierembed.io.coordinates import to_wgs84
 from hierembed.io.errors import InputError
 from hierembed.io.ids import NOBODY, DecimalIds, check_not_rounded
-from hierembed.io.ledger import Ledger
 from hierembed.io.options import PLACE_ID, ReadOptions
-from hierembed.io.positions import NAME_THE_CRS, marked_invalid, read_degrees
-from hierembed.io.schemas import Schema
+from hierembed.io.positions import count_swapped, marked_invalid, read_degrees
+from hierembed.io.schemas import schema_of
 from hierembed.io.sources import Input, Source
-from hierembed.io.time_formats import NO_TIME, Flags
-from hierembed.io.times import FIRST_YEAR, LAST_YEAR, Clock
-from hierembed.io.towers import ANTENNA, NO_TOWER, OUT_OF_SERVICE, SERVICE_DATES, TowerJoin, antenna_angles
-from hierembed.io.values import TOTALS, decoded, flags, to_numbers, to_text
+from hierembed.io.time_formats import NO_TIME
+from hierembed.io.times import Clock, to_datetimes
+from hierembed.io.towers import NO_TOWER, OUT_OF_SERVICE, TowerJoin, antenna_angles
+from hierembed.io.values import TOTALS, Flags, distinct, flags, to_numbers, to_text
 
 Columns = dict[str, NDArray[Any]]
 
 SPLITS = ("train", "val", "test")
 _SPLIT_SPELLINGS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "dev": 1, "test": 2, "testing": 2}
-
-EMPTY, RAGGED, NO_USER, NO_CELL = "empty row", "wrong number of fields", "no user id", "no cell id"
-BAD_TIME = f"time blank, unreadable or outside {FIRST_YEAR}-{LAST_YEAR}"
-NO_COORDINATE, OUT_OF_RANGE, AT_ZERO = "coordinate blank or unreadable", "coordinate out of range", "at 0,0"
-HEADER, UNKNOWN_END = "repeat of the header", "end time blank, unreadable or before the start, left unknown"
-INACCURATE, UNKNOWN_CELL = "reported accuracy too poor", "cell not in the tower table"
-CELL_OUT_OF_SERVICE = "cell not in service at that time"
-INVALID_FIX, NEGATIVE_ACCURACY = "fix marked invalid", "fix marked invalid by a negative accuracy"
-TO_PREDICT, NOT_ASKED, TOTAL = "cell to be predicted (999)", "cell known, so not to be predicted", "a total, not data"
-_NOT_FAULTS = (EMPTY, TO_PREDICT, NOT_ASKED)
-_ADVICE = {
-    INVALID_FIX: "if that column means something else, switch it off with --column valid=",
-    NEGATIVE_ACCURACY: "if it only means unknown, switch the column off with --column accuracy_m=",
-    CELL_OUT_OF_SERVICE: "check the towers' dates, or ignore them with --column valid_from= --column valid_to=",
-    RAGGED: "check the separator, and that values which hold one are in quotes",
-    BAD_TIME: "write times as 2024-03-04 08:15:00 or as epoch numbers",
-    OUT_OF_RANGE: f"give longitude and latitude in degrees, or {NAME_THE_CRS}",
-    NO_COORDINATE: "give longitude and latitude in decimal degrees",
-    INACCURATE: "raise --max-accuracy-m",
-    UNKNOWN_CELL: "check that the tower table belongs to these records",
-}
+_UNKNOWN_END = "end time blank, unreadable or before the start, left unknown"
+_ROWS_TO_PROVE_A_SWAP = 10  # in one file of several, which might hold only a few strays
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Usable rows. Times are microseconds and `split` is a position in SPLITS; `tower` stands for `lon, lat`.
-
-    A kept column holds positions in `Cleaner.labels`.
+    """A batch of usable rows.
 
     Attributes:
-        text: A tower's key, or `user_id` as a dictionary array that also holds the people whose rows were dropped.
+        text: The parts of a tower's key, or else `user_id`. That is a dictionary array, whose dictionary also holds
+            the people whose rows were dropped.
+        columns: The other values, as numbers. Times are microseconds, `split` is a position in SPLITS, a kept column
+            is a position in `Cleaner.labels`, and `tower` is a row of the tower table, which stands for `lon, lat`.
     """
 
     text: dict[str, pa.Array]
@@ -71,50 +54,42 @@ class Rows:
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
 
-
-class _Sieve:
-    """Which rows of one batch are still kept. The others are counted, and each reason's first gives an example."""
-
-    def __init__(self, batch: RawBatch, ledger: Ledger, examples: dict[str, str]) -> None:
-        self.keep = np.ones(len(batch), bool)
-        self._batch, self._ledger, self._examples = batch, ledger, examples
-
-    def drop(self, reason: str, bad: Flags, *roles: str) -> None:
-        if (bad := bad & self.keep).any():
-            self._ledger.drop(reason, int(bad.sum()))
-            self._examples.setdefault(reason, " ".join(self._shown(role, int(bad.argmax())) for role in roles))
-            self.keep[bad] = False
-
-    def sift(self, text: dict[str, pa.Array], columns: Columns) -> Rows:
-        if self.keep.all():
-            return Rows(text, columns)
-        return Rows(
-            {role: values.filter(self.keep) for role, values in text.items()},
-            {role: values[self.keep] for role, values in columns.items()},
-        )
-
-    def _shown(self, role: str, row: int) -> str:
-        value = to_text(self._batch.columns[role][row : row + 1])[0].as_py() or ""
-        return f"{self._batch.names[role]}={value[:40]!r}"
+    def only(self, keep: Flags) -> "Rows":
+        """Return the rows for which `keep` is true."""
+        if keep.all():
+            return self
+        text = {role: values.filter(keep) for role, values in self.text.items()}
+        return Rows(text, {role: values[keep] for role, values in self.columns.items()})
 
 
 class Cleaner:
-    """One pass over a source. Iterating gives batches of `Rows`; `ledger` and `timezone` are complete afterwards."""
+    """One pass over a source. Iterating gives batches of `Rows`, and raises InputError if the source cannot be used.
+
+    Args:
+        source: A file, folder, pattern, list of those, or data frame.
+        table: `visits`, `fixes`, `times`, `records` or `towers`.
+        options: The time zone, column names and the like.
+        towers: The table from `read_towers`, for records by cell.
+
+    Attributes:
+        ledger: What has been read. After the pass it lacks only the duplicates and the number of people.
+    """
 
     def __init__(
-        self, source: Source, schema: Schema, options: ReadOptions, towers: pd.DataFrame | None = None
+        self, source: Source, table: str, options: ReadOptions | None, towers: pd.DataFrame | None = None
     ) -> None:
-        self.input, self.schema, self.options, self.towers = Input.resolve(source), schema, options, towers
-        self.ledger = Ledger(schema.table, self.input.name, files=len(self.input.tables), notes=[*self.input.notes])
-        reread = lambda: self.input.batches(schema, options)  # noqa: E731
-        self._clock = Clock(options, self.ledger, reread)
-        self._join = None if towers is None else TowerJoin(towers, self.ledger, reread)
-        self._examples: dict[str, str] = {}
+        self.input, self.options, self.towers = Input.resolve(source), options or ReadOptions(), towers
+        self.schema = schema_of(table, self.options.keep, has_towers=towers is not None)
+        self.ledger = self.input.new_ledger(self.schema)
+        self._batches = functools.partial(self.input.batches, self.schema, self.options)
+        self._clock = Clock(self.options, self.ledger, self._batches)
+        self._join = None if towers is None else TowerJoin(towers, self.ledger, self._batches)
+        self._filter = dropping.RowFilter(self.ledger)
         self._span_us: list[int] = []
         self._swapped: Counter[str] = Counter()
         self._file_rows: Counter[str] = Counter()
         self._decimal_ids = DecimalIds(self.ledger)
-        self._kept: dict[str, dict[str, int]] = {name: {} for name in schema.kept}
+        self._kept: dict[str, dict[str, int]] = {name: {} for name in self.schema.kept}
 
     @property
     def labels(self) -> dict[str, list[str]]:
@@ -123,11 +98,12 @@ class Cleaner:
 
     @property
     def timezone(self) -> str | None:
+        """The zone that the times are in, if they have one. The source itself may give it."""
         return self._clock.timezone
 
     def __iter__(self) -> Iterator[Rows]:
         roles: set[str] = set()
-        for batch in _read_ahead(self.input.batches(self.schema, self.options)):
+        for batch in _read_ahead(self._batches()):
             try:
                 rows = self._clean(batch)
                 roles = roles or {*rows.text, *rows.columns}
@@ -140,107 +116,106 @@ class Cleaner:
         self._finish()
 
     def _clean(self, batch: RawBatch) -> Rows:
-        self.ledger.rows_in += len(batch) + batch.ragged_rows
-        self.ledger.drop(RAGGED, batch.ragged_rows)
-        self.ledger.columns = batch.names
-        self.ledger.ignored_columns = list(dict.fromkeys([*self.ledger.ignored_columns, *batch.ignored]))
+        batch.count_in(self.ledger)
         self._file_rows[batch.where] += len(batch)
-        for note in batch.notes:
-            self.ledger.note(note)
-        sieve = _Sieve(batch, self.ledger, self._examples)
-        text = self._identify(batch, sieve)
-        if "hidden" in batch.columns and "hidden" not in self._kept:
+        self._filter.start(batch)
+        text = self._identify(batch)
+        if "hidden" in batch.columns and "hidden" not in self._kept:  # HuMob's cells to be predicted
             hidden = flags(batch.columns["hidden"])
-            sieve.drop(*((TO_PREDICT, hidden) if "lon" in self.schema.roles else (NOT_ASKED, ~hidden)))
-        columns = self._times(batch, sieve) if "user_id" in text else {}
+            if "lon" in self.schema.roles:
+                self._filter.drop(dropping.TO_PREDICT, hidden)
+            else:
+                self._filter.drop(dropping.NOT_ASKED, ~hidden)
+        columns = self._times(batch) if "user_id" in text else {}
         if "user_id" in text and (untimed := columns[self.schema.time_role] == NO_TIME).any():
-            text["user_id"] = _without_phantoms(text["user_id"], untimed, batch)
+            text["user_id"] = _without_non_people(text["user_id"], untimed, batch)
         if "lon" in self.schema.roles:
-            columns |= self._locate(batch, sieve, columns)
+            columns |= self._locate(batch, columns)
         columns |= {role: self._clock.read_dates(batch, role) for role in SERVICE_DATES if role in batch.columns}
         if "tower" not in columns:
             columns |= {role: antenna_angles(batch.columns[role], role) for role in ANTENNA if role in batch.columns}
         if "split" in batch.columns:
-            columns["split"] = _splits(batch.columns["split"], sieve.keep)
+            columns["split"] = _splits(batch.columns["split"], self._filter.keep)
         columns |= {name: self._coded(batch, name) for name in self._kept}
-        rows = sieve.sift(text, columns)
+        rows = Rows(text, columns).only(self._filter.keep)
         self._widen_extent(rows.columns)
-        if (
-            self._join and "tower" in columns
-        ):  # positions are looked up again at the end, which more than halves what is moved about
+        if "tower" in columns and self._join:
+            # Positions are looked up again at the end, which more than halves what is sorted and stored.
             del rows.columns["lon"], rows.columns["lat"]
         return rows
 
-    def _identify(self, batch: RawBatch, sieve: _Sieve) -> dict[str, pa.Array]:
+    def _identify(self, batch: RawBatch) -> dict[str, pa.Array]:
         """The rows' user ids, or towers' keys. The text is looked at once for each distinct id."""
-        role, reason = ("user_id", NO_USER) if "user_id" in batch.columns else ("cell_id", NO_CELL)
-        coded = decoded(batch.columns[role]).dictionary_encode(null_encoding="encode")
-        ids, which = to_text(coded.dictionary), coded.indices.to_numpy()
+        role, reason = ("user_id", dropping.NO_USER) if "user_id" in batch.columns else ("cell_id", dropping.NO_CELL)
+        raw_ids, which = distinct(batch.columns[role])
+        ids = to_text(raw_ids)
         if ids.null_count:
-            sieve.drop(EMPTY, np.all([flags(to_text(values).is_null()) for values in batch.columns.values()], axis=0))
-            sieve.drop(reason, flags(ids.is_null())[which], role)
+            self._filter.drop(
+                dropping.EMPTY, np.all([flags(to_text(values).is_null()) for values in batch.columns.values()], axis=0)
+            )
+            self._filter.drop(reason, flags(ids.is_null())[which], role)
         if (nobody := flags(pc.is_in(ids, pa.array([batch.names[role], *NOBODY, *TOTALS])))).any():
-            self._drop_non_data(batch, sieve, role, ids.take(which))
-            ids = pc.if_else(nobody & (np.bincount(which, sieve.keep) == 0), None, ids)
+            self._drop_non_data(batch, role, ids.take(which))
+            ids = pc.if_else(nobody & (np.bincount(which, self._filter.keep) == 0), None, ids)
         if role == "cell_id":
             return {part: key_text(batch.columns[part], part) for part in CELL_KEY if part in batch.columns}
-        check_not_rounded(ids, coded.dictionary, "people")
+        check_not_rounded(ids, raw_ids, "people")
         return {role: pa.DictionaryArray.from_arrays(which, self._decimal_ids.whole(ids, batch.where), safe=False)}
 
-    def _drop_non_data(self, batch: RawBatch, sieve: _Sieve, role: str, ids: pa.Array) -> None:
+    def _drop_non_data(self, batch: RawBatch, role: str, ids: pa.Array) -> None:
         """Drop the rows whose id names nobody: a repeated header, a spreadsheet's total, or a placeholder."""
         other = next(other for other in ("lon", "cell_id", self.schema.time_role) if other in batch.columns)
         values = to_text(batch.columns[other])
         named_again = flags(pc.equal(values, batch.names[other])) | flags(values.is_null())
-        sieve.drop(HEADER, flags(pc.equal(ids, batch.names[role])) & named_again)
-        sieve.drop(TOTAL, flags(pc.is_in(ids, pa.array(TOTALS))))
-        sieve.drop(NO_USER, flags(pc.is_in(ids, pa.array(NOBODY))), role)
+        self._filter.drop(dropping.HEADER, flags(pc.equal(ids, batch.names[role])) & named_again)
+        self._filter.drop(dropping.TOTAL, flags(pc.is_in(ids, pa.array(TOTALS))))
+        self._filter.drop(dropping.NO_USER, flags(pc.is_in(ids, pa.array(NOBODY))), role)
 
     def _coded(self, batch: RawBatch, name: str) -> NDArray[np.int32]:
         """A kept column as positions in `labels`, or -1 where a value is missing."""
-        coded, codes = decoded(batch.columns[name]).dictionary_encode(null_encoding="encode"), self._kept[name]
-        texts = to_text(coded.dictionary)
+        values, which = distinct(batch.columns[name])
+        texts, codes = to_text(values), self._kept[name]
         if name == PLACE_ID:
-            check_not_rounded(texts, coded.dictionary, "places")
+            check_not_rounded(texts, values, "places")
             texts = self._decimal_ids.whole(texts, f"{batch.where} {name}")
         known = [-1 if text is None else codes.setdefault(text, len(codes)) for text in texts.to_pylist()]
-        return np.asarray(np.array(known, np.int32)[coded.indices.to_numpy()])
+        return np.array(known, np.int32)[which]
 
-    def _times(self, batch: RawBatch, sieve: _Sieve) -> Columns:
+    def _times(self, batch: RawBatch) -> Columns:
         role = self.schema.time_role
         started = self._clock.read(batch, role)
-        sieve.drop(BAD_TIME, started == NO_TIME, role)
+        self._filter.drop(dropping.BAD_TIME, started == NO_TIME, role)
         if "finished_at" not in batch.columns:
             return {role: started}
         finished = self._clock.read(batch, "finished_at")
         unknown = finished < started
-        self.ledger.repair(UNKNOWN_END, int((unknown & sieve.keep).sum()))
+        self.ledger.repair(_UNKNOWN_END, int((unknown & self._filter.keep).sum()))
         return {role: started, "finished_at": np.where(unknown, NO_TIME, finished)}
 
-    def _locate(self, batch: RawBatch, sieve: _Sieve, times: Columns) -> Columns:
+    def _locate(self, batch: RawBatch, times: Columns) -> Columns:
+        """The rows' positions in WGS84, from their towers or their own coordinates."""
         if self._join and "lon" not in batch.columns:
-            tower = self._join.rows(batch, sieve.keep, times["timestamp"], self.timezone)
+            tower = self._join.rows(batch.keep, times["timestamp"], self.timezone)
             key = [part for part in self.ledger.join_key if part in batch.columns]
-            sieve.drop(UNKNOWN_CELL, tower == NO_TOWER, *key)
-            sieve.drop(CELL_OUT_OF_SERVICE, tower == OUT_OF_SERVICE, *key, "timestamp")
+            self._filter.drop(dropping.UNKNOWN_CELL, tower == NO_TOWER, *key)
+            self._filter.drop(dropping.CELL_OUT_OF_SERVICE, tower == OUT_OF_SERVICE, *key, "timestamp")
             tower = np.maximum(tower, 0)
             return {"lon": self._join.lon[tower], "lat": self._join.lat[tower], "tower": tower}
         lon, lat = read_degrees(batch, self.options, self.ledger)
-        sieve.drop(NO_COORDINATE, ~(np.isfinite(lon) & np.isfinite(lat)), "lon", "lat")
-        if (outside := (np.abs(lon) > 180) | (np.abs(lat) > 90)).any():
-            self._swapped[batch.where] += int((outside & (np.abs(lat) <= 180) & (np.abs(lon) <= 90)).sum())
-            sieve.drop(OUT_OF_RANGE, outside, "lon", "lat")
-        if (lat < -62).any() and "lat" not in self.options.columns:  # the Americas' east, swapped, is in range
-            self._swapped[batch.where] += int(((lat > -88) & (lat < -62) & (np.abs(np.abs(lon) - 30) < 25)).sum())
-        sieve.drop(AT_ZERO, (lon == 0) & (lat == 0), "lon", "lat")
+        self._filter.drop(dropping.NO_COORDINATE, ~(np.isfinite(lon) & np.isfinite(lat)), "lon", "lat")
+        self._filter.drop(dropping.OUT_OF_RANGE, (np.abs(lon) > 180) | (np.abs(lat) > 90), "lon", "lat")
+        self._swapped[batch.where] += count_swapped(lon, lat, trust_antarctica="lat" in self.options.columns)
+        self._filter.drop(dropping.AT_ZERO, (lon == 0) & (lat == 0), "lon", "lat")
         if "valid" in batch.columns:
-            sieve.drop(INVALID_FIX, marked_invalid(batch.columns["valid"]), "valid")
+            self._filter.drop(dropping.INVALID_FIX, marked_invalid(batch.columns["valid"]), "valid")
         if "accuracy_m" in batch.columns:
             accuracy_m = to_numbers(batch.columns["accuracy_m"])
-            sieve.drop(NEGATIVE_ACCURACY, accuracy_m < 0, "accuracy_m")
-            sieve.drop(INACCURATE, accuracy_m > self.options.max_accuracy_m, "accuracy_m")
+            self._filter.drop(dropping.NEGATIVE_ACCURACY, accuracy_m < 0, "accuracy_m")
+            self._filter.drop(dropping.INACCURATE, accuracy_m > self.options.max_accuracy_m, "accuracy_m")
         if self.options.datum in ("gcj02", "bd09"):
-            lon, lat = to_wgs84(np.where(sieve.keep, lon, 0), np.where(sieve.keep, lat, 0), self.options.datum)
+            lon, lat = to_wgs84(
+                np.where(self._filter.keep, lon, 0), np.where(self._filter.keep, lat, 0), self.options.datum
+            )
             self.ledger.note(f"coordinates converted from {self.options.datum} to WGS84")
         return {"lon": lon, "lat": lat}
 
@@ -255,40 +230,21 @@ class Cleaner:
             self._span_us = [min(moments), max(moments)]
 
     def _finish(self) -> None:
+        """Make the checks that need the whole source, and complete the ledger."""
         ledger = self.ledger
-        if ledger.rows_in == ledger.dropped[EMPTY]:
+        if ledger.rows_in == ledger.dropped[dropping.EMPTY]:
             raise InputError(f"{ledger.source}: no rows (it is empty or only a header); check the export")
         for where, swapped in self._swapped.items():
-            if swapped > self._file_rows[where] / 2 and (swapped >= 10 or len(self._file_rows) == 1):
+            if swapped > self._file_rows[where] / 2 and (swapped >= _ROWS_TO_PROVE_A_SWAP or len(self._file_rows) == 1):
                 fix = "rename the columns, or say which is which with --column lat=NAME --column lon=NAME"
                 raise InputError(f"{where}: latitude and longitude look swapped (beyond 90 or in Antarctica); {fix}")
-        if ledger.rows_kept < ledger.rows_dropped - sum(ledger.dropped[reason] for reason in _NOT_FAULTS):
-            raise self._mostly_dropped()
-        if not ledger.rows_kept:
-            lacking = "all its rows are" if ledger.dropped[TO_PREDICT] else "none of its rows is"
-            raise InputError(f"{ledger.source}: {lacking} marked 999, as a cell to be predicted; check the file")
+        self._filter.check_enough_kept(self._join.diagnosis if self._join else "")
         if empty_files := ledger.files and ledger.files - len(self._file_rows):
             ledger.note(f"{empty_files:,} of the files had no rows")
         ledger.timezone = self.timezone
         if self._span_us:
             span = to_datetimes(np.array(self._span_us), self.timezone)
             ledger.first_time, ledger.last_time = span.strftime("%Y-%m-%d %H:%M:%S")
-
-    def _mostly_dropped(self) -> InputError:
-        ledger = self.ledger
-        reason, rows = next(pair for pair in ledger.dropped.most_common() if pair[0] not in _NOT_FAULTS)
-        example = f", such as {self._examples[reason]}" if self._examples.get(reason) else ""
-        advice = _ADVICE.get(reason, "check the columns, or name them with --column")
-        if reason == UNKNOWN_CELL and self._join and self._join.diagnosis:
-            advice = self._join.diagnosis
-        counts = f"{ledger.rows_dropped:,} of {ledger.rows_in:,}"
-        return InputError(f"{ledger.source}: most rows are unusable ({counts}). {rows:,}: {reason}{example}; {advice}")
-
-
-def to_datetimes(micros: NDArray[np.int64], timezone: str | None) -> pd.DatetimeIndex:
-    """Microseconds, as a `Clock` counts them, as pandas times."""
-    times = pd.DatetimeIndex(micros.view("datetime64[us]"), copy=False)
-    return times.tz_localize("UTC").tz_convert(timezone) if timezone else times
 
 
 def _read_ahead(batches: Iterator[RawBatch]) -> Iterator[RawBatch]:
@@ -300,26 +256,25 @@ def _read_ahead(batches: Iterator[RawBatch]) -> Iterator[RawBatch]:
             yield batch
 
 
-def _without_phantoms(users: pa.DictionaryArray, untimed: Flags, batch: RawBatch) -> pa.DictionaryArray:
+def _without_non_people(users: pa.DictionaryArray, untimed: Flags, batch: RawBatch) -> pa.DictionaryArray:
     """A row with neither a time nor a position, such as one of units or sums, does not add a person to the count."""
     if "lon" in batch.columns:
         lon, lat = (np.abs(to_numbers(batch.columns[axis])) for axis in ("lon", "lat"))
-        phantom = untimed & ~((lon <= 180) & (lat <= 90))
+        not_data = untimed & ~((lon <= 180) & (lat <= 90))
     else:
-        phantom = untimed & flags(pc.is_in(to_text(batch.columns["timestamp"]), pa.array(TOTALS)))
-    is_person = np.bincount(users.indices.to_numpy()[~phantom], minlength=len(users.dictionary)) > 0
+        not_data = untimed & flags(pc.is_in(to_text(batch.columns["timestamp"]), pa.array(TOTALS)))
+    is_person = np.bincount(users.indices.to_numpy()[~not_data], minlength=len(users.dictionary)) > 0
     return pa.DictionaryArray.from_arrays(users.indices, pc.if_else(is_person, users.dictionary, None), safe=False)
 
 
 def _splits(values: pa.Array, keep: Flags) -> NDArray[np.int8]:
-    encoded = decoded(values).dictionary_encode(null_encoding="encode")
-    names = pc.fill_null(to_text(encoded.dictionary), "").to_pylist()
-    splits = np.array([_SPLIT_SPELLINGS.get(plain_name(name), -1) for name in names], np.int8)
-    splits = splits[encoded.indices.to_numpy()]
+    """Each row's position in SPLITS."""
+    spellings, which = distinct(values)
+    names = pc.fill_null(to_text(spellings), "").to_pylist()
+    splits = np.array([_SPLIT_SPELLINGS.get(plain_name(name), -1) for name in names], np.int8)[which]
     if (unknown := (splits < 0) & keep).any():
-        name = names[encoded.indices[int(unknown.argmax())].as_py()]
-        raise InputError(f"split {name[:40]!r} is not train, val or test; correct it")
-    return np.asarray(splits)
+        raise InputError(f"split {names[which[unknown.argmax()]][:40]!r} is not train, val or test; correct it")
+    return splits
 
 
 def _check_same_columns(roles: set[str], rows: Rows) -> None:

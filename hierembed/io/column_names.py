@@ -5,6 +5,8 @@ import re
 import unicodedata
 
 CELL_KEY = ("radio", "mcc", "mnc", "lac", "cell_id")
+"""The parts of the key that names a cell of a phone network, from the widest to the narrowest."""
+SERVICE_DATES, ANTENNA = ("valid_from", "valid_to"), ("azimuth", "beam_width")
 
 _TIME = "timestamp datetime time tracked_at ts local_time event_time recorded_at unix_time epoch timestamp_ms"
 _TIME += " utc_timestamp utc_time time_utc timestamp_utc checkin_time 日時 時刻 时间"
@@ -18,6 +20,7 @@ def _also_in_utc(names: str) -> str:
 
 
 _DATE = _also_in_utc("date 日付 日期") + " local_date date_local"
+# Each role's names, in groups from the likeliest to the least likely.
 _NAMES = {
     "user_id": [
         "user_id uid user person_id person subscriber_id subscriber ユーザーID ユーザID 用户ID",

@@ -14,7 +14,7 @@ _UNDO_STEPS = 3  # each makes the error of an inverse some fifty times smaller
 
 
 def distance_m(lon1: ArrayLike, lat1: ArrayLike, lon2: ArrayLike, lat2: ArrayLike) -> Floats:
-    """Great-circle distance; the arguments broadcast."""
+    """Return the great-circle distance in metres between two sets of points, whose shapes must broadcast."""
     east1, north1, east2, north2 = (np.radians(np.asarray(angle, float)) for angle in (lon1, lat1, lon2, lat2))
     haversine = np.sin((north2 - north1) / 2) ** 2 + np.cos(north1) * np.cos(north2) * np.sin((east2 - east1) / 2) ** 2
     return np.asarray(2 * EARTH_RADIUS_M * np.arcsin(np.sqrt(np.minimum(haversine, 1))))
@@ -27,8 +27,13 @@ def unit_vectors(lon: ArrayLike, lat: ArrayLike) -> Floats:
     return np.stack([across * np.cos(east), across * np.sin(east), np.sin(north)], axis=-1)
 
 
+def positions_m(lon: ArrayLike, lat: ArrayLike) -> Floats:
+    """Points in space, shape (..., 3). Straight distances between nearby ones are true anywhere on the globe."""
+    return EARTH_RADIUS_M * unit_vectors(lon, lat)
+
+
 def lon_lat(vectors: Floats) -> tuple[Floats, Floats]:
-    """Where vectors of any length, shape (..., 3), point."""
+    """Return the longitudes and latitudes that vectors of any length, shape (..., 3), point at."""
     x, y, z = np.moveaxis(vectors, -1, 0)
     return np.degrees(np.arctan2(y, x)), np.degrees(np.arctan2(z, np.hypot(x, y)))
 
@@ -56,11 +61,13 @@ class LocalProjection:
         return cls(*median_centre(lon, lat))
 
     def to_metres(self, lon: ArrayLike, lat: ArrayLike) -> tuple[Floats, Floats]:
+        """Return the metres east and north of the centre at which these points lie."""
         east, north, up = np.moveaxis(unit_vectors(lon, lat) @ self._axes().T, -1, 0)
         range_m, bearing = EARTH_RADIUS_M * np.arctan2(np.hypot(east, north), up), np.arctan2(east, north)
         return range_m * np.sin(bearing), range_m * np.cos(bearing)
 
     def to_degrees(self, x_m: ArrayLike, y_m: ArrayLike) -> tuple[Floats, Floats]:
+        """Return the longitudes and latitudes of points that lie this many metres east and north of the centre."""
         x, y = np.asarray(x_m, float) / EARTH_RADIUS_M, np.asarray(y_m, float) / EARTH_RADIUS_M
         angle = np.hypot(x, y)
         shrink = np.sinc(angle / np.pi)
@@ -72,22 +79,33 @@ class LocalProjection:
 
 
 def to_wgs84(lon: ArrayLike, lat: ArrayLike, datum: str | None) -> tuple[Floats, Floats]:
-    """Convert degrees from `gcj02` (most Chinese web maps) or `bd09` (Baidu's). Points outside China are unchanged."""
+    """Undo `from_wgs84`, to about a millimetre. The arguments and the result are as there."""
     lon, lat = np.asarray(lon, float), np.asarray(lat, float)
-    if datum == "bd09":
-        target_lon, target_lat = lon, lat
-        for _ in range(_UNDO_STEPS):
-            moved_lon, moved_lat = _gcj02_to_bd09(lon, lat)
-            lon, lat = lon + target_lon - moved_lon, lat + target_lat - moved_lat
-    return gcj02_to_wgs84(lon, lat) if datum in ("gcj02", "bd09") else (lon, lat)
+    true_lon, true_lat = lon, lat
+    for _ in range(_UNDO_STEPS if datum in ("gcj02", "bd09") else 0):
+        moved_lon, moved_lat = from_wgs84(true_lon, true_lat, datum)
+        true_lon, true_lat = lon - (moved_lon - true_lon), lat - (moved_lat - true_lat)
+    return true_lon, true_lat
 
 
 def from_wgs84(lon: ArrayLike, lat: ArrayLike, datum: str | None) -> tuple[Floats, Floats]:
-    """The inverse of `to_wgs84`."""
+    """Apply the deliberate offset of Chinese web maps. Points outside China's bounding box are unchanged.
+
+    Args:
+        lon: Longitudes.
+        lat: Latitudes.
+        datum: `bd09` for Baidu's maps, or `gcj02` for most others. Anything else changes nothing.
+
+    Returns:
+        The new longitudes and latitudes.
+    """
     lon, lat = np.asarray(lon, float), np.asarray(lat, float)
-    if datum in ("gcj02", "bd09"):
-        lon, lat = wgs84_to_gcj02(lon, lat)
-    return _gcj02_to_bd09(lon, lat) if datum == "bd09" else (lon, lat)
+    if datum not in ("gcj02", "bd09"):
+        return lon, lat
+    east, north = _gcj02_offset(lon, lat)
+    moved_lon, moved_lat = _gcj02_to_bd09(lon + east, lat + north) if datum == "bd09" else (lon + east, lat + north)
+    in_china = (lon > 72.004) & (lon < 137.8347) & (lat > 0.8293) & (lat < 55.8271)
+    return np.where(in_china, moved_lon, lon), np.where(in_china, moved_lat, lat)
 
 
 def _gcj02_to_bd09(lon: Floats, lat: Floats) -> tuple[Floats, Floats]:
@@ -95,31 +113,7 @@ def _gcj02_to_bd09(lon: Floats, lat: Floats) -> tuple[Floats, Floats]:
     rate = np.pi * 3000 / 180
     radius = np.hypot(lon, lat) + 0.00002 * np.sin(lat * rate)
     angle = np.arctan2(lat, lon) + 0.000003 * np.cos(lon * rate)
-    inside = _in_china_box(lon, lat)
-    return np.where(inside, radius * np.cos(angle) + 0.0065, lon), np.where(inside, radius * np.sin(angle) + 0.006, lat)
-
-
-def wgs84_to_gcj02(lon: ArrayLike, lat: ArrayLike) -> tuple[Floats, Floats]:
-    """Apply the offset of Chinese web maps. Points outside China's bounding box are unchanged."""
-    lon, lat = np.asarray(lon, float), np.asarray(lat, float)
-    east, north = _gcj02_offset(lon, lat)
-    inside = _in_china_box(lon, lat)
-    return lon + east * inside, lat + north * inside
-
-
-def gcj02_to_wgs84(lon: ArrayLike, lat: ArrayLike) -> tuple[Floats, Floats]:
-    """Undo `wgs84_to_gcj02`, to about a millimetre."""
-    lon, lat = np.asarray(lon, float), np.asarray(lat, float)
-    inside = _in_china_box(lon, lat)
-    true_lon, true_lat = lon, lat
-    for _ in range(_UNDO_STEPS):
-        east, north = _gcj02_offset(true_lon, true_lat)
-        true_lon, true_lat = lon - east * inside, lat - north * inside
-    return true_lon, true_lat
-
-
-def _in_china_box(lon: Floats, lat: Floats) -> NDArray[np.bool_]:
-    return (lon > 72.004) & (lon < 137.8347) & (lat > 0.8293) & (lat < 55.8271)
+    return radius * np.cos(angle) + 0.0065, radius * np.sin(angle) + 0.006
 
 
 def _gcj02_offset(lon: Floats, lat: Floats) -> tuple[Floats, Floats]:

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from hierembed.io.batches import FIRST_ROWS
+from hierembed.io.column_plan import FIRST_ROWS
 from hierembed.io.errors import InputError
 from hierembed.io.files import File
 from hierembed.io.layouts import Layout, find_layout
@@ -32,53 +32,83 @@ _PACKED_SAMPLE_BYTES, _MOST_BLOCKS_SAMPLED = 2**20, 100
 
 @dataclass(frozen=True)
 class Dialect:
-    """How one text file is written. `width` is the number of fields in a row, and `first_rows` are a sample."""
+    """How one text file is written.
+
+    Attributes:
+        header: The names of the columns, one for each field of a row.
+        separator: The character between fields.
+        skip_lines: The number of lines above the first row.
+        encoding: The text's encoding.
+        layout: The public data set whose format this is, if any.
+        has_rows: Whether anything follows the header.
+        first_rows: The fields of the first rows.
+    """
 
     header: Sequence[str]
     separator: str
     skip_lines: int
-    width: int
     encoding: str
-    layout: Layout | None = None
-    has_rows: bool = True
-    first_rows: Sequence[Sequence[str]] = ()
+    layout: Layout | None
+    has_rows: bool
+    first_rows: Sequence[Sequence[str]]
 
     def first_values(self, position: int) -> list[str]:
-        return [row[position] for row in self.first_rows]
+        """Return the start of one column, leaving out rows with the wrong number of fields."""
+        return [row[position] for row in self.first_rows if len(row) == len(self.header)]
 
 
 def find_dialect(file: File, schema: Schema, options: ReadOptions) -> Dialect | None:
-    """Look at the start of a file. None if it holds nothing."""
+    """Find out from the start of a file how it is written.
+
+    Args:
+        file: A text file, perhaps packed.
+        schema: The table that it should hold, by which its header is known.
+        options: The encoding and the layout, if the user gave them.
+
+    Returns:
+        The dialect, or None if the file is blank.
+
+    Raises:
+        InputError: The file is not text in that encoding.
+    """
     with file.decompress(file.open()) as stream:
         start = stream.read(_SAMPLE_BYTES)
-    if layout := find_layout(start, options.layout, schema.table):
-        sample = start.split(b"\n", layout.skip_lines + 3)[layout.skip_lines :][:3]
-        rows = [line.decode("latin-1").split(layout.separator) for line in sample if line.strip()]
-        has_rows = bool(rows) or start.count(b"\r") > layout.skip_lines
-        shape = (layout.header, layout.separator, layout.skip_lines, len(layout.header))
-        return Dialect(
-            *shape, options.encoding or layout.encoding, layout, has_rows, _of_width(rows, len(layout.header))
-        )
-    is_excels_unicode_text = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    encoding = options.encoding or ("utf-16" if is_excels_unicode_text else "utf-8")
+    layout = find_layout(start, options.layout, schema.table)
+    encoding = options.encoding or (layout.encoding if layout else "utf-8")
     with _explaining(file.path, encoding):
-        text = codecs.getincrementaldecoder(_codec(encoding))().decode(start)
-    if "\0" in text[:4]:
+        text = codecs.getincrementaldecoder(_codec(encoding))().decode(start)  # the sample may end inside a letter
+    if "\0" in text[:4]:  # UTF-16 can pass as UTF-8 that is full of NULs
         raise _not_text(file.path, encoding)
     if not text.strip():
         return None
     lines = list(itertools.islice(io.StringIO(text, newline=""), MAX_LINES_ABOVE_HEADER + FIRST_ROWS))
+    if layout:
+        rows = [line.split(layout.separator) for line in lines[layout.skip_lines :] if line.strip()]
+        return Dialect(layout.header, layout.separator, layout.skip_lines, encoding, layout, bool(rows), rows)
     number, separator = _find_header(lines, schema)
     header = [name.strip() for name in _fields(lines[number], separator)]
     rows = [_fields(line, separator) for line in lines[number + 1 :] if line.strip()]
-    has_rows, width = bool(rows) or len(start) == _SAMPLE_BYTES, _row_width(header, rows)
-    return Dialect(header[:width], separator, number + 1, width, encoding, None, has_rows, _of_width(rows, width))
+    width = _row_width(header, rows)
+    header = header[:width] + [""] * (width - len(header))
+    return Dialect(header, separator, number + 1, encoding, None, bool(rows) or len(start) == _SAMPLE_BYTES, rows)
 
 
 def read_text(file: File, dialect: Dialect, positions: Sequence[int]) -> Iterator[tuple[dict[int, pa.Array], int]]:
-    """Batches of the columns at these positions, each with a count of rows skipped for their number of fields."""
-    names = [str(position) for position in range(dialect.width)]
-    wanted = [names[position] for position in dict.fromkeys([*positions, dialect.width - 1])]
+    """Stream some columns of a text file, as text.
+
+    Args:
+        file: The file, perhaps packed.
+        dialect: How it is written, from `find_dialect`.
+        positions: The columns to read.
+
+    Yields:
+        A batch of each column, by position, and a number of rows that were skipped for their number of fields.
+
+    Raises:
+        InputError: The text is in another encoding, a quote is never closed, or a row is too long.
+    """
+    names = [str(position) for position in range(len(dialect.header))]
+    wanted = [names[position] for position in dict.fromkeys([*positions, len(names) - 1])]
     skipped = _SkippedRows()
     reading = pyarrow.csv.ReadOptions(
         column_names=names,
@@ -110,7 +140,7 @@ def read_text(file: File, dialect: Dialect, positions: Sequence[int]) -> Iterato
 
 
 def estimated_lines(file: File) -> int:
-    """The lines at the start of a file, scaled by the share of the file that they took up.
+    """Estimate a file's number of lines from those at its start and the share of the file that they take up.
 
     A decompressor reads a little ahead, so enough of the packed file is read for that not to matter.
     """
@@ -128,7 +158,7 @@ def _swallowed_rows(last_column: pa.Array, dialect: Dialect) -> bool:
     if b"\n" not in bytes(last_column.buffers()[2] or b""):
         return False
     separator = re.escape(dialect.separator)
-    row = rf"\n(?:[^\n{separator}]*{separator}){{{min(dialect.width - 1, 100)}}}[^\n]*"
+    row = rf"\n(?:[^\n{separator}]*{separator}){{{min(len(dialect.header) - 1, 100)}}}[^\n]*"
     return bool(pc.any(pc.match_substring_regex(last_column, rf"{row}(?:{row}|\n$)")).as_py())
 
 
@@ -190,10 +220,6 @@ def _find_header(lines: Sequence[str], schema: Schema) -> tuple[int, str]:
         if best[0] == number and best_score[0] > 1 and schema.fits(_fields(line, best[1])):
             break
     return best
-
-
-def _of_width(rows: Sequence[Sequence[str]], width: int) -> list[Sequence[str]]:
-    return [row for row in rows if len(row) == width]
 
 
 def _row_width(header: Sequence[str], rows: Sequence[Sequence[str]]) -> int:

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -21,14 +22,22 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 MAP_LAYERS = (".geojson", ".gpkg", ".shp", ".fgb")
 GPX = (".gpx", ".gpx.gz")
 _TABLES = (*TEXT, *PARQUET, *WORKBOOKS, *GPX)
-_NEVER_DATA = (".", "~$", "__macosx", "_success", "_metadata", "_common_metadata", "readme", "license", "licence")
+_NEVER_DATA = (".", "~$", "__macosx", "_success", "_metadata", "_common_metadata", "readme")
+_LICENCE = re.compile(r"licen[cs]e[^.]*(?:\.(?:txt|md|rst|pdf|html))?")  # but license_plates.csv is data
 _SHAPEFILE_PARTS = (".dbf", ".shx", ".prj", ".cpg")
 _NAMES_SHOWN = 5
 
 
 @dataclass(frozen=True)
 class File:
-    """A file on disk, or a member of a zip archive. A member's `path` runs through its archive as through a folder."""
+    """A file on disk, or a member of a zip archive.
+
+    Attributes:
+        path: Where it is. A member's path runs through its archive as through a folder.
+        size: Its length in bytes.
+        archive: For a member, the open archive.
+        member: For a member, its name there.
+    """
 
     path: Path
     size: int
@@ -36,6 +45,7 @@ class File:
     member: str = ""
 
     def is_a(self, *suffixes: str) -> bool:
+        """Whether its name ends in one of these suffixes, in any case."""
         return self.path.name.lower().endswith(suffixes)
 
     def open(self) -> pa.NativeFile:
@@ -52,6 +62,7 @@ class File:
 
     @property
     def gdal_path(self) -> str:
+        """The name by which GDAL opens it."""
         if self.archive is None:
             return str(self.path)
         return f"/vsizip/{Path(str(self.archive.filename)).absolute()}/{_member_path(self.member)}"
@@ -153,7 +164,8 @@ def _choose(paths: Sequence[Path], folder: Path, suffixes: tuple[str, ...]) -> d
 
 def _may_be_data(relative: PurePath) -> bool:
     in_hidden_folder = any(part.lower().startswith((".", "__macosx")) for part in relative.parts[:-1])
-    return not in_hidden_folder and not relative.name.lower().startswith(_NEVER_DATA)
+    name = relative.name.lower()
+    return not (in_hidden_folder or name.startswith(_NEVER_DATA) or _LICENCE.fullmatch(name))
 
 
 def _member_path(name: str) -> str:

@@ -22,7 +22,10 @@ _to_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 def write_geojson(batches: Iterable[gpd.GeoDataFrame], path: Path, simulated: bool | None = None) -> None:
     """Write WGS84 frames with the same columns as one feature collection, a feature a line.
 
-    `simulated`, if given, is a member of the collection itself.
+    Args:
+        batches: The frames. Only one is held in memory at a time.
+        path: The file to write.
+        simulated: Whether the data is simulated. If given, it is stored as a member of the collection itself.
     """
     label = "" if simulated is None else f'"simulated":{_to_json(simulated)},'
     with path.open("wb") as file:

@@ -31,9 +31,8 @@ _NOTE = (
 def schema_for(wanted: Schema) -> Schema:
     """The challenge's columns, for a caller who asked for the table `wanted`. Times to predict need no cell."""
     needed = ("user_id", "d", "t", *(("x", "y") if "lon" in wanted.roles else ()))
-    return Schema("humob", (needed,), ("x", "y", "split") if "split" in wanted.roles else ("x", "y")).keeping(
-        wanted.kept
-    )
+    optional = ("x", "y", "split") if "split" in wanted.roles else ("x", "y")
+    return Schema("humob", (needed,), optional).keeping(wanted.kept)
 
 
 def on_the_map(batch: RawBatch, time_role: str) -> RawBatch:

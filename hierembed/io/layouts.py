@@ -12,7 +12,12 @@ class Layout:
     """A file format with fixed columns, named here as a header would name them.
 
     Attributes:
-        signature: Matches the start of such a file.
+        name: What `--layout` calls it.
+        signature: A regular expression that matches the start of such a file.
+        header: The names of its columns.
+        separator: The character between fields.
+        skip_lines: The number of lines above the first row.
+        encoding: The encoding in which it is published.
         source_timezone: The zone of times that carry none.
     """
 
@@ -59,7 +64,13 @@ _LAYOUTS = {layout.name: layout for layout in (GEOLIFE, FOURSQUARE, GOWALLA, OPE
 
 
 def find_layout(start: bytes, asked: str | None, table: str) -> Layout | None:
-    """The layout of a file that starts with these bytes; None for a file that must have a header."""
+    """Return a file's layout, or None if it must have a header.
+
+    Args:
+        start: The file's first bytes.
+        asked: The layout that the user named, if any. Records and towers share it, so it applies only where it fits.
+        table: What the file should hold, such as `towers`.
+    """
     start = start.removeprefix(b"\xef\xbb\xbf")
     if recognised := next((layout for layout in _LAYOUTS.values() if re.match(layout.signature, start)), None):
         return recognised
@@ -71,7 +82,7 @@ def find_layout(start: bytes, asked: str | None, table: str) -> Layout | None:
 
 
 def geolife_user(path: Path) -> str:
-    """GeoLife names the person in the path alone."""
+    """Return the person in `USER/Trajectory/FILE.plt`. Raises InputError if the file has been moved from there."""
     folder = path.resolve().parent
     if folder.name.lower() != "trajectory":
         raise InputError(f"{path}: cannot tell whose GeoLife file this is; keep it in USER/Trajectory/")

@@ -20,13 +20,16 @@ class Ledger:
         dropped: Rows dropped, by reason. `rows_in == rows_kept + rows_dropped` always holds.
         repaired: Rows kept after a repair, by kind.
         people: Everyone in the input, including those whose rows were all dropped.
-        first_time: The earliest time kept, on the local clock; `last_time` is the latest.
+        first_time: The earliest time kept, on the local clock.
+        last_time: The latest time kept.
         timezone: The zone of the times that were returned, if they have one.
         extent: West, south, east and north of the rows kept, in degrees.
-        columns: Role -> the column that filled it.
+        columns: The source's name for the column that filled each role, such as `user_id`.
         ignored_columns: The source's other columns, which were not read.
         time_readings: The ways in which times were read.
         join_key: The columns on which records were joined to towers; empty if they were not.
+        records_matched: The records that found their tower.
+        records_unmatched: The records that did not.
         unmatched_cells: The commonest keys that the tower table lacks, with their record counts.
         notes: Anything else that the user should know, such as files that were skipped.
     """
@@ -53,10 +56,12 @@ class Ledger:
 
     @property
     def rows_dropped(self) -> int:
+        """The rows dropped, for all reasons together."""
         return sum(self.dropped.values())
 
     @property
     def rows_kept(self) -> int:
+        """The rows that were not dropped."""
         return self.rows_in - self.rows_dropped
 
     @property
@@ -71,10 +76,12 @@ class Ledger:
             self.dropped[reason] += int(rows)
 
     def repair(self, kind: str, rows: int) -> None:
+        """Count rows as kept after this kind of repair."""
         if rows:
             self.repaired[kind] += int(rows)
 
     def note(self, text: str) -> None:
+        """Add a note, unless it is there already."""
         if text not in self.notes:
             self.notes.append(text)
 
@@ -86,6 +93,7 @@ class Ledger:
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
+        """Return the ledger whose `to_dict`, in this or an earlier release, gave these values."""
         stored = {item.name: values[item.name] for item in fields(cls) if item.name in values}
         stored.update(dropped=Counter(values["dropped"]), repaired=Counter(values["repaired"]))
         return cls(**stored)

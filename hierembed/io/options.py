@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from hierembed.io.errors import InputError
+from hierembed.io.errors import InputError, check_choice
 
 ROLES = (
     *("user_id", "timestamp", "started_at", "finished_at", "date", "end_date", "hour", "minute", "second"),
@@ -26,7 +26,8 @@ class ReadOptions:
 
     Attributes:
         timezone: IANA name of the local zone. Times with no zone are wall-clock times there; others are converted.
-        columns: Role -> column name, for names that are not recognised. An empty name switches a role off.
+        columns: The file's own name for each role (what a column is for), as in `{"user_id": "phone"}`. It is needed
+            for names that are not recognised. An empty name switches a role off.
         encoding: Text encoding; UTF-8 when not given.
         date_order: `dmy`, `mdy` or `ymd`, for dates such as 03/04/2024.
         layout: A public data set's layout, if it is not recognised unaided.
@@ -37,6 +38,9 @@ class ReadOptions:
             the name given here, as a categorical of text. `columns` can map these names to the file's own.
         crs: The coordinate system of projected coordinates, such as `EPSG:3857`. `x` runs east and `y` north.
         user_from: `file` or `folder`, where each file or folder holds one person and its name is their id.
+
+    Raises:
+        InputError: A zone, encoding, role or other choice is unknown.
     """
 
     timezone: str | None = None
@@ -58,11 +62,11 @@ class ReadOptions:
         for zone in (self.timezone, self.source_timezone):
             _check_zone(zone)
         for role in (role.removeprefix("towers.").removeprefix("records.") for role in self.columns):
-            _check_choice("column role", role, (*ROLES, *dict.fromkeys([PLACE_ID, *self.keep])))
-        _check_choice("date order", self.date_order, DATE_ORDERS)
-        _check_choice("layout", self.layout, LAYOUTS)
-        _check_choice("datum", self.datum, DATUMS)
-        _check_choice("user_from", self.user_from, USER_SOURCES)
+            check_choice("column role", role, (*ROLES, *dict.fromkeys([PLACE_ID, *self.keep])))
+        check_choice("date order", self.date_order, DATE_ORDERS)
+        check_choice("layout", self.layout, LAYOUTS)
+        check_choice("datum", self.datum, DATUMS)
+        check_choice("user_from", self.user_from, USER_SOURCES)
         _check_encoding(self.encoding)
         if self.layout == "humob" and (self.timezone or self.source_timezone or self.datum not in (None, "wgs84")):
             raise InputError("layout humob has made-up dates and positions; leave out the time zone and the datum")
@@ -72,7 +76,7 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class ShardOptions:
-    """Where and how per-person work runs. None of these changes the result.
+    """Where and how work on shards runs. A shard holds all the rows of some people. No option changes the result.
 
     Attributes:
         jobs: Local cores to use; by default all of them, where the input is large enough to gain.
@@ -80,6 +84,9 @@ class ShardOptions:
         work_dir: Where shards are kept. Finished ones survive an interruption there; a temporary folder if not given.
         rows_in_memory: Larger inputs are split on disk, into shards of about half this many rows at most.
         progress: Show progress on standard error, once a step has taken two seconds.
+
+    Raises:
+        InputError: `jobs` or `rows_in_memory` is below 1.
     """
 
     jobs: int | None = None
@@ -93,11 +100,6 @@ class ShardOptions:
             raise InputError(f"jobs must be 1 or more, not {self.jobs}")
         if self.rows_in_memory < 1:
             raise InputError(f"rows_in_memory must be 1 or more, not {self.rows_in_memory}")
-
-
-def _check_choice(what: str, value: str | None, choices: tuple[str, ...]) -> None:
-    if value is not None and value not in choices:
-        raise InputError(f"unknown {what} {value!r}; use one of {', '.join(choices)}")
 
 
 def _check_zone(zone: str | None) -> None:

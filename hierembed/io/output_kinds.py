@@ -99,7 +99,7 @@ def _has_columns(path: Path, wanted: Sequence[str]) -> bool:
         found = list(pyogrio.read_info(path)["fields"]) if len(pyogrio.list_layers(path)) == 1 else []
     else:
         with gzip.open(path) if name.endswith(".gz") else path.open("rb") as file:
-            first, second = (file.readline(16 * _HEAD_BYTES).decode(errors="replace").strip() for _ in range(2))
+            first, second = (file.readline(16 * _HEAD_BYTES).decode().strip() for _ in range(2))
         if not name.endswith(".geojson"):
             found = re.split("[,\t]", first)
         elif second == "]}":  # `write_geojson` puts each feature on a line, and there are none
@@ -123,6 +123,7 @@ def _is_picture(path: Path) -> bool:
 
 _STAY_COLUMNS = ("user_id", "started_at", "finished_at", "lon", "lat")
 
+WORKING_FILE = FileKind("a working file", lambda _path: False)
 STAYS = FileKind("stays", lambda path: ledger_of(path).exists() and _has_columns(path, _STAY_COLUMNS))
 LEDGER = FileKind("a ledger", lambda path: "rows_kept" in json.loads(path.read_bytes()))
 PREDICTIONS = table_kind("predictions", "user_id", "rank", "place_id", "probability")

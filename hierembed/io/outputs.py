@@ -88,6 +88,7 @@ def without_outputs(files: Sequence[Path], root: Path) -> list[Path]:
         The files less the output that is being made, earlier copies, the contents of output folders, and stays. If
         that would leave nothing, then outputs are what the user means to read, and only the first two are left out.
     """
+    # Only the parts of a path below the folder, or from a pattern's first wildcard on, are judged.
     depth = len(list(itertools.takewhile(lambda part: glob.escape(part) == part, root.parts)))
     depth = len(root.parts) if root.is_dir() else depth
     claimed = {path.name: path.resolve() for path in _claimed.get()}
@@ -109,12 +110,12 @@ def without_outputs(files: Sequence[Path], root: Path) -> list[Path]:
 
 
 @contextmanager
-def atomic_file(path: str | Path, kind: FileKind | None = None, *, keep_earlier: bool = True) -> Iterator[Path]:
+def atomic_file(path: str | Path, kind: FileKind = kinds.WORKING_FILE, *, keep_earlier: bool = True) -> Iterator[Path]:
     """Yield a path to write to, with the same name in a hidden folder; it becomes `path` if the block succeeds.
 
     Args:
         path: Where the file is to go.
-        kind: What it is. By default it is personal, and may replace a page or a picture of ours with the same suffix.
+        kind: What it is. By default it is personal, and is of no kind that an existing file could be.
         keep_earlier: Whether a different file at `path` is kept as `path.earlier-N`. False is for working files such
             as checkpoints, which are overwritten unchecked.
 
@@ -123,11 +124,11 @@ def atomic_file(path: str | Path, kind: FileKind | None = None, *, keep_earlier:
     """
     path = Path(path)
     if keep_earlier:
-        check_file(path, kind or (kinds.PAGE if path.suffix.lower() in (".html", ".htm") else kinds.PICTURE))
+        check_file(path, kind)
     if path.exists() and not path.is_file():  # a device or a pipe is written to, never replaced
         yield path
         return
-    allowed = _OWNER if kind is None or kind.personal else _EVERYONE
+    allowed = _OWNER if kind.personal else _EVERYONE
     staging = path.parent / f".partial-{uuid.uuid4().hex[:12]}"
     new = staging / path.name
     try:
@@ -152,8 +153,7 @@ def check_folder(path: str | Path, kind: FolderKind, inputs: Iterable[object] = 
         InputError: If the folder holds results of another kind, or if an input or a file of the user's would move.
     """
     path, listed = Path(path), listed_in(Path(path))
-    if path.exists() and not path.is_dir():
-        raise InputError(f"{path} is a file; give a folder for the output")
+    _check_not_a_file(path)
     _check_names(path, kind.names)
     if any((path / name).exists() for name in [*listed, "run.json"]) and not kind.includes(path):
         raise InputError(f"{path} holds results of another kind, which {kind.what} would displace; use another folder")
@@ -165,7 +165,7 @@ def check_folder(path: str | Path, kind: FolderKind, inputs: Iterable[object] = 
 
 @contextmanager
 def atomic_folder(
-    path: str | Path, kind: FolderKind | None = None, inputs: Iterable[object] = (), derived: Sequence[str] = ()
+    path: str | Path, kind: FolderKind, inputs: Iterable[object] = (), derived: Sequence[str] = ()
 ) -> Iterator[Path]:
     """Lock the folder `path` and yield a hidden one to fill; its contents move into `path` if the block succeeds.
 
@@ -174,27 +174,22 @@ def atomic_folder(
 
     Args:
         path: The output folder.
-        kind: What it is to hold. Without one it is personal, and clashes are only found at the end.
+        kind: What it is to hold.
         inputs: What the command reads, none of which may be moved.
         derived: Names that were made later from the earlier results, and move with them.
 
     Raises:
         InputError: As `check_folder` does, or if another job holds the folder.
     """
-    path, personal = Path(path), kind is None or kind.personal
-    if kind:
-        check_folder(path, kind, inputs)
-    with locked_folder(path, personal=personal):
+    path = Path(path)
+    check_folder(path, kind, inputs)
+    with locked_folder(path, personal=kind.personal):
         staging = path / ".partial"
         shutil.rmtree(staging, ignore_errors=True)
         try:
             staging.mkdir(mode=_OWNER)
             yield staging
-            if kind is None:
-                for known in (kinds.RUN, kinds.STUDY, kinds.COMPARISON):
-                    if any(staging.glob(known.marker)):
-                        check_folder(path, known, inputs)
-            _publish(staging, path, derived, personal)
+            _publish(staging, path, derived, kind.personal)
         except OSError as error:
             if error.errno not in _DISK_FULL:
                 raise
@@ -205,14 +200,21 @@ def atomic_folder(
 
 @contextmanager
 def locked_folder(path: str | Path, *, personal: bool = True) -> Iterator[Path]:
-    """Create a folder and hold it against other jobs. One made here, or by `work_folder`, goes if left empty."""
+    """Create a folder, and keep other jobs out of it within the block.
+
+    Args:
+        path: The folder. If it is made here, or named by `work_folder`, it is removed again when left empty.
+        personal: Whether a new folder is for its owner alone.
+
+    Raises:
+        InputError: The path is a file, or another job holds it.
+    """
     import filelock
 
     path = Path(path)
-    if path.exists() and not path.is_dir():
-        raise InputError(f"{path} is a file; give a folder for the output")
+    _check_not_a_file(path)
     is_ours = not path.exists() or path.match(f".*{_WORK}")
-    path.mkdir(mode=_OWNER if personal else 0o777, parents=True, exist_ok=True)
+    path.mkdir(mode=_OWNER if personal else _EVERYONE, parents=True, exist_ok=True)
     lock = filelock.FileLock(path / ".lock")
     try:
         with blaming(path):
@@ -237,22 +239,32 @@ def work_folder(output: str | Path) -> Path:
 
 
 def check_table_path(path: str | Path) -> str:
-    """The table format that a path asks for. Call it before long work, so that a bad path fails at once."""
+    """Return the one of `TABLE_SUFFIXES` that a path ends in. Call it before long work, so that it fails at once.
+
+    Raises:
+        InputError: The format is unknown, or the folder is not writable.
+    """
     suffix = _format_of(Path(path), TABLE_SUFFIXES)
     _check_writable(Path(path))
     return suffix
 
 
 def write_table(frame: "pd.DataFrame", path: str | Path, kind: FileKind | None = None) -> None:
-    """Write a table atomically in the format its suffix names. Map formats take `geometry`, or else `lon, lat`.
+    """Write a table atomically, which means that it appears under its name only when complete.
 
-    Without a `kind` the table is personal, and may only replace one that has its columns.
+    Args:
+        frame: The table. For a map format it needs `geometry`, or else `lon, lat`.
+        path: The file, whose ending names the format: one of `TABLE_SUFFIXES`.
+        kind: What it is. By default it is personal, and may only replace a table that has its columns.
+
+    Raises:
+        InputError: The format is unknown, or the file would displace something.
     """
-    from hierembed.io.table_formats import WRITERS
+    from hierembed.io.table_formats import write_whole
 
     suffix = check_table_path(path)
     with atomic_file(path, kind or kinds.table_kind("a table", *map(str, frame.columns))) as partial:
-        WRITERS[suffix](frame, partial)
+        write_whole(frame, partial, suffix)
 
 
 def write_json(values: Any, path: str | Path, kind: FileKind | None = None) -> None:
@@ -302,6 +314,11 @@ def _check_writable(path: Path) -> None:
         raise InputError(f"{path}: cannot write in {folder}; choose another place")
 
 
+def _check_not_a_file(folder: Path) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file; give a folder for the output")
+
+
 def _check_names(folder: Path, names: Iterable[str]) -> None:
     for name in sorted(set(names) - set(listed_in(folder))):
         if os.path.lexists(folder / name):
@@ -309,6 +326,7 @@ def _check_names(folder: Path, names: Iterable[str]) -> None:
 
 
 def _publish(staging: Path, folder: Path, derived: Sequence[str], personal: bool) -> None:
+    """Give the new results their permissions, move the earlier ones aside, and move the new ones in."""
     names, listed = sorted(entry.name for entry in staging.iterdir()), listed_in(folder)
     _check_names(folder, [name for name in names if not name.startswith(".")])
     (staging / CONTENTS).write_text(json.dumps(names), encoding="utf-8")
@@ -353,6 +371,7 @@ def _earlier_copies(path: Path) -> list[Path]:
 
 
 def _earlier_name(path: Path) -> Path:
+    """The first free name for an earlier copy, of which the user is told."""
     names = (path.with_name(f"{path.name}.earlier-{number}") for number in itertools.count(1))
     earlier = next(name for name in names if not name.exists())
     _log.info("Kept the earlier %s as %s", path.name, earlier)

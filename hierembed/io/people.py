@@ -1,4 +1,4 @@
-"""Rows grouped by person: the canonical order, exact duplicates, and the frame that readers return."""
+"""Rows grouped by person: their order, exact duplicates, and the frame that readers return."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,15 +10,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from hierembed.io.cleaning import SPLITS, Columns, Rows, to_datetimes
+from hierembed.io.cleaning import SPLITS, Cleaner, Columns, Rows
+from hierembed.io.dropping import DUPLICATE
+from hierembed.io.times import to_datetimes
 
-DUPLICATE = "exact duplicate"
 _TIME_COLUMNS = ("timestamp", "started_at", "finished_at")
 
 
 @dataclass
 class PersonRows:
-    """Rows in source order. `person` indexes `ids`, which is distinct and may hold people with no rows."""
+    """Rows in source order.
+
+    Attributes:
+        ids: The distinct user ids. Some of these people may have no rows.
+        person: For each row, the position of its person in `ids`.
+        columns: The rows' other values, as in `Rows`.
+    """
 
     ids: pa.Array
     person: NDArray[np.int32]
@@ -39,7 +46,16 @@ class PersonRows:
     def into_frame(
         self, timezone: str | None, towers: pd.DataFrame | None, labels: Mapping[str, Sequence[str]]
     ) -> tuple[pd.DataFrame, int]:
-        """The rows by person and time, without exact duplicates, and the number of those. Uses up `columns`."""
+        """Sort the rows by person and time, and drop exact duplicates. This empties `columns`, to save memory.
+
+        Args:
+            timezone: The zone that the times are to carry, if any.
+            towers: The table whose `lon, lat` the column `tower` refers to, if there is one.
+            labels: For each kept column, the text that its codes stand for.
+
+        Returns:
+            The frame that readers return, and the number of duplicates dropped.
+        """
         by_id = pc.sort_indices(self.ids).to_numpy()
         person = np.argsort(by_id).astype(np.int32)[self.person]
         order = _canonical_order(person, self.columns)
@@ -56,6 +72,14 @@ class PersonRows:
             else:
                 frame[name] = to_datetimes(values, timezone) if name in _TIME_COLUMNS else values
         return pd.DataFrame(frame, copy=False), len(person) - len(order)
+
+
+def collect(batches: list[Rows], cleaner: Cleaner) -> pd.DataFrame:
+    """Return all the batches that `cleaner` gave as one frame. This empties `batches` and completes the ledger."""
+    frame, duplicates = PersonRows.gather(batches).into_frame(cleaner.timezone, cleaner.towers, cleaner.labels)
+    cleaner.ledger.drop(DUPLICATE, duplicates)
+    cleaner.ledger.people = len(frame["user_id"].cat.categories)
+    return frame
 
 
 def _categorical(codes: NDArray[np.int32], labels: Sequence[str]) -> pd.Categorical:
@@ -102,6 +126,7 @@ def _canonical_order(person: NDArray[np.int32], columns: Columns) -> NDArray[np.
     tied_to_previous = np.append(False, same_person & (steps == 0))
     if not tied_to_previous.any():
         return order
+    # Only rows that share a person and a time can be duplicates, so only they are compared in full.
     tied = np.flatnonzero(tied_to_previous | np.roll(tied_to_previous, -1))
     group, rows = np.cumsum(~tied_to_previous[tied]), order[tied]
     values = [column for name, column in columns.items() if name not in ("started_at", "timestamp")]

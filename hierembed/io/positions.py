@@ -13,7 +13,7 @@ from hierembed.io.coordinates import Floats
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
 from hierembed.io.options import ReadOptions
-from hierembed.io.values import flags, to_numbers, to_text
+from hierembed.io.values import Flags, flags, to_numbers, to_text
 
 if TYPE_CHECKING:
     from pyproj import Transformer
@@ -24,7 +24,13 @@ _NO_FIX = ("0", "false", "f", "no", "n", "v", "void", "invalid", "none", "no fix
 
 
 def read_degrees(batch: RawBatch, options: ReadOptions, ledger: Ledger) -> tuple[Floats, Floats]:
-    """Longitude and latitude, with their hemispheres and `options.crs` applied; NaN where they are unreadable."""
+    """Return a batch's longitudes and latitudes, with their hemispheres and `options.crs` applied.
+
+    Unreadable values become NaN, and any conversion is noted in `ledger`.
+
+    Raises:
+        InputError: The coordinate system is unknown, or is needed and not given.
+    """
     lon, lat = _signed(batch, "lon", "east_west", "W"), _signed(batch, "lat", "north_south", "S")
     if options.layout == "humob":
         return lon, lat
@@ -44,7 +50,20 @@ def read_degrees(batch: RawBatch, options: ReadOptions, ledger: Ledger) -> tuple
     return np.where(unset, 0, lon), np.where(unset, 0, lat)
 
 
-def marked_invalid(values: pa.Array) -> np.ndarray:
+def count_swapped(lon: Floats, lat: Floats, trust_antarctica: bool) -> int:
+    """Count the positions that make sense only with latitude and longitude exchanged.
+
+    Most have a latitude beyond 90 degrees. But cities such as New York or Lima, when swapped, land in Antarctica, and
+    so positions there count too, unless `trust_antarctica` is set.
+    """
+    if not ((lat > 90) | (lat < -62)).any():
+        return 0
+    beyond_a_pole = (np.abs(lat) > 90) & (np.abs(lat) <= 180) & (np.abs(lon) <= 90)
+    in_antarctica = (lat > -88) & (lat < -62) & (np.abs(lon) > 5) & (np.abs(lon) < 55)
+    return int(beyond_a_pole.sum() + (0 if trust_antarctica else in_antarctica.sum()))
+
+
+def marked_invalid(values: pa.Array) -> Flags:
     """Where a receiver's flag says that it had no position: `false`, `0`, `no fix`, NMEA's `V` and the like."""
     return flags(pc.is_in(pc.utf8_lower(to_text(values)), pa.array(_NO_FIX)))
 

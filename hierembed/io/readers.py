@@ -12,22 +12,19 @@ import pandas as pd
 import pyarrow as pa
 
 from hierembed.io import schemas
-from hierembed.io.cleaning import EMPTY, RAGGED, TOTAL, Cleaner, Rows
+from hierembed.io.cleaning import Cleaner, Rows
+from hierembed.io.dropping import EMPTY, TOTAL
 from hierembed.io.errors import InputError
-from hierembed.io.files import COMPRESSION
 from hierembed.io.ledger import Ledger
+from hierembed.io.limits import check_rows, check_size
 from hierembed.io.options import ReadOptions
-from hierembed.io.people import DUPLICATE, PersonRows
+from hierembed.io.people import collect
 from hierembed.io.positions import read_degrees
 from hierembed.io.sources import Input, Source
 from hierembed.io.towers import SERVICE_DATES, without_repeats
 from hierembed.io.values import TOTALS, to_numbers, to_text
 
-MAX_ROWS = 200_000_000
-"""The most rows that a reader holds in memory. Work done through `hierembed.io.shards` has no such limit."""
-_ESTIMATE_MARGIN = 1.25
 _AXES = ("lon", "lat")
-_FEWER = "use fewer people or days"
 
 
 def read_visits(source: Source, options: ReadOptions | None = None) -> tuple[pd.DataFrame, Ledger]:
@@ -44,7 +41,7 @@ def read_visits(source: Source, options: ReadOptions | None = None) -> tuple[pd.
     Raises:
         InputError: The input cannot be used; the message says why.
     """
-    return _read_people(open_table(source, "visits", options))
+    return _read_people(Cleaner(source, "visits", options))
 
 
 def read_fixes(source: Source, options: ReadOptions | None = None) -> tuple[pd.DataFrame, Ledger]:
@@ -60,7 +57,7 @@ def read_fixes(source: Source, options: ReadOptions | None = None) -> tuple[pd.D
     Raises:
         InputError: The input cannot be used; the message says why.
     """
-    return _read_people(open_table(source, "fixes", options))
+    return _read_people(Cleaner(source, "fixes", options))
 
 
 def read_times(source: Source, options: ReadOptions | None = None) -> tuple[pd.DataFrame, Ledger]:
@@ -76,7 +73,7 @@ def read_times(source: Source, options: ReadOptions | None = None) -> tuple[pd.D
     Raises:
         InputError: The input cannot be used; the message says why.
     """
-    return _read_people(open_table(source, "times", options))
+    return _read_people(Cleaner(source, "times", options))
 
 
 def read_records(
@@ -96,7 +93,7 @@ def read_records(
     Raises:
         InputError: The input cannot be used; the message says why.
     """
-    return _read_people(open_table(source, "records", options, towers))
+    return _read_people(Cleaner(source, "records", options, towers))
 
 
 def read_towers(source: Source, options: ReadOptions | None = None) -> tuple[pd.DataFrame, Ledger]:
@@ -114,7 +111,7 @@ def read_towers(source: Source, options: ReadOptions | None = None) -> tuple[pd.
     Raises:
         InputError: The input cannot be used; the message says why.
     """
-    cleaner = Cleaner(source, schemas.TOWERS, options or ReadOptions())
+    cleaner = Cleaner(source, "towers", options)
     tables = [pa.table(rows.text | rows.columns) for rows in _within_limit(cleaner)]
     towers = pa.concat_tables(tables).to_pandas()
     towers = towers.assign(**{role: towers[role].to_numpy().view("M8[us]") for role in SERVICE_DATES if role in towers})
@@ -149,13 +146,9 @@ def read_table(
     resolved, options = Input.resolve(source), options or ReadOptions()
     check_size(resolved)
     schema = schemas.Schema("rows", (tuple(role for role in names if role not in optional),), tuple(optional), names)
-    ledger, tables = Ledger("rows", resolved.name, files=len(resolved.tables), notes=[*resolved.notes]), []
+    ledger, tables = resolved.new_ledger(schema), []
     for batch in resolved.batches(schema, options):
-        ledger.rows_in += len(batch) + batch.ragged_rows
-        ledger.drop(RAGGED, batch.ragged_rows)
-        ledger.columns, ledger.ignored_columns = batch.names, list(batch.ignored)
-        for note in batch.notes:
-            ledger.note(note)
+        batch.count_in(ledger)
         check_rows(ledger)
         columns = {role: to_text(batch.columns[role]) for role in names if role in batch.columns and role not in _AXES}
         if batch.columns.keys() >= {*_AXES}:
@@ -175,23 +168,6 @@ def read_table(
     return frame, ledger
 
 
-def open_table(source: Source, table: str, options: ReadOptions | None, towers: pd.DataFrame | None = None) -> Cleaner:
-    """A pass over `visits`, `fixes` or `records`, not yet started."""
-    records = schemas.RECORDS_BY_POSITION if towers is None else schemas.RECORDS
-    options = options or ReadOptions()
-    visits = schemas.VISITS.keeping(options.keep)
-    schema = {"visits": visits, "fixes": schemas.FIXES, "records": records, "times": schemas.TIMES}[table]
-    return Cleaner(source, schema, options, towers)
-
-
-def collect(batches: list[Rows], cleaner: Cleaner) -> pd.DataFrame:
-    """The table made of all a finished pass's batches. Empties `batches` and completes the ledger."""
-    frame, duplicates = PersonRows.gather(batches).into_frame(cleaner.timezone, cleaner.towers, cleaner.labels)
-    cleaner.ledger.drop(DUPLICATE, duplicates)
-    cleaner.ledger.people = len(frame["user_id"].cat.categories)
-    return frame
-
-
 def _read_people(cleaner: Cleaner) -> tuple[pd.DataFrame, Ledger]:
     return collect(_within_limit(cleaner), cleaner), cleaner.ledger
 
@@ -203,28 +179,3 @@ def _within_limit(cleaner: Cleaner) -> list[Rows]:
         check_rows(cleaner.ledger)
         batches.append(rows)
     return batches
-
-
-def check_size(resolved: Input, other_way: str = "") -> None:
-    """Refuse, before reading it, a source that is clearly too large to hold. `check_rows` settles the close cases."""
-    if (rows := resolved.estimated_rows()) > _ESTIMATE_MARGIN * MAX_ROWS:
-        cause = f"about {rows:,} rows, above the limit in memory of {MAX_ROWS:,}"
-        raise InputError(f"{resolved.name}: {cause}; {_FEWER}{other_way}")
-
-
-def check_not_repetition(resolved: Input) -> None:
-    """Refuse packed text that is over the limit in memory yet takes under a byte a row, as no real data does.
-
-    Work on disk has no limit on rows, but would spend minutes and many gigabytes on finding out that these repeat.
-    """
-    if not resolved.files or not all(path.suffix.lower() in (*COMPRESSION, ".zip") for path in resolved.files):
-        return
-    rows, size = resolved.estimated_rows(), sum(path.stat().st_size for path in resolved.files)
-    if rows > max(_ESTIMATE_MARGIN * MAX_ROWS, size):
-        cause = f"its {size:,} bytes unpack to about {rows:,} rows, so nearly all must be repeats"
-        raise InputError(f"{resolved.name}: {cause}; check the export")
-
-
-def check_rows(ledger: Ledger) -> None:
-    if ledger.rows_in > MAX_ROWS:
-        raise InputError(f"{ledger.source}: more than {MAX_ROWS:,} rows, the limit in memory; {_FEWER}")

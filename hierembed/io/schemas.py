@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from hierembed.io.column_names import CELL_KEY, usual_names
+from hierembed.io.column_names import ANTENNA, CELL_KEY, SERVICE_DATES, usual_names
 from hierembed.io.column_names import plain_name as plain_name
-from hierembed.io.errors import InputError
+from hierembed.io.errors import InputError, check_choice
 
 _TIME_PARTS = ("date", "end_date", "year", "month", "hour", "minute", "second")
 _HEADERS_REMEMBERED = 1_000
@@ -16,7 +16,10 @@ _HEADERS_REMEMBERED = 1_000
 class Schema:
     """One kind of table.
 
+    A role is what a column is for, such as `user_id` or `lat`.
+
     Attributes:
+        table: What the rows are, such as `visits`.
         forms: Sets of roles, any one of which makes the table usable; the first that is present is used.
         optional: Roles that are read where present.
         names: Role -> usual names, where they are not the built-in ones.
@@ -34,10 +37,12 @@ class Schema:
 
     @property
     def roles(self) -> tuple[str, ...]:
+        """Every role that the table can have."""
         return tuple(dict.fromkeys(role for roles in (*self.forms, self.optional) for role in roles))
 
     @property
     def time_role(self) -> str:
+        """The role of the time by which a person's rows are ordered."""
         return "started_at" if "started_at" in self.roles else "timestamp"
 
     def keeping(self, names: Sequence[str]) -> Self:
@@ -76,7 +81,11 @@ class Schema:
         return self.table == "records" and "cell_id" in self._found(header)
 
     def match(self, header: Sequence[str], where: str) -> dict[str, int]:
-        """Role -> position in the header. A missing role, or two candidates for one, is an error."""
+        """Return the position in `header` of each role's column.
+
+        Raises:
+            InputError: A role has no column, or could be either of two. The message starts with `where`.
+        """
         found = self._found(header)
         form = next((form for form in self.forms if found.keys() >= set(form)), None)
         if form is None:
@@ -112,6 +121,7 @@ class Schema:
         return self._found_in[key]
 
     def _candidates(self, role: str, header: Sequence[str]) -> list[int]:
+        """The columns that could fill a role: the user's choice, or else those with the best of its usual names."""
         choice = self.chosen.get(role, role if role in self.kept and role in header else None)
         if choice == "":
             return []
@@ -152,6 +162,21 @@ FIXES = Schema("fixes", (_POSITIONS,), ("accuracy_m", "valid"))
 TIMES = Schema("times", (("user_id", "timestamp"),))
 RECORDS_BY_POSITION = Schema("records", (_POSITIONS,), ("azimuth",))
 RECORDS = Schema("records", (("user_id", "timestamp", "cell_id"), _POSITIONS), (*CELL_KEY[:-1], "azimuth"))
-TOWERS = Schema(
-    "towers", (("cell_id", "lon", "lat"),), (*CELL_KEY[:-1], "azimuth", "beam_width", "valid_from", "valid_to")
-)
+TOWERS = Schema("towers", (("cell_id", "lon", "lat"),), (*CELL_KEY[:-1], *ANTENNA, *SERVICE_DATES))
+
+
+def schema_of(table: str, keep: Sequence[str], has_towers: bool) -> Schema:
+    """Return a built-in schema.
+
+    Args:
+        table: `visits`, `fixes`, `times`, `records` or `towers`.
+        keep: Further columns that a table of visits must have.
+        has_towers: Whether a tower table is at hand, so that records may name a cell instead of a position.
+
+    Raises:
+        InputError: There is no such table.
+    """
+    known = (VISITS.keeping(keep), FIXES, TIMES, RECORDS if has_towers else RECORDS_BY_POSITION, TOWERS)
+    by_name = {schema.table: schema for schema in known}
+    check_choice("table", table, tuple(by_name))
+    return by_name[table]

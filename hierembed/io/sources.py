@@ -1,46 +1,28 @@
 """From paths, folders, patterns and data frames to batches of raw columns, named by role."""
 
 import os
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeAlias
-from urllib.parse import unquote
+from typing import TypeAlias
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet
 
-from hierembed.io import humob
-from hierembed.io.batches import FIRST_ROWS, Plan, RawBatch
-from hierembed.io.delimited import estimated_lines, find_dialect, read_text
+from hierembed.io import formats, humob
+from hierembed.io.batches import RawBatch
 from hierembed.io.errors import InputError
-from hierembed.io.files import (
-    COMPRESSION,
-    GPX,
-    MAP_LAYERS,
-    PARQUET,
-    WORKBOOKS,
-    File,
-    describe_skipped,
-    find_files,
-    reporting,
-    unpack,
-)
-from hierembed.io.layouts import GEOLIFE, geolife_user
+from hierembed.io.files import COMPRESSION, GPX, File, describe_skipped, find_files, reporting, unpack
+from hierembed.io.ledger import Ledger
 from hierembed.io.options import ReadOptions
 from hierembed.io.schemas import Schema
-from hierembed.io.workbooks import read_sheets
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = PathLike | Sequence[PathLike] | pd.DataFrame
 
 MAX_FILES = 1_000_000
-BATCH_ROWS = 250_000
 _FILES_SAMPLED = 16
-_OTHER_FORMATS = (".7z", ".rar", ".xz", ".tar", ".tar.gz", ".tgz", ".json", ".jsonl", ".kml", ".kmz")
 
 
 @dataclass(frozen=True)
@@ -50,7 +32,8 @@ class Input:
     Attributes:
         name: What to call the source in messages.
         files: The files on disk.
-        tables: The same, with each zip archive replaced by the tables in it.
+        frame: The data frame, if the source is one.
+        tables: The files, with each zip archive replaced by the tables in it.
         notes: What the ledger should say about files that were passed over.
     """
 
@@ -84,8 +67,16 @@ class Input:
         skipped = [path for path in dict.fromkeys(skipped) if path not in read]
         return cls(name, list(files), None, tables, (describe_skipped(skipped, str(paths[0])),) if skipped else ())
 
+    def new_ledger(self, schema: Schema) -> Ledger:
+        """Return the ledger with which a reading of this source starts."""
+        return Ledger(schema.table, self.name, files=len(self.tables), notes=[*self.notes])
+
     def batches(self, schema: Schema, options: ReadOptions) -> Iterator[RawBatch]:
-        """Every row, in order. A file with no rows gives no batch."""
+        """Yield the columns that fill the schema's roles, for every row in order. A file with no rows gives no batch.
+
+        Raises:
+            InputError: A file cannot be read, or does not hold such a table.
+        """
         if options.layout == "humob" and "user_id" in schema.roles:
             batches = self._batches(humob.schema_for(schema).choosing(options.columns), options)
             return (humob.on_the_map(batch, schema.time_role) for batch in batches)
@@ -93,19 +84,19 @@ class Input:
 
     def _batches(self, schema: Schema, options: ReadOptions) -> Iterator[RawBatch]:
         if self.frame is not None:
-            yield from _frame_batches(self.frame, self.name, {}, schema, options)
+            yield from formats.frame_batches(self.frame, self.name, {}, schema, options)
         tracks: dict[str, Path] = {}
         for file in self.tables:
             user_from = options.user_from or ("file" if file.is_a(*GPX) else None)
             with reporting(file.path):
                 if user_from is None or "user_id" not in schema.roles:
-                    yield from _file_batches(file, schema, options)
+                    yield from formats.file_batches(file, schema, options)
                     continue
                 user = _user_of(file.path, user_from)
                 if not options.user_from and (other := tracks.setdefault(user, file.path)) != file.path:
                     fix = "say what names the person with --user-from folder or --user-from file"
                     raise InputError(f"{other} and {file.path} have the same name; {fix}")
-                for batch in _file_batches(file, schema.without("user_id"), options):
+                for batch in formats.file_batches(file, schema.without("user_id"), options):
                     yield replace(
                         batch,
                         columns={"user_id": pa.repeat(user, len(batch))} | batch.columns,
@@ -124,153 +115,12 @@ class Input:
             return len(self.frame)
         sampled = self.tables[:: 1 + len(self.tables) // _FILES_SAMPLED]
         all_bytes, sampled_bytes = (sum(file.size for file in files) for files in (self.tables, sampled))
-        return sum(map(_estimated_rows, sampled)) * all_bytes // max(sampled_bytes, 1)
-
-
-def _estimated_rows(file: File) -> int:
-    """0 for the formats that cannot be judged by their start."""
-    if file.is_a(*MAP_LAYERS, *WORKBOOKS, *_OTHER_FORMATS, *GPX) or file.size == 0:
-        return 0
-    with reporting(file.path):
-        if not file.is_a(*PARQUET):
-            return estimated_lines(file)
-        with file.open_seekable() as stream:
-            return int(pyarrow.parquet.read_metadata(stream).num_rows)
+        return sum(map(formats.estimated_rows, sampled)) * all_bytes // max(sampled_bytes, 1)
 
 
 def _user_of(path: Path, user_from: str) -> str:
+    """The name of the file or of its folder, without endings such as `.csv.gz` and `.zip`."""
     if user_from == "folder":
         folder = Path(os.path.normpath(path.absolute())).parent
         return folder.stem if folder.suffix.lower() == ".zip" else folder.name
     return Path(path.stem).stem if path.suffix.lower() in COMPRESSION else path.stem
-
-
-def _file_batches(file: File, schema: Schema, options: ReadOptions) -> Iterator[RawBatch]:
-    if file.is_a(*_OTHER_FORMATS):
-        raise InputError(f"{file.path}: this format is not read; save or unpack it as CSV or Parquet")
-    if file.size == 0:
-        return iter(())
-    if file.is_a(*MAP_LAYERS, *GPX):
-        return _frame_batches(_read_features(file, options), str(file.path), {}, schema, options)
-    if file.is_a(*WORKBOOKS):
-        return _workbook_batches(file, schema, options)
-    return (_parquet_batches if file.is_a(*PARQUET) else _text_batches)(file, schema, options)
-
-
-def _partitions(path: Path) -> dict[str, str]:
-    """The `name=value` folders above a file."""
-    pairs = (part.split("=", 1) for part in path.parent.parts if "=" in part)
-    return {name: unquote(value) for name, value in pairs}
-
-
-def _text_batches(file: File, schema: Schema, options: ReadOptions) -> Iterator[RawBatch]:
-    dialect = find_dialect(file, schema, options)
-    if dialect is None:
-        return
-    is_geolife = dialect.layout is GEOLIFE and "user_id" in schema.roles
-    from_path = {"user_id": geolife_user(file.path)} if is_geolife else _partitions(file.path)
-    plan = Plan.make(str(file.path), dialect.header, dialect.first_values, from_path, schema)
-    if dialect.has_rows:
-        for arrays, ragged_rows in read_text(file, dialect, plan.wanted):
-            yield replace(plan.batch(arrays), ragged_rows=ragged_rows, layout=dialect.layout)
-
-
-def _parquet_batches(file: File, schema: Schema, options: ReadOptions) -> Iterator[RawBatch]:
-    with file.open_seekable() as stream:
-        parquet = pyarrow.parquet.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
-        header, where, from_path = parquet.schema_arrow.names, str(file.path), _partitions(file.path)
-        if b"geo" in (parquet.schema_arrow.metadata or {}) and not schema.fits(header):
-            import geopandas
-
-            yield from _frame_batches(geopandas.read_parquet(stream), where, from_path, schema, options)
-            return
-
-        flat = [field.name for field in parquet.schema_arrow if not pa.types.is_nested(field.type)]
-        start = list(islice(parquet.iter_batches(FIRST_ROWS, columns=flat, use_threads=False), 1))
-
-        def first_values(position: int) -> list[str]:
-            columns = [batch.column(header[position]) for batch in start if flat.count(header[position]) == 1]
-            return [text for column in columns for text in _first_as_text(column)]
-
-        plan = Plan.make(where, header, first_values, from_path, schema)
-        for batch in parquet.iter_batches(BATCH_ROWS, columns=[header[position] for position in plan.wanted]):
-            yield plan.batch({position: batch.column(header[position]) for position in plan.wanted})
-
-
-def _workbook_batches(file: File, schema: Schema, options: ReadOptions) -> Iterator[RawBatch]:
-    """Every sheet that holds the table. If none does, the likeliest one gives the error."""
-    sheets = read_sheets(file, schema)
-    likeness = {name: schema.likeness(list(sheet)) for name, sheet in sheets.items()}
-    read = [name for name in sheets if likeness[name] == max(likeness.values()) or schema.fits(list(sheets[name]))]
-    skipped = ", ".join(repr(name) for name in sheets if name not in read)
-    notes = (f"sheets without the needed columns were skipped: {skipped}",) if skipped else ()
-    for name in read:
-        for batch in _frame_batches(sheets[name], str(file.path), _partitions(file.path), schema, options):
-            yield replace(batch, notes=notes)
-
-
-def _read_features(file: File, options: ReadOptions) -> pd.DataFrame:
-    import pyogrio
-
-    try:
-        if not file.is_a(*GPX):
-            return pyogrio.read_dataframe(file.gdal_path, encoding=options.encoding, datetime_as_string=True)
-        with file.decompress(file.open()) as stream:
-            return pyogrio.read_dataframe(
-                stream.read(), "track_points", columns=["time", "fix"], datetime_as_string=True
-            )
-    except (RuntimeError, UnicodeError) as error:
-        cause = re.sub(r"'?/vsimem/[^\s']*'?", "the file", str(error).partition(";")[0])
-        raise InputError(f"{file.path}: cannot be read as a map layer ({cause})") from error
-
-
-def _frame_batches(
-    frame: pd.DataFrame, where: str, from_path: Mapping[str, str], schema: Schema, options: ReadOptions
-) -> Iterator[RawBatch]:
-    header, columns = _frame_columns(frame, where, schema, options)
-    plan = Plan.make(where, header, lambda position: _as_text(columns[position].head(FIRST_ROWS)), from_path, schema)
-    arrays = {position: _to_arrow(columns[position]) for position in plan.wanted}
-    for start in range(0, len(frame), BATCH_ROWS):
-        parts = {position: array.slice(start, BATCH_ROWS) for position, array in arrays.items()}
-        yield plan.batch({position: part.combine_chunks() for position, part in parts.items()})
-
-
-def _frame_columns(
-    frame: pd.DataFrame, where: str, schema: Schema, options: ReadOptions
-) -> tuple[list[str], list[pd.Series]]:
-    """A frame's columns; if they are not enough, also its named index and the position of its points."""
-    header, columns = [str(name) for name in frame.columns], [column for _, column in frame.items()]
-    if not schema.fits(header):
-        levels = [name for name in frame.index.names if name is not None and str(name) not in header]
-        header += map(str, levels)
-        columns += [frame.index.get_level_values(name).to_series() for name in levels]
-    if not schema.fits(header) and "lon" in schema.roles and getattr(frame, "active_geometry_name", None):
-        points = frame.geometry if frame.crs is None or options.crs else frame.geometry.to_crs(4326)
-        if not points.dropna().geom_type.eq("Point").all():
-            raise InputError(f"{where}: the geometry is not all points; give points, or lon and lat columns")
-        at = header.index(frame.active_geometry_name)
-        header[at : at + 1], columns[at : at + 1] = ["lon", "lat"], [points.x, points.y]
-    return header, columns
-
-
-def _first_as_text(column: pa.Array) -> list[str]:
-    if pa.types.is_duration(column.type):
-        return []
-    try:
-        return list(column.drop_null().cast(pa.string()).to_pylist())
-    except pa.ArrowException:  # a type that has no text, in a column that may not be wanted
-        return []
-
-
-def _as_text(values: "pd.Series[Any]") -> list[str]:
-    return [str(value).removeprefix("0 days ").removesuffix(".0") for value in values.dropna().tolist()]
-
-
-def _to_arrow(column: pd.Series) -> pa.ChunkedArray:
-    """Python objects become text, so that mixed types, zones and huge numbers are each read for what they are."""
-    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype == object:
-        column = column.astype(object)
-    if column.dtype == object:
-        column = column.astype("string")
-    array = pa.array(column, from_pandas=True)
-    return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])

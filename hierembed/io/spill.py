@@ -1,7 +1,9 @@
 """Rows on disk, split by person.
 
-The input is written once, as runs: Arrow files of a few million rows, each ordered by a hash of the person. A shard is
-a range of hashes, so it is one slice of every run, and its bounds can be chosen after the rows have been counted.
+A hash of their id puts each person in one of a million buckets. The input is written once, as runs: Arrow files of a
+few million rows, each ordered by bucket. A shard is a range of buckets, so it is one slice of every run, and its bounds
+can be chosen after the rows have been counted. The partitioned writers of Arrow, DuckDB and Polars need the number of
+shards beforehand, and are slower.
 """
 
 import os
@@ -18,42 +20,65 @@ from numpy.typing import NDArray
 from hierembed.io.outputs import blaming
 from hierembed.io.people import PersonRows, encode, id_hashes, stable_order
 
-BUCKETS = 2**20
-_BUCKET_SHIFT = np.uint64(44)
+_BUCKET_BITS = 20
+BUCKETS = 2**_BUCKET_BITS
+_MIN_SHARDS = 16  # so that several cores or workers have something to do
 
 
 def buckets_of(ids: pa.Array | pd.Index) -> NDArray[np.int32]:
-    return (id_hashes(ids) >> _BUCKET_SHIFT).astype(np.int32)
+    """Return the bucket of each user id: the leading bits of its hash."""
+    return (id_hashes(ids) >> np.uint64(64 - _BUCKET_BITS)).astype(np.int32)
 
 
-def write_run(folder: Path, number: int, rows: PersonRows) -> NDArray[np.int64]:
-    """Write one run and return its number of rows in each bucket. Uses up `rows`."""
-    buckets = buckets_of(rows.ids)
-    by_bucket = stable_order(buckets)
-    counts = np.bincount(rows.person, minlength=len(buckets))[by_bucket]
-    order = stable_order(np.argsort(by_bucket).astype(np.int32)[rows.person])
-    people = {"user_id": rows.ids.take(by_bucket), "bucket": buckets[by_bucket], "rows": counts}
-    write_arrow(folder / f"people-{number}.arrow", pa.table(people | {"first_row": np.cumsum(counts) - counts}))
-    write_arrow(
-        folder / f"rows-{number}.arrow", pa.table({name: rows.columns.pop(name)[order] for name in [*rows.columns]})
-    )
-    return np.bincount(buckets[by_bucket], counts, BUCKETS).astype(np.int64)
+class SpillWriter:
+    """Writes runs, and counts their rows.
+
+    Attributes:
+        runs: The number of runs written.
+        fullest_bucket: The most rows in any one bucket, which is nearly always one person's.
+    """
+
+    def __init__(self) -> None:
+        self.runs = self.fullest_bucket = 0
+        self._bucket_rows = np.zeros(BUCKETS, np.int64)
+
+    def write_run(self, folder: Path, rows: PersonRows) -> None:
+        """Write `rows` to `folder`, with an index of their people. This empties their columns, to save memory."""
+        buckets = buckets_of(rows.ids)
+        by_bucket = stable_order(buckets)
+        buckets, counts = buckets[by_bucket], np.bincount(rows.person, minlength=len(buckets))[by_bucket]
+        order = stable_order(np.argsort(by_bucket).astype(np.int32)[rows.person])
+        people = {"user_id": rows.ids.take(by_bucket), "bucket": buckets, "rows": counts}
+        columns = {name: rows.columns.pop(name)[order] for name in list(rows.columns)}
+        write_arrow(folder / f"people-{self.runs}.arrow", pa.table(people | {"first_row": np.cumsum(counts) - counts}))
+        write_arrow(folder / f"rows-{self.runs}.arrow", pa.table(columns))
+        np.add.at(self._bucket_rows, buckets, counts)
+        self.fullest_bucket = self._bucket_rows[buckets].max(initial=self.fullest_bucket)
+        self.runs += 1
+
+    def shard_bounds(self, most_rows: int) -> list[int]:
+        """Return the buckets, from 0 to BUCKETS, that cut the rows into shards of about `most_rows` or fewer."""
+        total = np.cumsum(self._bucket_rows)
+        size = max(1, min(most_rows, total[-1] // _MIN_SHARDS))
+        cuts = np.searchsorted(total, np.arange(size, total[-1], size)) + 1
+        return [0, *np.unique(cuts[total[cuts - 1] < total[-1]]).tolist(), BUCKETS]
 
 
 def write_towers(folder: Path, towers: pd.DataFrame) -> None:
+    """Store the towers' positions beside the runs, which hold only each record's row number in `towers`."""
     write_arrow(folder / "towers.arrow", pa.table({name: towers[name].to_numpy(float) for name in ("lon", "lat")}))
-
-
-def choose_bounds(bucket_rows: NDArray[np.int64], rows_per_shard: int) -> list[int]:
-    """Bucket numbers, from 0 to BUCKETS, that cut the rows into shards of about this size."""
-    total = np.cumsum(bucket_rows)
-    cuts = np.searchsorted(total, np.arange(rows_per_shard, total[-1], rows_per_shard)) + 1
-    return [0, *np.unique(cuts[total[cuts - 1] < total[-1]]).tolist(), BUCKETS]
 
 
 @dataclass(frozen=True)
 class Spill:
-    """A finished split: the folder and its number of runs."""
+    """Reads the runs in a folder. It is small enough to be sent to a worker with every task.
+
+    Attributes:
+        folder: Where the runs are.
+        runs: How many there are.
+        timezone: The zone that the times are to carry, if any.
+        labels: For each kept column, the text that its codes stand for.
+    """
 
     folder: Path
     runs: int
@@ -61,7 +86,7 @@ class Spill:
     labels: Mapping[str, Sequence[str]]
 
     def ids(self) -> pa.Array:
-        """Everyone in the input. Merged a few runs at a time, since most people are in most runs."""
+        """Return everyone in the input. The runs are merged a few at a time, since most people are in most runs."""
         ids, pending = pa.array([], pa.string()), []
         for number in range(self.runs):
             pending += read_arrow(self.folder / f"people-{number}.arrow")["user_id"].chunks
@@ -70,23 +95,20 @@ class Spill:
         return ids
 
     def load(self, first_bucket: int, end_bucket: int) -> tuple[pd.DataFrame, int]:
-        """The people in a range of buckets, as a reader would return them, and their number of duplicate rows."""
+        """Return the people in a range of buckets, as a reader would, and the number of their duplicate rows."""
         people, rows = zip(*(self._slice(number, first_bucket, end_bucket) for number in range(self.runs)), strict=True)
         ids, person = encode([chunk for table in people for chunk in table["user_id"].chunks])
         columns = {name: _joined(rows, name) for name in rows[0].column_names}
         towers = read_arrow(self.folder / "towers.arrow").to_pandas() if "tower" in columns else None
-        return PersonRows(ids, person.repeat(_joined(people, "rows")), columns).into_frame(
-            self.timezone, towers, self.labels
-        )
+        unsorted = PersonRows(ids, person.repeat(_joined(people, "rows")), columns)
+        return unsorted.into_frame(self.timezone, towers, self.labels)
 
     def _slice(self, number: int, first_bucket: int, end_bucket: int) -> tuple[pa.Table, pa.Table]:
-        people = read_arrow(self.folder / f"people-{number}.arrow")
+        people, rows = (read_arrow(self.folder / f"{part}-{number}.arrow") for part in ("people", "rows"))
         start, end = np.searchsorted(people["bucket"].to_numpy(), np.array([first_bucket, end_bucket], np.int32))
-        people = people.slice(start, end - start)
+        people = people[start:end]
         first_row = people["first_row"][0].as_py() if len(people) else 0
-        return people, read_arrow(self.folder / f"rows-{number}.arrow").slice(
-            first_row, people["rows"].to_numpy().sum()
-        )
+        return people, rows.slice(first_row, people["rows"].to_numpy().sum())
 
 
 def _joined(tables: Sequence[pa.Table], name: str) -> NDArray[Any]:
@@ -94,6 +116,7 @@ def _joined(tables: Sequence[pa.Table], name: str) -> NDArray[Any]:
 
 
 def write_arrow(path: Path, table: pa.Table) -> None:
+    """Write an Arrow file, and wait until it is on the disk, so that a resumed run can trust it."""
     with blaming(path.parent), path.open("wb") as file:
         with pa.ipc.new_file(file, table.schema) as writer:
             writer.write_table(table)
@@ -102,5 +125,6 @@ def write_arrow(path: Path, table: pa.Table) -> None:
 
 
 def read_arrow(path: Path) -> pa.Table:
+    """Map an Arrow file into memory. Only the parts that are used are read."""
     with pa.memory_map(str(path)) as file:
         return pa.ipc.open_file(file).read_all()

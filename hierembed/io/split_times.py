@@ -10,10 +10,10 @@ from hierembed.io.batches import RawBatch
 from hierembed.io.coordinates import Floats
 from hierembed.io.errors import InputError
 from hierembed.io.time_formats import SPREADSHEET_DAY_OF_1970
-from hierembed.io.values import decoded, flags, is_text, tidied, to_numbers, to_text
+from hierembed.io.values import decoded, distinct, flags, is_text, tidied, to_numbers, to_text
 
 _LAST_HHMM, _LAST_HHMMSS = 2400, 240_000
-_TOLERATED_SHARE = 0.05
+_TOLERATED_SHARE = 0.05  # of numbers such as 0875, before a column is refused as not being times of day
 _DAY_NUMBERS = (29_221, 73_051)  # a spreadsheet's 1980 to 2100
 _HAS_CLOCK = r"\d[:時]\d"
 
@@ -43,6 +43,7 @@ class TimeJoiner:
         return pc.if_else(pc.match_substring_regex(dates, _HAS_CLOCK), dates, _join(dates, " ", clock))
 
     def _time_of_day(self, batch: RawBatch, role: str, values: pa.Array) -> pa.Array | None:
+        """The values as text like 08:15, or None if they are whole times and need no date."""
         if pa.types.is_duration(values.type):
             return _clock_text(to_numbers(values.cast(pa.duration("us"), safe=False).cast(pa.int64())) / 1e6)
         if pa.types.is_timestamp(values.type) or pa.types.is_date(values.type):
@@ -101,27 +102,30 @@ class TimeJoiner:
         """
         if pa.types.is_timestamp(values.type):
             return to_text(values.cast(pa.date32()))
-        coded = values.dictionary_encode(null_encoding="encode")
-        text = pc.replace_substring_regex(tidied(to_text(coded.dictionary)), r"[T ]00?:00[:.0]*$", "")
-        numbers = to_numbers(text)
-        are_day_numbers = (numbers >= _DAY_NUMBERS[0]) & (numbers < _DAY_NUMBERS[1])
-        if (
-            self._date_order is None
-            and are_day_numbers.any()
-            and not ((numbers > 0) & ~are_day_numbers & (numbers < 1e6)).any()
-        ):
-            days = np.where(are_day_numbers, numbers - SPREADSHEET_DAY_OF_1970, 0).astype("datetime64[D]")
-            text = pc.if_else(are_day_numbers, pa.array(days).cast(pa.string()), text)
-        text = pc.replace_substring_regex(text, r"^((?:19|20)\d\d)(0[1-9]|1[0-2])(\d\d)$", r"\1-\2-\3")
-        text = (
-            pc.replace_substring_regex(text, r"^(\d\d?)(\d\d)(\d{4})$", r"\1/\2/\3")
-            if _usual_length(text) > 6
-            else text
-        )
-        text = pc.replace_substring_regex(text, r"^(\d\d?)(\d\d)(\d\d)$", r"\1/\2/\3").take(coded.indices)
+        spellings, which = distinct(values)
+        text = pc.replace_substring_regex(tidied(to_text(spellings)), r"[T ]00?:00[:.0]*$", "")
+        text = _with_separators(text if self._date_order else _from_day_numbers(text)).take(which)
         if "year" in batch.columns and "month" in batch.columns and _usual_length(text) <= 2:
             return _join(to_text(batch.columns["year"]), "-", to_text(batch.columns["month"]), "-", text)
         return text
+
+
+def _from_day_numbers(text: pa.Array) -> pa.Array:
+    """A spreadsheet's numbers for days as dates, unless the column has other numbers of up to six digits."""
+    numbers = to_numbers(text)
+    are_days = (numbers >= _DAY_NUMBERS[0]) & (numbers < _DAY_NUMBERS[1])
+    if not are_days.any() or ((numbers > 0) & ~are_days & (numbers < 1e6)).any():
+        return text
+    days = np.where(are_days, numbers - SPREADSHEET_DAY_OF_1970, 0).astype("datetime64[D]")
+    return pc.if_else(are_days, pa.array(days).cast(pa.string()), text)
+
+
+def _with_separators(text: pa.Array) -> pa.Array:
+    """20240304 as 2024-03-04, 04032024 as 04/03/2024, and 040324 as 04/03/24."""
+    text = pc.replace_substring_regex(text, r"^((?:19|20)\d\d)(0[1-9]|1[0-2])(\d\d)$", r"\1-\2-\3")
+    if _usual_length(text) > 6:
+        text = pc.replace_substring_regex(text, r"^(\d\d?)(\d\d)(\d{4})$", r"\1/\2/\3")
+    return pc.replace_substring_regex(text, r"^(\d\d?)(\d\d)(\d\d)$", r"\1/\2/\3")
 
 
 def _usual_length(text: pa.Array) -> int:

@@ -5,8 +5,7 @@ import gzip
 import io
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -36,11 +35,21 @@ def write_parts(frames: Iterable[pd.DataFrame], path: Path, suffix: str) -> None
     elif suffix == ".parquet":
         _write_parquet_parts(iter(frames), path)
     else:
-        WRITERS[suffix](pd.concat(frames, ignore_index=True), path)
+        write_whole(pd.concat(frames, ignore_index=True), path, suffix)
 
 
-def _write_parquet(frame: pd.DataFrame, path: Path) -> None:
-    frame.to_parquet(path, index=False, use_dictionary=_repeating(frame))
+def write_whole(frame: pd.DataFrame, path: Path, suffix: str) -> None:
+    """Write one frame, with the arguments of `write_parts`. In Parquet it keeps its categories and its geometry."""
+    if suffix == ".parquet":
+        frame.to_parquet(path, index=False, use_dictionary=_repeating(frame))
+    elif suffix == ".gpkg":
+        _write_geopackage(frame, path)
+    elif suffix == ".geojson":
+        from hierembed.io.geojson import write_geojson
+
+        write_geojson([_with_geometry(frame)], path)
+    else:
+        write_parts([frame], path, suffix)
 
 
 def _write_parquet_parts(frames: Iterator[pd.DataFrame], path: Path) -> None:
@@ -58,12 +67,8 @@ def _write_parquet_parts(frames: Iterator[pd.DataFrame], path: Path) -> None:
 
 
 def _repeating(frame: pd.DataFrame) -> list[str]:
-    """Looking for repeats among measurements, vectors and shapes would take most of the time."""
+    """The columns worth storing as dictionaries. Trying floats, vectors and shapes would take most of the time."""
     return [str(name) for name, column in frame.items() if column.dtype.kind != "f" and column.dtype != object]
-
-
-def _write_text(frame: pd.DataFrame, path: Path, suffix: str) -> None:
-    write_parts([frame], path, suffix)
 
 
 def _append_text(frame: pd.DataFrame, file: BinaryIO | gzip.GzipFile, separator: str, *, with_header: bool) -> None:
@@ -93,12 +98,6 @@ def _cells(column: pd.Series) -> pa.Array:
     return pc.replace_substring_regex(text, f"^({FORMULA})", r"'\1")
 
 
-def _write_geojson(frame: pd.DataFrame, path: Path) -> None:
-    from hierembed.io.geojson import write_geojson
-
-    write_geojson([_with_geometry(frame)], path)
-
-
 def _write_geopackage(frame: pd.DataFrame, path: Path) -> None:
     from pyogrio.errors import DataLayerError, DataSourceError
 
@@ -117,11 +116,3 @@ def _with_geometry(frame: pd.DataFrame) -> pd.DataFrame:
     if isinstance(frame, gpd.GeoDataFrame):
         return frame
     return gpd.GeoDataFrame(frame, geometry=gpd.points_from_xy(frame["lon"], frame["lat"]), crs=4326)
-
-
-WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {
-    ".parquet": _write_parquet,
-    **{suffix: partial(_write_text, suffix=suffix) for suffix in _SEPARATORS},
-    ".geojson": _write_geojson,
-    ".gpkg": _write_geopackage,
-}

@@ -7,13 +7,10 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from hierembed.io.coordinates import Floats
 from hierembed.io.errors import InputError
-from hierembed.io.values import NUMBER, flags, is_text, tidied, to_numbers, try_cast
-
-Integers = NDArray[np.int64]
-Flags = NDArray[np.bool_]
+from hierembed.io.values import NUMBER, Flags, Integers, flags, is_text, tidied, to_numbers, try_cast
 
 NO_TIME = np.iinfo(np.int64).min
 """NumPy's NaT."""
@@ -70,9 +67,11 @@ class Times:
 
     @classmethod
     def blank(cls, rows: int) -> Self:
+        """Return this many times, all of them unread."""
         return cls(np.full(rows, NO_TIME), np.zeros(rows, bool))
 
     def fill(self, rows: Integers, other: "Times") -> None:
+        """Put the times of `other` at these row numbers."""
         self.micros[rows], self.absolute[rows] = other.micros, other.absolute
         self.readings += other.readings
 
@@ -82,7 +81,13 @@ DateOrder = Callable[[pa.StructArray], str]
 
 
 def parse_times(values: pa.Array, date_order: DateOrder) -> Times:
-    """Read typed, numeric or text times. Whatever is not a time becomes NO_TIME."""
+    """Read typed, numeric or text times. Whatever is not a time becomes NO_TIME.
+
+    Arrow's own conversions are tried first, since they are many times faster than the patterns.
+
+    Raises:
+        InputError: A spreadsheet has rounded the times, or `date_order` cannot tell the order.
+    """
     if pa.types.is_timestamp(values.type) or pa.types.is_date(values.type):
         return _from_timestamps(values, "typed times")
     if pa.types.is_integer(values.type):
@@ -116,6 +121,7 @@ def _from_timestamps(values: pa.Array, reading: str) -> Times:
 
 
 def _from_whole_numbers(numbers: Integers) -> Times:
+    """Counts since 1970 and dates written as digits. A number's size tells which it is, and in what unit."""
     times = Times.blank(len(numbers))
     if _are_dates_with_hours(numbers):
         is_ten_digits = (numbers >= 10**9) & (numbers < 10**10)
@@ -143,12 +149,13 @@ def _are_dates_with_hours(numbers: Integers) -> bool:
 
 
 def _from_digits(numbers: Integers) -> Integers:
-    """YYYYMMDDhhmmssfff."""
+    """Microseconds from numbers of the form YYYYMMDDhhmmssfff."""
     month, day, hour, minute, second = (numbers // 10**place % 100 for place in (11, 9, 7, 5, 3))
     return _assemble(numbers // 10**13, month, day, (hour, minute, second), numbers % 1000 * 1000)
 
 
-def _from_fractions(numbers: NDArray[np.float64]) -> Times:
+def _from_fractions(numbers: Floats) -> Times:
+    """As whole numbers are read, but keeping a fraction of a second; or a spreadsheet's days since 1900."""
     numbers = np.where(np.abs(numbers) < 2.0**63, numbers, 0)
     whole = numbers.astype(np.int64)
     times = _from_whole_numbers(whole)
@@ -163,6 +170,7 @@ def _from_fractions(numbers: NDArray[np.float64]) -> Times:
 
 
 def _from_text(text: pa.Array, date_order: DateOrder) -> Times:
+    """Each pattern in turn takes the rows that it matches, so one column may mix formats."""
     times, rows = Times.blank(len(text)), np.arange(len(text))
     if flags(pc.match_substring_regex(text[:_NUMBERS_SAMPLED], _COMPACT_UNORDERED)).any():
         text = pc.replace_substring_regex(text, _COMPACT_UNORDERED, r"\1/\2/\3 \4:\5\6")

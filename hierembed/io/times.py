@@ -15,8 +15,8 @@ from hierembed.io.layouts import UTC_OFFSET
 from hierembed.io.ledger import Ledger
 from hierembed.io.options import ReadOptions
 from hierembed.io.split_times import TimeJoiner
-from hierembed.io.time_formats import DAY_US, MINUTE_US, NO_TIME, UNORDERED, Integers, Times, parse_times, part
-from hierembed.io.values import decoded, is_text, tidied, to_numbers
+from hierembed.io.time_formats import DAY_US, MINUTE_US, NO_TIME, UNORDERED, Times, parse_times, part
+from hierembed.io.values import Integers, decoded, is_text, tidied, to_numbers
 
 FIRST_YEAR, LAST_YEAR = 1971, 2099
 _FIRST_US, _END_US = np.array([str(FIRST_YEAR), str(LAST_YEAR + 1)], "datetime64[us]").view(np.int64)
@@ -27,6 +27,8 @@ class Clock:
     """Reads the time columns of one source, as microseconds: in UTC if `timezone` is set, else on the wall clock.
 
     Args:
+        options: The zones and the order of dates that the user gave.
+        ledger: Where the formats met and the times repaired are noted.
         reread: Gives the source's batches afresh, for looking ahead when early dates leave their order open.
     """
 
@@ -38,7 +40,11 @@ class Clock:
         self._has_read = False
 
     def read(self, batch: RawBatch, role: str) -> Integers:
-        """One column's times; NO_TIME where a value is blank, unreadable or outside the years accepted."""
+        """Return the times under one role; NO_TIME where a value is blank, unreadable or outside the years accepted.
+
+        Raises:
+            InputError: The zone or the order of day and month is needed and not given.
+        """
         values = self._joiner.joined(batch, role)
         self._adopt_zone(values)
         times = parse_times(values, self._date_order)
@@ -76,11 +82,9 @@ class Clock:
         if not times.absolute.any():
             return self._from_wall_clock(times, written_in)
         micros = self._from_instants(times, batch, values[int(times.absolute.argmax())])
-        return (
-            micros
-            if times.absolute.all()
-            else np.where(times.absolute, micros, self._from_wall_clock(times, written_in))
-        )
+        if times.absolute.all():
+            return micros
+        return np.where(times.absolute, micros, self._from_wall_clock(times, written_in))
 
     def _adopt_zone(self, values: pa.Array) -> None:
         """Typed times in a named local zone, such as this package's stays, bring their zone with them."""
@@ -100,9 +104,8 @@ class Clock:
     def _from_wall_clock(self, times: Times, written_in: str | None) -> Integers:
         if written_in and not self.timezone:
             raise _needs_zone(f"the times are in {written_in}")
-        self._report(
-            times, f"in {written_in}, converted to {self.timezone}" if written_in else "as local wall-clock time"
-        )
+        how = f"in {written_in}, converted to {self.timezone}" if written_in else "as local wall-clock time"
+        self._report(times, how)
         zone = written_in or self.timezone
         return self._to_utc(times, zone) if zone else times.micros
 
@@ -135,6 +138,7 @@ class Clock:
         return self._order
 
     def _look_ahead(self) -> str | None:
+        """The order that the first telling date in the whole source proves, if there is one."""
         for batch in self._reread():
             for values in (self._joiner.joined(batch, role) for role in _TIME_ROLES if role in batch.columns):
                 if is_text(values):
@@ -144,13 +148,19 @@ class Clock:
         return None
 
 
+def to_datetimes(micros: Integers, timezone: str | None) -> pd.DatetimeIndex:
+    """Return microseconds, as a `Clock` with this zone counts them, as pandas times."""
+    times = pd.DatetimeIndex(micros.view("datetime64[us]"), copy=False)
+    return times.tz_localize("UTC").tz_convert(timezone) if timezone else times
+
+
 def _localised(wall_clock_us: Integers, zone: str) -> Integers:
     """Wall-clock times in UTC; NO_TIME for those that a clock change repeats or skips."""
-    times = pd.DatetimeIndex(wall_clock_us.view("datetime64[us]"), copy=False)
-    return np.array(times.tz_localize(zone, ambiguous="NaT", nonexistent="NaT").asi8)
+    return np.array(to_datetimes(wall_clock_us, None).tz_localize(zone, ambiguous="NaT", nonexistent="NaT").asi8)
 
 
 def _proven_orders(parts: pa.StructArray) -> set[str]:
+    """A number above 12 must be the day."""
     first, middle = part(parts, "first"), part(parts, "middle")
     pairs = {"dmy": (first, middle), "mdy": (middle, first)}
     return {order for order, (day, month) in pairs.items() if ((day > 12) & (day <= 31) & (month <= 12)).any()}

@@ -21,18 +21,20 @@ from hierembed.io.cell_keys import (
     share_found,
     shared_parts,
 )
-from hierembed.io.column_names import CELL_KEY, plain_name
+from hierembed.io.column_names import ANTENNA, CELL_KEY, SERVICE_DATES, plain_name
 from hierembed.io.coordinates import Floats, distance_m
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
-from hierembed.io.time_formats import DAY_US, NO_TIME, Flags, Integers
-from hierembed.io.values import flags, to_numbers
+from hierembed.io.time_formats import DAY_US, NO_TIME
+from hierembed.io.times import to_datetimes
+from hierembed.io.values import Flags, Integers, flags, to_numbers
 
 SAME_SITE_M = 500.0
 """Rows with one key that lie within this distance of the first are one tower."""
 NO_TOWER, OUT_OF_SERVICE = -1, -2
-SERVICE_DATES, ANTENNA = ("valid_from", "valid_to"), ("azimuth", "beam_width")
+"""What a record gets in place of a row number, if its cell is not listed, or is not listed for its time."""
 _FAR_APART = -3
+_LISTED_TWICE = "remove the wrong tower, or add lac, mnc or valid_from and valid_to to tell them apart"
 _EXAMPLES, _MAX_UNMATCHED_TRACKED = 5, 100_000
 _ROWS_SAMPLED, _ROWS_ENOUGH = 100_000, 10_000
 _HANDSET_TYPE = r"^(?:[1-9]\d{6,7})?$"  # the first eight digits of a handset's IMEI, which may start with a zero
@@ -74,8 +76,11 @@ class _Index:
 
     Attributes:
         columns: The records' columns that take part in the key.
+        spelling: The changes that make the two tables' keys comparable.
         parts: The parts of the key that are compared, once `spelling` has been applied.
-        keys: The towers' distinct keys. Key k has the rows `rows[starts[k] : starts[k + 1]]` of the table.
+        keys: The towers' distinct keys.
+        rows: The table's row numbers, ordered by key.
+        starts: Key k has the rows `rows[starts[k] : starts[k + 1]]`.
     """
 
     columns: list[str]
@@ -100,6 +105,8 @@ class TowerJoin:
     """Finds each record's row in the tower table, by the parts of the key that both tables have.
 
     Args:
+        towers: The table from `read_towers`.
+        ledger: Where the join rate, the unknown cells and the spelling of the key are noted.
         reread: Gives the records' batches afresh, so that their spelling is not judged by one small file.
 
     Attributes:
@@ -117,8 +124,13 @@ class TowerJoin:
         """Each record's row in the tower table, or else NO_TOWER or OUT_OF_SERVICE.
 
         Args:
+            batch: The records.
             counted: The records that are still usable. Only they enter the ledger's join rate.
-            micros: The records' times, on the clock of `timezone`.
+            micros: The records' times, as a `Clock` gives them.
+            timezone: That clock's zone.
+
+        Raises:
+            InputError: A record's key matches towers far apart, or the two tables were read by different ids.
         """
         index = self._index(batch)
         codes, keys = distinct_keys({part: batch.columns[part] for part in index.columns})
@@ -136,7 +148,11 @@ class TowerJoin:
         return np.where(found == _FAR_APART, NO_TOWER, found)
 
     def _one_site(self, index: _Index, which: Integers, serves: Callable[[Any, Any], Flags]) -> NDArray[np.int32]:
-        """For each key number in `which`, its first row that `serves`, if any others are at the same site."""
+        """For each key number in `which`, its first row of the table that is in service.
+
+        `serves(positions in which, rows)` says which are. Each pass of the loop tries every key's next row, and a key
+        that has a second row in service far from the first gets `_FAR_APART`.
+        """
         found = np.where(which < 0, NO_TOWER, OUT_OF_SERVICE).astype(np.int32)
         asked, offset = np.flatnonzero(which >= 0), 0
         while len(asked):
@@ -152,8 +168,7 @@ class TowerJoin:
 
     def _in_service(self, index: _Index, which: Integers, micros: Integers, timezone: str | None) -> NDArray[np.int32]:
         """The tower that had the key at each record's time. A last date counts in full, unless another starts on it."""
-        if timezone:
-            micros = pd.DatetimeIndex(micros.view("M8[us]"), tz="UTC").tz_convert(timezone).tz_localize(None).asi8
+        micros = to_datetimes(micros, timezone).tz_localize(None).asi8  # the towers' dates are on the wall clock
         dates = self._towers.reindex(columns=SERVICE_DATES).astype("datetime64[us]")
         start, end = (dates[role].to_numpy().view(np.int64) for role in SERVICE_DATES)
 
@@ -209,9 +224,6 @@ class TowerJoin:
                 self._unmatched[texts[key]] += int(unmatched[key])
             commonest = self._unmatched.most_common(_EXAMPLES)
             self._ledger.unmatched_cells = {_label(parts, text): count for text, count in commonest}
-
-
-_LISTED_TWICE = "remove the wrong tower, or add lac, mnc or valid_from and valid_to to tell them apart"
 
 
 def _key_columns(batch: RawBatch) -> tuple[str, ...]:

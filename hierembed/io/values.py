@@ -1,6 +1,8 @@
 """Converting raw columns to text and numbers on purpose, never by guessing a column's type."""
 
+import functools
 import unicodedata
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -9,6 +11,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hierembed.io.coordinates import Floats
+
+Integers = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 
 FORMULA = r"'*(?:[=@\t\r]|[+-][0-9.]*[^0-9.])"
 """The start of text that a spreadsheet would run, which CSV files guard with an apostrophe. A signed number is safe."""
@@ -20,21 +25,10 @@ NULL_MARKERS = (
 """What databases, spreadsheets and programming languages write where a value is missing."""
 UNQUOTED_NULL_MARKERS = ("", "NA", "None", "-", "?")
 """What R, Python and people write. These could be an id, so they count only in text files, outside quotes."""
+_TOTAL_WORDS = "total,totals,grand total,subtotal,summe,gesamt,合計,総計,小計,合计,总计"
 TOTALS = tuple(
     spell(word) + end
-    for word in (
-        "total",
-        "totals",
-        "grand total",
-        "subtotal",
-        "summe",
-        "gesamt",
-        "合計",
-        "総計",
-        "小計",
-        "合计",
-        "总计",
-    )
+    for word in _TOTAL_WORDS.split(",")
     for spell in (str.lower, str.upper, str.title, str.capitalize)
     for end in ("", ":")
 )
@@ -43,6 +37,7 @@ _PROBE_ROWS = 16
 
 
 def is_text(values: pa.Array) -> bool:
+    """Whether the values are of either of Arrow's string types."""
     return bool(pa.types.is_string(values.type) or pa.types.is_large_string(values.type))
 
 
@@ -59,6 +54,12 @@ def decoded(values: pa.Array) -> pa.Array:
     return values
 
 
+def distinct(values: pa.Array) -> tuple[pa.Array, NDArray[np.int32]]:
+    """The distinct values, null included, and each row's position among them, so that each is looked at only once."""
+    coded = decoded(values).dictionary_encode(null_encoding="encode")
+    return coded.dictionary, coded.indices.to_numpy()
+
+
 def try_cast(values: pa.Array, target: pa.DataType) -> pa.Array | None:
     """The values as `target` if all of them convert. A failing cast is slow, so a few values are tried first."""
     try:
@@ -68,7 +69,13 @@ def try_cast(values: pa.Array, target: pa.DataType) -> pa.Array | None:
         return None
 
 
-def flags(values: pa.Array) -> NDArray[np.bool_]:
+def map_text(text: pa.Array, function: Callable[[str], str]) -> pa.Array:
+    """Apply a Python function to each distinct text. Nulls stay null."""
+    coded = text.dictionary_encode()
+    return pa.array(map(function, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
+
+
+def flags(values: pa.Array) -> Flags:
     """Booleans as NumPy's, with blanks false."""
     return np.asarray(pc.fill_null(values, False).to_numpy(zero_copy_only=False))
 
@@ -85,9 +92,7 @@ def to_text(values: pa.Array) -> pa.Array:
     text = values.cast(pa.string())
     text = pc.utf8_trim_whitespace(pc.ascii_trim(text, "\0"))  # fixed-width exports pad with NULs
     if not _is_ascii(text):  # macOS stores é as two characters, and Arrow before 26 cannot join them
-        coded = text.dictionary_encode()
-        joined = [unicodedata.normalize("NFC", each) for each in coded.dictionary.to_pylist()]
-        text = pa.array(joined, pa.string()).take(coded.indices)
+        text = map_text(text, functools.partial(unicodedata.normalize, "NFC"))
     if pc.any(pc.starts_with(text, "'")).as_py():
         text = pc.replace_substring_regex(text, f"^'({FORMULA})", r"\1")
     blank = pc.is_in(text, pa.array(NULL_MARKERS))

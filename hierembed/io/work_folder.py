@@ -1,4 +1,4 @@
-"""The folder in which a split on disk and its finished shards wait out an interruption."""
+"""The work folder, which holds a split on disk and its finished shards, so that an interrupted run can resume."""
 
 import functools
 import importlib.metadata
@@ -30,6 +30,7 @@ class WorkFolder:
 
     @property
     def path(self) -> Path:
+        """The folder, which now exists and is locked. Raises InputError if another run holds it."""
         if self._path is None:
             parent = self._parent or self._stack.enter_context(tempfile.TemporaryDirectory())
             self._path = self._stack.enter_context(locked_folder(parent)) / _NAME
@@ -51,9 +52,11 @@ class WorkFolder:
         write_json(about | contents, self.path / _MANIFEST)
 
     def manifest(self) -> dict[str, Any]:
-        return dict(json.loads((self.path / _MANIFEST).read_text(encoding="utf-8")))
+        """Return what was given to `finish_split`."""
+        return dict(json.loads((self.path / _MANIFEST).read_bytes()))
 
     def clear(self) -> None:
+        """Remove the split and all results, starting with the manifest, so that a remnant never looks whole."""
         if self._path:
             (self._path / _MANIFEST).unlink(missing_ok=True)
             shutil.rmtree(self._path, ignore_errors=True)

@@ -67,7 +67,7 @@ def _used_by(value: Any) -> tuple[list[Any], tuple[str, ...]]:
     # An argument's named tuple is read by position, so the order of its fields is built in as well.
     hints = list(function.__annotations__.values())
     names = (*_names(code), *(hint for hint in hints if isinstance(hint, str)))
-    options = sorted(getattr(value, "targetoptions", {}).items())
+    options = sorted(getattr(function, "numba_options", {}).items())
     return [
         str([(key, sorted(option) if isinstance(option, set) else option) for key, option in options]),
         code.co_code,

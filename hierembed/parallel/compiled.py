@@ -1,5 +1,11 @@
-"""For the Numba code of both packages: the decorators, and a notice while code compiles."""
+"""For the Numba code of both packages: the decorators, and a notice while code compiles.
 
+Three names here are not in Numba's manual, which is one reason why its version is bounded. `no_cfunc_wrapper` and
+`no_cpython_wrapper` leave out entry points that nothing calls, and save a sixth of the time spent compiling.
+`enable_caching` does what `cache=True` does, but late enough for `code_cache.digest` to choose the folder.
+"""
+
+import functools
 import inspect
 import logging
 import threading
@@ -21,11 +27,18 @@ def compiled(function: Function, /) -> Function: ...
 @overload
 def compiled(**options: Any) -> Callable[[Function], Function]: ...
 def compiled(function: Any = None, /, **options: Any) -> Any:
-    """Compile a function on first use and keep the result on disk. `options` go to Numba, such as `nogil`."""
-    options |= {"no_cfunc_wrapper": True}
+    """Compile a function with Numba on its first use, and keep the result on disk for later processes.
+
+    Args:
+        function: The function, when this is used as a bare `@compiled`.
+        **options: Numba's options, such as `nogil`. Division by zero always gives infinity, as in NumPy.
+
+    Returns:
+        The compiled function, or a decorator if only options were given.
+    """
 
     def decorate(function: Any) -> Any:
-        dispatcher = njit(error_model="numpy", **options)(function)
+        dispatcher = _jit(function, **options)
         if is_jitted(dispatcher):  # not so under NUMBA_DISABLE_JIT
             _caches.waiting.append(dispatcher)
         return dispatcher
@@ -34,15 +47,17 @@ def compiled(function: Any = None, /, **options: Any) -> Any:
 
 
 def inner_loop(**options: Any) -> Callable[[Function], Function]:
-    """For code that only compiled code calls. It gets no wrapper for Python, and so compiles sooner.
+    """Return a decorator for a function that only compiled code calls. `options` go to Numba, such as `fastmath`."""
+    return cast(Callable[[Function], Function], functools.partial(_jit, no_cpython_wrapper=True, **options))
 
-    `options` go to Numba, such as `fastmath` or `forceinline`.
-    """
-    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Callable[[Function], Function], njit(error_model="numpy", **options))
+
+def _jit(function: Any, **options: Any) -> Any:
+    function.numba_options = options  # for `digest`
+    return njit(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
 
 
 inner = inner_loop(forceinline=True)
+"""As `inner_loop`, for a small function that is to be built into its callers."""
 
 
 class _Caches(event.Listener):
@@ -76,7 +91,7 @@ class _Caches(event.Listener):
 
 
 class _Notice(event.Listener):
-    """Numba calls it only for code that is not on disk yet."""
+    """Tells the user, once, why the first run is slow. Numba calls it only for code that is not on disk yet."""
 
     given = False
 

@@ -1,14 +1,14 @@
 """Running tasks in this process, on local cores or on a Dask cluster.
 
-A task is called with the user's function. That function may carry a road network, so it travels once to each worker.
+A task takes one argument, the user's function. That function may carry a whole road network, so it is sent once to each
+worker and not with every task.
 """
 
 import importlib
 import logging
-import os
 import pickle
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -25,30 +25,46 @@ _function: Any = None
 
 
 def local_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Return how many cores this process may use, within the limits of its container or its Slurm job."""
+    import joblib
+
+    return int(joblib.cpu_count())
 
 
-def run_on_threads(function: Any, tasks: Sequence[Task[Result]], jobs: int) -> Iterator[Result]:
-    """Results as they finish. One job runs in the calling thread."""
-    if jobs == 1:
+def run_locally(function: Any, tasks: Sequence[Task[Result]], jobs: int, threads: bool) -> Iterator[Result]:
+    """Run tasks on this machine.
+
+    Args:
+        function: What each task is called with.
+        tasks: The tasks. For processes, they and `function` must pickle.
+        jobs: How many to run at once. A single job runs in the calling thread.
+        threads: Whether to use threads instead of processes.
+
+    Yields:
+        Each task's result, in order.
+
+    Raises:
+        ChildProcessError: A worker process was killed.
+    """
+    jobs = min(jobs, len(tasks))
+    if jobs <= 1:
         yield from (task(function) for task in tasks)
-        return
-    pool = ThreadPoolExecutor(jobs)
-    try:
-        yield from (future.result() for future in as_completed([pool.submit(task, function) for task in tasks]))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    elif threads:
+        with ThreadPoolExecutor(jobs) as pool:
+            yield from pool.map(lambda task: task(function), tasks)
+    else:
+        yield from _run_on_processes(function, tasks, jobs)
 
 
-def run_on_processes(function: Any, tasks: Sequence[Task[Result]], jobs: int) -> Iterator[Result]:
-    """Results as they finish. The workers are fresh interpreters, so a calling script needs no `__main__` guard."""
+def _run_on_processes(function: Any, tasks: Sequence[Task[Result]], jobs: int) -> Iterator[Result]:
+    """The workers are fresh interpreters, so a calling script needs no `__main__` guard."""
     from joblib.externals import loky
 
     pool = loky.ProcessPoolExecutor(
         jobs, timeout=_IDLE_TIMEOUT_S, initializer=_start_worker, initargs=(function,), env=_ONE_THREAD
     )
     try:
-        yield from (future.result() for future in as_completed([pool.submit(_run_task, task) for task in tasks]))
+        yield from (future.result() for future in [pool.submit(_run_task, task) for task in tasks])
     except loky.process_executor.TerminatedWorkerError:
         raise ChildProcessError(
             "a worker was killed, perhaps for lack of memory; run again with fewer --jobs"
@@ -58,7 +74,21 @@ def run_on_processes(function: Any, tasks: Sequence[Task[Result]], jobs: int) ->
 
 
 def run_on_cluster(function: Any, tasks: Sequence[Task[Result]], client: Any, folder: Path) -> Iterator[Result]:
-    """Results as they finish. Dask reruns a lost worker's tasks; the function reaches workers through `folder`."""
+    """Run tasks on a Dask cluster, which gives a lost worker's tasks to another.
+
+    Args:
+        function: What each task is called with.
+        tasks: The tasks. They and `function` must pickle.
+        client: The connection, from `connect`.
+        folder: A folder that the workers can see, through which `function` reaches them.
+
+    Yields:
+        The results, as they finish.
+
+    Raises:
+        InputError: The workers cannot see `folder`.
+        OSError: The scheduler was lost, or one task killed several workers.
+    """
     distributed = _dask()
     if tasks and not client.nthreads():
         logging.getLogger(__name__).info("Waiting for a worker to join the Dask scheduler")
@@ -76,7 +106,10 @@ def run_on_cluster(function: Any, tasks: Sequence[Task[Result]], client: Any, fo
 
 @contextmanager
 def connect(scheduler: str) -> Iterator[Any]:
-    """A Dask client. Its own log is muted meanwhile, since it reports a lost scheduler as pages of tracebacks."""
+    """Yield a Dask client for this address. Raises InputError if Dask is missing or no scheduler answers.
+
+    The client's own log is muted meanwhile, since it reports a lost scheduler as pages of tracebacks.
+    """
     distributed = _dask()
     try:
         client = distributed.Client(scheduler, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)

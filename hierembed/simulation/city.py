@@ -23,7 +23,12 @@ Places = NDArray[np.int64]  # row * WIDTH + column on the city's own 125 m grid
 
 @dataclass(frozen=True)
 class SimulatedCity:
-    """`visits`: user_id, started_at, finished_at (naive local time), lon, lat. `land_use`: mesh_code (500 m), label."""
+    """What `simulate_city` returns.
+
+    Attributes:
+        visits: `user_id, started_at, finished_at, lon, lat`, with local times that carry no zone.
+        land_use: `mesh_code, label`: the class of each 500 m cell of the city.
+    """
 
     visits: pd.DataFrame
     land_use: pd.DataFrame
@@ -31,7 +36,17 @@ class SimulatedCity:
 
 @dataclass(frozen=True)
 class Activity:
-    """Why people go out: where it can be done, when, for how long, how often and how far they will go for it."""
+    """Why people go out: where it can be done, when, for how long, how often and how far they will go for it.
+
+    Attributes:
+        uses: How much each class of land attracts it.
+        start_h: The usual hour at which it starts.
+        length_h: Its usual length, in hours.
+        chance_on_work_day: The chance that a person does it on a day when they work.
+        chance_on_free_day: The chance on any other day.
+        reach_km: A place's chance of being chosen falls by a factor of e with each such distance from home.
+        curiosity: A person's n-th outing tries a new place with the chance `curiosity / n ** 0.3`.
+    """
 
     uses: dict[LandUse, float]
     start_h: float
@@ -39,7 +54,7 @@ class Activity:
     chance_on_work_day: float
     chance_on_free_day: float
     reach_km: float
-    curiosity: float  # the n-th outing tries a new place with chance curiosity / n ** 0.3; 0 keeps one place for good
+    curiosity: float
 
 
 _HOMES = {LandUse.LOW_RISE: 1, LandUse.HIGH_RISE: 0.3, LandUse.FARMLAND: 0.5, LandUse.FOREST: 0.1}
@@ -67,10 +82,24 @@ ROUTINE = (  # in the order of the day
 
 
 def simulate_city(lon: float, lat: float, people: int = 400, days: int = 21, seed: int = 0) -> SimulatedCity:
-    """Simulate a 28 km city centred on (lon, lat), and about three visits a person a day, from a Monday on.
+    """Simulate a city 28 km wide, with its land use and about three visits a person a day.
 
     People sleep at home, most commute to one job, and all go out by `ROUTINE`. An outing either explores or
     returns to one of the person's earlier places, in proportion to how often they went there.
+
+    Args:
+        lon: The longitude of the city's centre. The city has nothing to do with what is really there.
+        lat: Its latitude.
+        people: How many people to simulate.
+        days: For how many days, from Monday 1 April 2024.
+        seed: The same seed gives the same city and visits.
+
+    Returns:
+        The visits and the land use.
+
+    Raises:
+        InputError: The centre is beyond 80° of latitude or 179° of longitude, or `people * days` is not between 1 and
+            20 million.
     """
     if people < 1 or days < 1 or people * days > MAX_PERSON_DAYS:
         raise InputError(
@@ -86,9 +115,8 @@ def simulate_city(lon: float, lat: float, people: int = 400, days: int = 21, see
 def _simulate_stays(land: Land, people: int, days: int, rng: np.random.Generator) -> pd.DataFrame:
     """One row a stay, by person and time: person, place, start_h and end_h since the first midnight."""
     homes = rng.choice(WIDTH**2, people, p=_appeal(land, _HOMES, rng))
-    working = (rng.random((people, 1)) < 0.8) & (
-        rng.random((people, days)) < np.where(np.arange(days) % 7 < 5, 0.93, 0.1)
-    )
+    has_job, is_weekday = rng.random((people, 1)) < 0.8, np.arange(days) % 7 < 5
+    working = has_job & (rng.random((people, days)) < np.where(is_weekday, 0.93, 0.1))
     midnight_h = 24.0 * np.arange(days)
     habit_h = rng.normal(0, 0.7, (people, 1))
     free_from_h = np.broadcast_to(midnight_h + 5, working.shape)
@@ -98,7 +126,7 @@ def _simulate_stays(land: Land, people: int, days: int, rng: np.random.Generator
         wanted_h = midnight_h + activity.start_h + habit_h + rng.normal(0, 0.5, goes.shape)
         start_h = np.maximum(wanted_h, free_from_h + TRAVEL_H)
         end_h = start_h + activity.length_h * rng.lognormal(0, 0.1 if activity is WORK else 0.35, goes.shape)
-        goes &= end_h < midnight_h + 27
+        goes &= end_h < midnight_h + 27  # everyone is on the way home by three in the morning
         free_from_h = np.where(goes, end_h, free_from_h)
         person = np.nonzero(goes)[0]
         place = _destinations(activity, person, homes, _appeal(land, activity.uses, rng), rng)

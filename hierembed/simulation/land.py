@@ -16,10 +16,15 @@ Field = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Land:
-    """Arrays of shape [SIDE, SIDE], rows from south to north and columns from west to east."""
+    """The city's cells, as arrays of shape [SIDE, SIDE] that run from south to north and from west to east.
+
+    Attributes:
+        use: Each cell's `LandUse`.
+        density: How built up it is: about 1 in the centre, and near 0 on the fringe.
+    """
 
     use: NDArray[np.object_]
-    density: Field  # about 1 in the centre, near 0 on the fringe
+    density: Field
 
     def weights(self, by_use: dict[LandUse, float]) -> Field:
         """Each cell's weight under its class; 0 for a class not listed."""

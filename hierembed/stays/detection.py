@@ -51,16 +51,15 @@ def detect_stays(
     """
     options = StayOptions(radius_m, min_duration_min, max_gap_min, rules, include_last)
     reading = read_options or ReadOptions()
-    with split_by_person(
-        fixes, "fixes", replace(reading, timezone=timezone or reading.timezone), shard_options
-    ) as shards:
+    reading = replace(reading, timezone=timezone or reading.timezone)
+    with split_by_person(fixes, "fixes", reading, shard_options) as shards:
         stays = stays_of(shards, options)
     stays.attrs["ledger"] = shards.ledger.to_dict()
     return stays
 
 
 def stays_of(shards: Shards, options: StayOptions) -> pd.DataFrame:
-    """The stays in fixes that have been split by person."""
+    """Return the stays, as `detect_stays` does, in fixes that have already been split by person."""
     return shards.map(functools.partial(_shard_stays, options=options), threads=True)["stays"]
 
 
@@ -71,9 +70,9 @@ def _shard_stays(fixes: pd.DataFrame, options: StayOptions) -> dict[str, pd.Data
     bounds = np.searchsorted(users.codes, np.arange(len(users.categories) + 1, dtype=users.codes.dtype))
     points = np.empty((len(fixes), 3))
     kernels.fill_points(np.array(fixes["lon"]), np.array(fixes["lat"]), points)
-    reach = float(2 * np.sin(options.radius_m / EARTH_RADIUS_M / 2)) ** 2
+    radius_squared = float(2 * np.sin(options.radius_m / EARTH_RADIUS_M / 2)) ** 2
     durations_us = (float(options.min_duration_min * MINUTE_US), float(options.gap_limit_min * MINUTE_US))
-    limits = kernels.Limits(reach, *durations_us, bool(options.keeps_last))
+    limits = kernels.Limits(radius_squared, *durations_us, bool(options.keeps_last))
     rows, members = np.empty((len(fixes), 2), np.int64), np.zeros(len(fixes), bool)
     rule = kernels.around_centre if options.rules == "centre" else kernels.from_first_fix
     rows = rows[: rule(bounds, np.array(times.asi8), points, limits, rows, members)]
@@ -87,6 +86,6 @@ def _shard_stays(fixes: pd.DataFrame, options: StayOptions) -> dict[str, pd.Data
 
 
 def _repeats_a_position(fixes: pd.DataFrame, first_rows: np.ndarray) -> np.ndarray:
-    """trackintel's centre counts each distinct position once."""
+    """Which fixes repeat an earlier position in their stay. trackintel's centre counts each position once."""
     stay = np.cumsum(np.bincount(first_rows, minlength=len(fixes)))
     return np.asarray(fixes[["lon", "lat"]].assign(stay=stay).duplicated())

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hierembed.io.errors import InputError
+from hierembed.io.errors import InputError, check_choice
 
 KINDS = ("auto", "visits", "gps")
 RULES = ("centre", "trackintel")
@@ -21,6 +21,9 @@ class StayOptions:
             fix. `trackintel` measures from the first fix, and ends a stay at the first fix outside it.
         include_last: Keep a stay that is still going on when a person's data ends. By default true, or false under
             trackintel's rules.
+
+    Raises:
+        InputError: The rules are unknown, or a number is out of range.
     """
 
     radius_m: float = 100.0
@@ -30,8 +33,7 @@ class StayOptions:
     include_last: bool | None = None
 
     def __post_init__(self) -> None:
-        if self.rules not in RULES:
-            raise InputError(f"unknown stay rules {self.rules!r}; use one of {', '.join(RULES)}")
+        check_choice("stay rules", self.rules, RULES)
         if not 0 < self.radius_m <= 1e6:
             raise InputError(f"radius_m must be above 0 and at most 1,000,000, not {self.radius_m}")
         if not self.min_duration_min >= 0:
@@ -41,8 +43,10 @@ class StayOptions:
 
     @property
     def gap_limit_min(self) -> float:
+        """`max_gap_min`, or its default under these rules."""
         return MAX_GAP_MIN[self.rules] if self.max_gap_min is None else self.max_gap_min
 
     @property
     def keeps_last(self) -> bool:
+        """`include_last`, or its default under these rules."""
         return self.rules == "centre" if self.include_last is None else self.include_last

@@ -8,10 +8,8 @@ from hierembed.io.coordinates import (
     LocalProjection,
     distance_m,
     from_wgs84,
-    gcj02_to_wgs84,
     median_centre,
     to_wgs84,
-    wgs84_to_gcj02,
 )
 
 SPHERE = pyproj.Geod(a=6_371_000, f=0)
@@ -41,9 +39,9 @@ def test_neither_a_stray_nor_the_180th_meridian_moves_the_centre():
 
 def test_gcj02_moves_china_by_hundreds_of_metres_and_nowhere_else():
     lon, lat = np.array([116.404, 139.7]), np.array([39.915, 35.7])
-    moved = wgs84_to_gcj02(lon, lat)
+    moved = from_wgs84(lon, lat, "gcj02")
     assert np.allclose(moved, [[116.41024450, 139.7], [39.91640428, 35.7]], atol=1e-7, rtol=0)
-    assert distance_m(*gcj02_to_wgs84(*moved), lon, lat).max() < 0.001
+    assert distance_m(*to_wgs84(*moved, "gcj02"), lon, lat).max() < 0.001
 
 
 def test_bd09_lies_a_further_900_m_from_gcj02_and_converts_back():

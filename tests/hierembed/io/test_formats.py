@@ -12,7 +12,7 @@ import pytest
 import shapely
 
 from hierembed.data.visits import check_input
-from hierembed.io import readers
+from hierembed.io import limits
 from hierembed.io.errors import InputError
 from hierembed.io.options import ReadOptions
 from hierembed.io.outputs import write_table
@@ -79,8 +79,10 @@ def test_an_id_that_looks_like_a_marker_survives_our_own_csv():
     assert list(read_fixes("a.csv")[0]["user_id"]) == ["-", "NA"]
 
 
-def test_excels_unicode_text(saved):
-    assert_clean(saved(CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"), "a.txt"))
+def test_a_licence_is_passed_over_but_not_data_with_a_like_name(saved, tmp_path):
+    saved(CLEAN, "data/license_plates.csv")
+    saved("Terms of use", "data/LICENSE-ODbL.txt")
+    assert_clean(tmp_path / "data")
 
 
 def test_a_folder_reads_its_archives_and_names_what_it_skips(saved, tmp_path):
@@ -274,7 +276,7 @@ def test_a_column_that_says_utc_and_a_logger_with_two_clocks():
 
 
 def test_a_small_archive_of_endless_repeats_is_refused_unread(saved, monkeypatch):
-    monkeypatch.setattr(readers, "MAX_ROWS", 1_000_000)
+    monkeypatch.setattr(limits, "MAX_ROWS", 1_000_000)
     saved(gzip.compress(HEADER.encode()) + gzip.compress(ROWS[0].encode() * 100_000) * 20, "a.csv.gz")
     with pytest.raises(InputError, match="about 2,000,001 rows, so nearly all must be repeats"):
         check_input("a.csv.gz")

@@ -23,7 +23,7 @@ from hierembed.io.outputs import (
 )
 from hierembed.io.readers import read_fixes
 
-TEXT = FileKind("text", lambda path: True)
+TEXT, TEXTS = FileKind("text", lambda path: True), FolderKind("texts", "*.txt")
 FIXES = pd.DataFrame(
     {"user_id": ["a"], "timestamp": pd.Timestamp("2024-03-04 08:00", tz="Asia/Tokyo"), "lon": -1.5, "lat": 2.5}
 )
@@ -51,12 +51,12 @@ def test_a_failed_write_changes_nothing_and_names_the_users_path(tmp_path):
 
 
 def test_a_folders_earlier_results_move_aside_and_other_files_stay(tmp_path):
-    with atomic_folder(tmp_path / "out") as staging:
+    with atomic_folder(tmp_path / "out", TEXTS) as staging:
         (staging / "a.txt").write_text("one")
         (staging / "stale.txt").write_text("one")
     (tmp_path / "out/mine.txt").write_text("mine")
     (tmp_path / "out/report.txt").write_text("of one")
-    with atomic_folder(tmp_path / "out", derived=["report.txt"]) as staging:
+    with atomic_folder(tmp_path / "out", TEXTS, derived=["report.txt"]) as staging:
         (staging / "a.txt").write_text("two")
     earlier = {"out.earlier-1/a.txt": "one", "out.earlier-1/stale.txt": "one", "out.earlier-1/report.txt": "of one"}
     assert visible(tmp_path) == {"out/a.txt": "two", "out/mine.txt": "mine"} | earlier
@@ -65,34 +65,34 @@ def test_a_folders_earlier_results_move_aside_and_other_files_stay(tmp_path):
 def test_a_killed_run_shows_nothing_and_does_not_block_the_next(tmp_path):
     script = """
 import os, sys
-from hierembed.io.outputs import atomic_folder
-with atomic_folder(sys.argv[1]) as staging:
+from hierembed.io.outputs import atomic_folder, kinds
+with atomic_folder(sys.argv[1], kinds.RUN) as staging:
     (staging / "half.txt").write_text("half")
     os._exit(9)
 """
     assert subprocess.run([sys.executable, "-c", script, tmp_path]).returncode == 9
     assert visible(tmp_path) == {}
-    with atomic_folder(tmp_path) as staging:
+    with atomic_folder(tmp_path, TEXTS) as staging:
         (staging / "a.txt").write_text("whole")
     assert visible(tmp_path) == {"a.txt": "whole"}
 
 
 def test_a_full_disk_names_the_folder(tmp_path):
-    with pytest.raises(OSError, match="No space") as raised, atomic_folder(tmp_path):
+    with pytest.raises(OSError, match="No space") as raised, atomic_folder(tmp_path, TEXTS):
         raise OSError(errno.ENOSPC, "write failed")
     assert raised.value.filename == str(tmp_path)
 
 
 def test_two_jobs_in_one_folder(tmp_path):
-    with atomic_folder(tmp_path) as staging:
+    with atomic_folder(tmp_path, TEXTS) as staging:
         (staging / "a.txt").write_text("first")
-        with pytest.raises(InputError, match="in use by another run"), atomic_folder(tmp_path):
+        with pytest.raises(InputError, match="in use by another run"), atomic_folder(tmp_path, TEXTS):
             pass
     assert visible(tmp_path) == {"a.txt": "first"}
 
 
 def test_a_failed_run_leaves_no_new_folder(tmp_path):
-    with pytest.raises(KeyboardInterrupt), atomic_folder(tmp_path / "out"):
+    with pytest.raises(KeyboardInterrupt), atomic_folder(tmp_path / "out", TEXTS):
         raise KeyboardInterrupt
     assert not (tmp_path / "out").exists()
 
@@ -158,13 +158,11 @@ def test_a_folder_displaces_no_input_no_other_results_and_nothing_of_the_users(t
     before = visible(tmp_path)
     with pytest.raises(InputError, match="another kind"):
         fill(tmp_path / "run", COMPARISON)
-    with pytest.raises(InputError, match="another kind"):
-        fill(tmp_path / "run", None, "table1_data.csv")
     with pytest.raises(InputError, match="is an input"):
         fill(tmp_path / "run", RUN, inputs=[tmp_path / "run/metrics.csv"])
     with pytest.raises(InputError, match="part of the results"):
         write_table(FIXES, tmp_path / "run/metrics.csv")
-    for kind, names in ((RUN, []), (None, ["metrics.json"])):
+    for kind, names in ((RUN, []), (TEXTS, ["metrics.json"])):
         with pytest.raises(InputError, match="not written by this command"):
             fill(tmp_path, kind, *names)
     assert visible(tmp_path) == before

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hierembed.io import delimited, readers
+from hierembed.io import delimited, limits
 from hierembed.io.errors import InputError
 from hierembed.io.options import ReadOptions, ShardOptions
 from hierembed.io.outputs import work_folder
@@ -158,18 +158,23 @@ def test_batches_of_people_add_up_to_the_joined_tables(feed, functions, options)
 
 
 def test_a_task_that_runs_again_keeps_its_finished_shard(feed, functions, monkeypatch):
-    def twice(function, tasks, jobs):
+    def twice(function, tasks, jobs, threads):
         return [task(each) for task in tasks for each in (function, pytest.fail)]
 
     expected = run(feed, functions.tables, ON_DISK)
-    monkeypatch.setattr(workers, "run_on_threads", twice)
+    monkeypatch.setattr(workers, "run_locally", twice)
     assert_same(run(feed, functions.tables, ON_DISK), expected)
 
 
 def test_one_person_past_the_limit_is_refused(feed, functions, monkeypatch):
-    monkeypatch.setattr(readers, "MAX_ROWS", 10)
+    monkeypatch.setattr(limits, "MAX_ROWS", 10)
     with pytest.raises(InputError, match="one person has over 10 rows"):
         run(feed, functions.tables, ON_DISK)
+
+
+def test_an_unknown_table_is_one_line(feed):
+    with pytest.raises(InputError, match="unknown table 'gps'; use one of visits, fixes"), split_by_person(feed, "gps"):
+        pass
 
 
 def test_a_dead_local_worker_is_one_line(feed, functions):

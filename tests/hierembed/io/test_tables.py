@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hierembed.data.visits import load_visits
-from hierembed.io import delimited, readers, sources
-from hierembed.io.coordinates import distance_m, wgs84_to_gcj02
+from hierembed.io import delimited, limits, sources
+from hierembed.io.coordinates import distance_m, from_wgs84
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
 from hierembed.io.options import ReadOptions
@@ -159,7 +159,7 @@ def test_an_option_maps_any_name_and_settles_rivals(saved):
         read_fixes(rivals, ReadOptions(columns={"user_id": "typo"}))
 
 
-@pytest.mark.parametrize("encoding", ["cp932", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["cp932", "utf-16", "utf-16-le"])
 def test_other_encodings_need_the_option(saved, encoding):
     path = saved(("place," + HEADER + each_line(ROWS, lambda line: "福岡," + line)).encode(encoding))
     with pytest.raises(InputError, match="--encoding"):
@@ -275,7 +275,7 @@ def test_float_ids_too_long_to_be_exact_are_refused():
 
 
 def test_limits_on_size(saved, tmp_path, monkeypatch):
-    monkeypatch.setattr(readers, "MAX_ROWS", 5)
+    monkeypatch.setattr(limits, "MAX_ROWS", 5)
     monkeypatch.setattr(sources, "MAX_FILES", 1)
     with pytest.raises(InputError, match="more than 5 rows"):  # too close for the estimate to settle
         read_fixes(saved(CLEAN + ROWS.rstrip()))
@@ -293,7 +293,7 @@ def test_input_far_past_the_limit_is_refused_unread(tmp_path, monkeypatch, name)
         (tmp_path / f"{copy}{name}").hardlink_to(tmp_path / name)
     monkeypatch.setattr(delimited, "MAX_ROW_BYTES", 2**18)
     assert 250_000 < sources.Input.resolve(tmp_path).estimated_rows() < 440_000
-    monkeypatch.setattr(readers, "MAX_ROWS", 200_000)
+    monkeypatch.setattr(limits, "MAX_ROWS", 200_000)
     monkeypatch.delattr(sources.Input, "batches")
     for read in (read_fixes, load_visits, lambda source: read_table(source, {"lon": ["lon"]})):
         with pytest.raises(InputError, match=r"about [\d,]+ rows, above the limit"):
@@ -308,7 +308,7 @@ def test_one_person_however_a_file_spells_the_id(saved):
 
 def test_gcj02_is_converted():
     true = pd.DataFrame({"user_id": ["a"], "timestamp": "2024-03-04 08:00", "lon": 120.15, "lat": 30.27})
-    lon, lat = wgs84_to_gcj02(true["lon"], true["lat"])
+    lon, lat = from_wgs84(true["lon"], true["lat"], "gcj02")
     frame, _ = read_fixes(true.assign(lon=lon, lat=lat), ReadOptions(datum="gcj02"))
     assert distance_m(frame["lon"], frame["lat"], 120.15, 30.27) < 0.01
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hierembed.io import sources
+from hierembed.io import formats
 from hierembed.io.errors import InputError
 from hierembed.io.options import ReadOptions
 from hierembed.io.readers import read_fixes
@@ -125,7 +125,7 @@ def test_unsettled_day_and_month_need_the_option():
 
 
 def test_a_much_later_date_settles_the_order(monkeypatch):
-    monkeypatch.setattr(sources, "BATCH_ROWS", 2)
+    monkeypatch.setattr(formats, "BATCH_ROWS", 2)
     assert read(["03/04/2024 08:00"] * 6 + ["13/04/2024 08:00"])[0][0].month == 4
     with pytest.raises(InputError, match="can only be mdy, not dmy"):
         read(["13/04/2024 08:00"] * 6 + ["04/13/2024 08:00"])

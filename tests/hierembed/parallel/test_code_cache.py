@@ -9,7 +9,7 @@ from hierembed.parallel.code_cache import digest, private_folder
 FILES = {
     "constants": "from typing import NamedTuple\nSCALE = 2\nOTHER = 5\n"
     "class Pair(NamedTuple):\n    a: int\n    b: int\n",
-    "callee": "from hierembed.parallel.compiled import inner\nfrom kernels import constants\n"
+    "callee": "from hierembed.parallel.compiled import inner, inner_loop\nfrom kernels import constants\n"
     "@inner\ndef scaled(x):\n    'Scale.'\n    return x * constants.SCALE\n",
     "caller": "from hierembed.parallel.compiled import compiled\nfrom kernels.callee import scaled\n"
     "from kernels.constants import Pair\n@compiled\ndef first(pair: Pair):\n    return later(pair.a)\n"
@@ -51,7 +51,12 @@ def test_cached_code_is_reused_until_something_that_it_uses_changes(load):
 
 @pytest.mark.parametrize(
     ("old", "new", "same"),
-    [("x * c", "x + c", False), ("a: int\n    b", "b: int\n    a", False), ("'Scale.'", "'Multiply.'\n", True)],
+    [
+        ("@inner\n", "@inner_loop(fastmath=True)\n", False),
+        ("x * c", "x + c", False),
+        ("a: int\n    b", "b: int\n    a", False),
+        ("'Scale.'", "'Multiply.'\n", True),
+    ],
 )
 def test_the_digest_follows_callees_and_field_order_but_not_docstrings(load, old, new, same):
     assert (digest(load().first) == digest(load(old, new).first)) == same
