@@ -195,7 +195,7 @@ class Cleaner:
     def _locate(self, batch: RawBatch, times: Columns) -> Columns:
         """The rows' positions in WGS84, from their towers or their own coordinates."""
         if self._join and "lon" not in batch.columns:
-            tower = self._join.rows(batch.keep, times["timestamp"], self.timezone)
+            tower = self._join.rows(batch, self._filter.keep, times["timestamp"], self.timezone)
             key = [part for part in self.ledger.join_key if part in batch.columns]
             self._filter.drop(dropping.UNKNOWN_CELL, tower == NO_TOWER, *key)
             self._filter.drop(dropping.CELL_OUT_OF_SERVICE, tower == OUT_OF_SERVICE, *key, "timestamp")

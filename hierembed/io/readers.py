@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from hierembed.io import schemas
 from hierembed.io.cleaning import Cleaner, Rows
+from hierembed.io.column_names import SERVICE_DATES
 from hierembed.io.dropping import EMPTY, TOTAL
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
@@ -21,7 +22,7 @@ from hierembed.io.options import ReadOptions
 from hierembed.io.people import collect
 from hierembed.io.positions import read_degrees
 from hierembed.io.sources import Input, Source
-from hierembed.io.towers import SERVICE_DATES, without_repeats
+from hierembed.io.towers import without_repeats
 from hierembed.io.values import TOTALS, to_numbers, to_text
 
 _AXES = ("lon", "lat")

@@ -234,7 +234,7 @@ class _DiskShards(Shards):
             self._wait_for(workers.run_locally(function, tasks, self._jobs, threads), len(tasks))
         results, duplicates = zip(*map(shard_results.load, paths), strict=True)
         self._count_duplicates(sum(duplicates))
-        return results
+        return list(results)
 
     def _count_duplicates(self, duplicates: int) -> None:
         if DUPLICATE not in self.ledger.dropped:

@@ -53,7 +53,8 @@ def inner_loop(**options: Any) -> Callable[[Function], Function]:
 
 def _jit(function: Any, **options: Any) -> Any:
     function.numba_options = options  # for `digest`
-    return njit(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    always: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+    return njit(**always, **options)(function)
 
 
 inner = inner_loop(forceinline=True)

@@ -294,7 +294,7 @@ def test_input_far_past_the_limit_is_refused_unread(tmp_path, monkeypatch, name)
     monkeypatch.setattr(delimited, "MAX_ROW_BYTES", 2**18)
     assert 250_000 < sources.Input.resolve(tmp_path).estimated_rows() < 440_000
     monkeypatch.setattr(limits, "MAX_ROWS", 200_000)
-    monkeypatch.delattr(sources.Input, "batches")
+    monkeypatch.setattr(sources.Input, "batches", lambda *_: pytest.fail("read"))
     for read in (read_fixes, load_visits, lambda source: read_table(source, {"lon": ["lon"]})):
         with pytest.raises(InputError, match=r"about [\d,]+ rows, above the limit"):
             read(tmp_path)
