@@ -3,23 +3,24 @@
 import json
 import os
 import re
-import warnings
 import zipfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 import pyogrio
 import shapely
 
+from commute.arrays import Array, Floats
 from hierembed.io.coordinates import to_wgs84
 from hierembed.io.errors import InputError
 from hierembed.io.files import File, members_of
+from hierembed.io.map_files import check_whole, explaining, gdal_path
 from hierembed.io.values import to_text
 
 FeatureSource: TypeAlias = str | os.PathLike[str] | gpd.GeoDataFrame
@@ -56,6 +57,13 @@ def from_datum(frame: gpd.GeoDataFrame, datum: str | None) -> gpd.GeoDataFrame:
     return frame.set_geometry(moved, crs=4326) if datum else frame
 
 
+def with_ends(lines: Array, ends: Floats) -> Array:
+    """Move the first and last point of each line to the given (lines, 2, 2) positions."""
+    xy, line = shapely.get_coordinates(lines, return_index=True)
+    xy[np.diff(line, prepend=-1) > 0], xy[np.diff(line, append=len(lines)) > 0] = ends[:, 0], ends[:, 1]
+    return np.asarray(shapely.linestrings(xy, indices=line))
+
+
 def name_of(source: object, what: str) -> str:
     return what if isinstance(source, pd.DataFrame) else str(source)
 
@@ -81,7 +89,7 @@ def read_layers(path: Path, preferred: str) -> list[gpd.GeoDataFrame]:
     names: list[str | None] = [None]
     if not _is_parquet(path):
         with explaining():
-            names = [name for name, kind in pyogrio.list_layers(_gdal_path(path)) if kind]
+            names = [name for name, kind in pyogrio.list_layers(gdal_path(path)) if kind]
         found = [name for name in names if re.search(preferred, name or "", re.I)]
         names = found if len(found) > 1 else names
     layers = [layer for name in names if len(layer := read_layer(path, LINES, name))]
@@ -96,24 +104,11 @@ def read_layer(
     """The columns to `keep` of one layer, indexed by feature id. A geometry that cannot be read is None."""
     for shapes in path.iterdir() if path.is_dir() else [path]:
         if shapes.suffix.lower() == ".shp":
-            _check_whole(shapes)
+            check_whole(shapes)
     with explaining():
         if _is_parquet(path):
             return _read_parquet(path, keep)
-        return _read_with_gdal(_gdal_path(path), wanted, layer, keep)
-
-
-@contextmanager
-def explaining() -> Iterator[None]:
-    """Turn the errors of GDAL and Arrow into one line, and hide their warnings."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    except InputError:
-        raise
-    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, ValueError) as error:
-        cause = str(error).splitlines()[0].split("; It might help")[0].rstrip(".")
-        raise InputError(f"cannot be read ({cause}); use GeoJSON, GeoPackage, GeoParquet or a shapefile") from error
+        return _read_with_gdal(path, wanted, layer, keep)
 
 
 def id_texts(ids: "pd.Series[Any]") -> "pd.Series[str]":
@@ -153,9 +148,11 @@ def _read_parquet(path: Path, keep: Callable[[str], bool]) -> gpd.GeoDataFrame:
     return gpd.read_parquet(path, columns, to_pandas_kwargs={"types_mapper": pandas_type})
 
 
-def _read_with_gdal(source: str, wanted: Wanted, layer: str | None, keep: Callable[[str], bool]) -> gpd.GeoDataFrame:
-    """`ADJUST_TYPE` keeps a shapefile's integers of 19 digits from being read as floats."""
-    how = {"layer": _choose_layer(pyogrio.list_layers(source).tolist(), wanted, layer), "ADJUST_TYPE": True}
+def _read_with_gdal(path: Path, wanted: Wanted, layer: str | None, keep: Callable[[str], bool]) -> gpd.GeoDataFrame:
+    source = gdal_path(path)
+    if layer or path.suffix.lower() != ".geojson":  # it has one layer, and listing that would parse the whole file
+        layer = _choose_layer(pyogrio.list_layers(source).tolist(), wanted, layer)
+    how = {"layer": layer, "ADJUST_TYPE": True}  # else a shapefile's integers of 19 digits are read as floats
     info = pyogrio.read_info(source, **how)
     types = {name: dtype for name, dtype in zip(info["fields"], info["dtypes"], strict=True) if keep(name)}
     frame = pyogrio.read_dataframe(source, **how, columns=list(types), fid_as_index=True, on_invalid="fix")
@@ -163,28 +160,6 @@ def _read_with_gdal(source: str, wanted: Wanted, layer: str | None, keep: Callab
         exact = pyogrio.read_arrow(source, **how, columns=rounded, read_geometry=False)[1].to_pandas(**_WHOLE_NUMBERS)
         frame[rounded] = exact[rounded].set_axis(frame.index)
     return frame
-
-
-def _gdal_path(path: Path) -> str:
-    """The name under which GDAL opens a file, which may be gzipped, or a zipped shapefile in a folder or not."""
-    path, suffix = path.absolute(), path.suffix.lower()
-    if suffix == ".zip" and zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            names = [name for name in archive.namelist() if name.lower().endswith(".shp") and "__MACOSX" not in name]
-        return f"/vsizip/{path}/{os.path.commonpath(names) if names else ''}"
-    if suffix == ".gz":
-        return f"/vsigzip/{path}"
-    return f"/vsisubfile/0,{path}" if "!" in str(path) else str(path)  # pyogrio takes ! for an archive's separator
-
-
-def _check_whole(shapes: Path) -> None:
-    """GDAL reads half a shapefile, or one with no attributes and so no one-way rules, without complaint."""
-    for suffix in (".shx", ".dbf"):
-        if not any(shapes.with_suffix(spelling).exists() for spelling in (suffix, suffix.upper())):
-            raise InputError(f"{shapes.with_suffix(suffix).name} is missing; copy all the files of the shapefile")
-    with shapes.open("rb") as file:
-        if shapes.stat().st_size < 2 * int.from_bytes(file.read(28)[24:], "big"):
-            raise InputError(f"{shapes.name} is cut short; copy it again")
 
 
 def _choose_layer(layers: list[list[str]], wanted: Wanted, chosen: str | None) -> str:

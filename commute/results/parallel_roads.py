@@ -3,7 +3,7 @@
 import numpy as np
 import shapely
 
-from commute.arrays import Flags, Floats, Ints, take_runs
+from commute.arrays import Flags, Floats, Ints
 from commute.roads.network import Roads
 
 BESIDE_M = 50.0  # far less than the distance from a phone to its tower
@@ -19,7 +19,7 @@ def has_parallel(roads: Roads, edges: Ints) -> Flags:
     through = np.flatnonzero(motor.any(axis=1) & ~np.isin(roads.class_names, NO_THROUGH_ROADS)[roads.road_class])
     segment, others = roads.edges.segment[edges], roads.segment_lines(through)
     own, along_m = segment.repeat(len(LOOKED_AT)), np.outer(roads.length_m[segment], LOOKED_AT).ravel()
-    points = shapely.points(_positions(roads, own, along_m))
+    points = shapely.points(roads.positions_along(own, along_m))
     heading = (
         headings(roads, own, along_m) * np.where(roads.edges.forward[edges], 1, -1).repeat(len(LOOKED_AT))[:, None]
     )
@@ -35,16 +35,7 @@ def has_parallel(roads: Roads, edges: Ints) -> Flags:
     return np.asarray((beside.mean(axis=1) > 0.5) & roads.allowed("motor")[edges])
 
 
-def _positions(roads: Roads, segments: Ints, along_m: Floats) -> Floats:
-    used, rows = np.unique(segments, return_inverse=True)
-    points, offsets = take_runs(roads.point_offsets, used)
-    start_m = np.cumsum(roads.length_m[used] + 1) - roads.length_m[used]  # the segments end to end, a metre apart
-    point_m = roads.point_along_m[points] + np.repeat(start_m, np.diff(offsets))
-    at_m = start_m[rows] + np.clip(along_m, 0, roads.length_m[segments])
-    return np.column_stack([np.interp(at_m, point_m, axis) if len(used) else [] for axis in roads.point_xy[points].T])
-
-
 def headings(roads: Roads, segments: Ints, along_m: Floats) -> Floats:
     """Return the (n, 2) unit vector of each segment at this distance along it."""
-    behind, ahead = (_positions(roads, segments, along_m + step_m) for step_m in (-_HEADING_M, _HEADING_M))
+    behind, ahead = (roads.positions_along(segments, along_m + step_m) for step_m in (-_HEADING_M, _HEADING_M))
     return np.asarray((ahead - behind) / np.maximum(np.linalg.norm(ahead - behind, axis=1, keepdims=True), 1e-9))

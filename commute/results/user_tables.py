@@ -2,18 +2,18 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import pyarrow.parquet
 
 from commute.arrays import Floats
-from commute.features import FeatureSource, Wanted, existing, id_texts, name_of, read_features
+from commute.features import FeatureSource, Wanted, id_texts, name_of, read_features
 from hierembed.io.errors import InputError
+from hierembed.io.map_files import is_map_file
 from hierembed.io.readers import read_table
 
-_MAP_FILES = (".geojson", ".json", ".gpkg", ".shp", ".fgb", ".geoparquet", ".zip")
 _THOUSANDS = r"\d{1,3}(?:[,\s'’]\d{3})+(?:\.\d+)?"
 
 
@@ -70,10 +70,4 @@ def as_amounts(text: "pd.Series[str]", name: str) -> Floats:
 def _has_geometry(source: FeatureSource) -> bool:
     if isinstance(source, pd.DataFrame):
         return isinstance(source, gpd.GeoDataFrame)
-    try:
-        path = existing(source)
-        if path.suffix.lower() == ".parquet":
-            return b"geo" in (pyarrow.parquet.read_schema(path).metadata or {})
-    except (InputError, ValueError):  # the reader of tables names the fault
-        return False
-    return path.suffix.lower() in _MAP_FILES
+    return is_map_file(path := Path(source).expanduser()) or path.suffix.lower() == ".geoparquet"

@@ -6,6 +6,7 @@ three are those that may go the other way. Tags are given as a mapping of lower-
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import TypeVar
 
 from commute.arrays import Array
@@ -74,12 +75,14 @@ def reversed_access(access: Array) -> Array:
     return swapped
 
 
-def items(text: str) -> list[str]:
+@lru_cache(1024)
+def items(text: str) -> tuple[str, ...]:
     """The values in `a;b`, or in the `['a', 'b']` that OSMnx writes for a merged edge."""
     found = re.findall(r"[^\[\]'\", ]+", text) if text.startswith("[") else [item.strip() for item in text.split(";")]
-    return [item for item in found if item and item != "nan"]
+    return tuple(item for item in found if item and item != "nan")
 
 
+@lru_cache(1024)
 def direction(text: str) -> int | None:
     """1 along the line, -1 against it, 0 both ways, None if not stated. Values that disagree mean both ways."""
     meanings = {DIRECTIONS.get(item) for item in items(text)}
@@ -132,7 +135,7 @@ def _may_pass(tags: Tags, mode: int, usually: bool, side: str = "") -> bool:
     allowed = usually
     for general in ACCESS_KEYS[mode]:
         for key in (general, f"{general}:{side}"):
-            if values := set(items(tags.get(key, ""))):
+            if key in tags and (values := set(items(tags[key]))):
                 opened = general != "access" and bool(values & PERMITS)
                 allowed = not values <= FORBIDS and (usually or opened)
     return allowed

@@ -1,6 +1,7 @@
 """Road classes, by OpenStreetMap's names, and the speeds that go with them."""
 
 import re
+from functools import lru_cache
 
 from commute.roads.access import CLASS_MODES, EVERYONE, MOTOR, items
 
@@ -38,6 +39,7 @@ SYNONYMS = {
 }
 
 
+@lru_cache(1024)
 def road_class(text: str) -> str:
     """The class that a lower-case value stands for. Of several, the one that limits a car most."""
     names = {_standard(name) for name in items(text)}

@@ -3,7 +3,8 @@
 import json
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -68,8 +69,9 @@ class Table:
         self.columns = {plain(name): frame[name] for name in frame.columns}
         self.from_osm = "highway" in self.columns and any(name in self.columns for name in (*OSM_IDS, *PACKED))
         for packed in [self.columns[name] for name in PACKED if name in self.columns]:
-            for key, values in _unpacked(packed).items():
-                own = self.filled(key)
+            tags = ((pair for pair in _pairs(text) if pair[0] in OSM_KEYS) for text in packed.tolist())
+            for key, values in tag_columns(tags).set_axis(self.index).items():
+                own = self.filled(str(key))
                 self.columns[plain(key)] = values if own is None else own.astype(object).where(own.notna(), values)
 
     def __len__(self) -> int:
@@ -102,21 +104,23 @@ def each(texts: pd.Categorical, meaning: Callable[[str], Any], dtype: type = obj
     return np.array([meaning(text) for text in texts.categories], dtype).take(np.asarray(texts.codes, np.intp))
 
 
-def _unpacked(column: "pd.Series[Any]") -> dict[str, "pd.Series[Any]"]:
-    """The tags in a column of GDAL's `"key"=>"value"` text, of JSON or of Parquet maps."""
-    found: dict[str, dict[int, Any]] = {}
-    for row, packed in enumerate(column.tolist()):
-        for key, value in _pairs(packed):
-            if key in OSM_KEYS:
-                found.setdefault(key, {})[row] = value
-    rows = np.arange(len(column))
-    return {
-        key: pd.Series(values, name=key, dtype="category").reindex(rows).set_axis(column.index)
-        for key, values in found.items()
-    }
+def tag_columns(features: Iterable[Iterable[tuple[str, Any]]]) -> pd.DataFrame:
+    """Turn each feature's pairs of key and value into a row of a table, with a categorical column for each key."""
+    found: dict[str, dict[int, Any]] = defaultdict(dict)
+    rows = 0
+    for rows, tags in enumerate(features, 1):
+        for key, value in tags:
+            found[key][rows - 1] = value
+    columns = {}
+    for key, values in found.items():
+        codes = np.full(rows, -1, np.int32)
+        codes[list(values)], distinct = pd.factorize(np.fromiter(values.values(), object))
+        columns[key] = pd.Categorical.from_codes(codes, pd.Index(distinct, object))
+    return pd.DataFrame(columns, range(rows))
 
 
-def _pairs(packed: object) -> Any:
+def _pairs(packed: object) -> Iterable[tuple[str, Any]]:
+    """The tags in GDAL's `"key"=>"value"` text, in JSON or in a Parquet map."""
     if isinstance(packed, str):
         found = re.findall(r'"([^"]+)"\s*(?:=>|:)\s*("(?:[^"\\]|\\.)*")', packed)
         return [(key, _unquoted(value)) for key, value in found]

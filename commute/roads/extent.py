@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 import shapely
 from scipy import ndimage
 from scipy.sparse import csr_array
@@ -42,7 +43,7 @@ def towns(label: Ints, xy: Floats, length_m: Array, certain_m: float) -> Flags:
     stride = 1 << 32
     cell = np.floor(xy / CELL_M).astype(np.int64) @ [stride, 1]
     around = np.add.outer([-stride, 0, stride], [-1, 0, 1]).ravel()
-    taken = set(np.add.outer(np.unique(cell[kept[label]]), around).ravel().tolist())
+    taken = set(np.add.outer(pd.unique(cell[kept[label]]), around).ravel().tolist())
     rows = np.flatnonzero(np.isin(label, doubtful))
     rows = rows[np.lexsort((label[rows], -length_m[label[rows]]))]
     for piece in np.split(rows, np.flatnonzero(np.diff(label[rows])) + 1):
@@ -106,10 +107,8 @@ def _points_along(roads: Roads, step_m: float) -> tuple[Ints, Floats]:
     """The segment and the position of points at most `step_m` apart on every segment, its ends included."""
     counts = np.ceil(roads.length_m / step_m).astype(np.int64)
     rank, offsets = spans(np.zeros_like(counts), counts + 1)
-    segment, first_m = owners(offsets), np.cumsum(roads.length_m + 1) - roads.length_m
-    point_m = roads.point_along_m + np.repeat(first_m, np.diff(roads.point_offsets))
-    wanted_m = first_m[segment] + rank * (roads.length_m / counts)[segment]
-    return segment, np.column_stack([np.interp(wanted_m, point_m, axis) for axis in roads.point_xy.T])
+    segment = owners(offsets)
+    return segment, roads.positions_along(segment, rank * (roads.length_m / counts)[segment])
 
 
 def _from_border_m(roads: Roads) -> Floats:

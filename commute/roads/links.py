@@ -13,11 +13,12 @@ import pyproj
 import shapely
 
 from commute.arrays import Array, Floats
-from commute.features import explaining, files_in
+from commute.features import files_in, with_ends
 from commute.roads.columns import is_known, plain
 from hierembed.io.delimited import find_dialect, read_text
 from hierembed.io.errors import InputError
 from hierembed.io.files import File, reporting
+from hierembed.io.map_files import explaining
 from hierembed.io.options import ReadOptions
 from hierembed.io.schemas import Schema
 from hierembed.io.values import to_numbers, to_text
@@ -123,9 +124,7 @@ def _between_nodes(lines: Array, nodes: Floats) -> Array:
     ends = np.stack([shapely.get_coordinates(shapely.get_point(lines[rows], at)) for at in (0, -1)], axis=1)
     as_drawn, turned = (np.linalg.norm(each - nodes[rows], axis=2).sum(axis=1) for each in (ends, ends[:, ::-1]))
     lines[rows[turned < as_drawn]] = shapely.reverse(lines[rows[turned < as_drawn]])
-    xy, line = shapely.get_coordinates(lines[rows], return_index=True)
-    xy[np.diff(line, prepend=-1) > 0], xy[np.diff(line, append=len(rows)) > 0] = nodes[rows, 0], nodes[rows, 1]
-    lines[rows] = shapely.linestrings(xy, indices=line)
+    lines[rows] = with_ends(lines[rows], nodes[rows])
     return np.asarray(lines)
 
 

@@ -1,6 +1,6 @@
 """The road network as flat arrays, ready for compiled search."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components, dijkstra
 
 from commute.arrays import Array, Flags, Floats, Ints, offsets_of, owners, spans, take_runs
 from commute.roads import extent
-from commute.roads.access import BACKWARD, CLASS_MODES, EVERYONE, MODES, MOTOR, both_ways
+from commute.roads.access import BACKWARD, MODES
 from commute.roads.modes import Parts, network_for
 from commute.roads.summary import describe
 from commute.roads.turns import Ban
@@ -56,10 +56,6 @@ class Edges:
         return np.array(path[::-1], np.int64)
 
 
-def _unset() -> Array:
-    return np.empty(0, np.uint8)
-
-
 @dataclass(frozen=True, eq=False)
 class Roads:
     """A road network, as `commute.read_roads` returns it.
@@ -86,28 +82,15 @@ class Roads:
     source_offsets: Ints  # (segments + 1,) int64 into `source_index`
     source_index: Ints  # into `source_names` and `road_names`, in order along each segment
     source_names: NDArray[Any]  # the input's own ids, as text
-    report: dict[str, Any] = field(default_factory=dict)
-    access: Array = field(default_factory=_unset)  # (segments,) uint8, as `commute.roads.access` describes
-    road_names: NDArray[Any] = field(default_factory=_unset)  # the name that goes with each of `source_names`, or ""
-    closed_to: Array = field(default_factory=_unset)  # (junctions,) uint8: the modes that a barrier stops there
-    local_to: Array = field(default_factory=_unset)  # (segments,) uint8: the modes that may not use it to pass through
+    road_names: NDArray[Any]  # the name that goes with each of `source_names`, or ""
+    access: Array  # (segments,) uint8, as `commute.roads.access` describes
+    closed_to: Array  # (junctions,) uint8: the modes that a barrier stops there
+    local_to: Array  # (segments,) uint8: the modes that may not use it to pass through
+    report: dict[str, Any]
     bans: tuple[Ban, ...] = ()  # turn restrictions
     transit: Transit | None = None
     mode: str | None = None
     parts: Parts | None = None  # in the network of one mode
-
-    def __post_init__(self) -> None:
-        """With no `access` given, the classes say who may use a segment, and `oneway` binds them all."""
-        if not len(self.access):
-            by_class = np.array([CLASS_MODES.get(name, EVERYONE) | MOTOR for name in self.class_names], np.uint8)
-            modes = by_class[self.road_class]
-            object.__setattr__(self, "access", np.where(self.oneway, modes, both_ways(modes)))
-        if len(self.local_to) != len(self):
-            object.__setattr__(self, "local_to", np.zeros(len(self), np.uint8))
-        if not len(self.road_names):
-            object.__setattr__(self, "road_names", np.full(len(self.source_names), "", object))
-        if not len(self.closed_to):
-            object.__setattr__(self, "closed_to", np.zeros(len(self.junction_xy), np.uint8))
 
     def __len__(self) -> int:
         return len(self.ends)
@@ -260,6 +243,25 @@ class Roads:
     def to_lonlat(self, xy: Floats) -> Floats:
         """Undo `to_metres`: turn rows of `xy` into rows of WGS84 longitude and latitude."""
         return np.column_stack(self.projection.to_degrees(xy[:, 0], xy[:, 1]))
+
+    def positions_along(self, segments: Ints, along_m: Floats) -> Floats:
+        """Find points on segments.
+
+        Args:
+            segments: The segment of each point.
+            along_m: Its distance from the segment's first point. One beyond either end gives that end.
+
+        Returns:
+            A row for each point, in metres.
+        """
+        if not len(segments):
+            return np.empty((0, 2))
+        used, rows = np.unique(segments, return_inverse=True)
+        points, offsets = take_runs(self.point_offsets, used)
+        start_m = np.cumsum(self.length_m[used] + 1) - self.length_m[used]  # the segments end to end, a metre apart
+        point_m = self.point_along_m[points] + np.repeat(start_m, np.diff(offsets))
+        at_m = start_m[rows] + np.clip(along_m, 0, self.length_m[segments])
+        return np.column_stack([np.interp(at_m, point_m, axis) for axis in self.point_xy[points].T])
 
     def segment_lines(self, segments: Ints | None = None, forward: Flags | None = None) -> NDArray[Any]:
         """Give the geometry of segments.

@@ -3,7 +3,7 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ import pandas as pd
 
 from commute.arrays import Ints, offsets_of
 from commute.roads.access import EVERYONE, MODES, Tags, barrier_modes, local_modes, turn_rule
-from commute.roads.columns import OSM_KEYS
+from commute.roads.columns import OSM_KEYS, tag_columns
 from commute.roads.lines import UNITS_PER_DEGREE, Lines
 from commute.roads.turns import Run, Turn
 from commute.transit.osm import Railways, explaining, read_objects
@@ -27,17 +27,18 @@ def read_osm(path: Path) -> tuple[Lines, Railways]:
     ways, railways, barriers, restrictions = _Ways(), Railways(path), {}, []
     with explaining():
         for item in read_objects(path, node_keys=("barrier",), way_keys=("highway",), relation_types=("restriction",)):
-            if isinstance(item, osmium.osm.Way) and "highway" in item.tags:
+            if item.is_way() and "highway" in item.tags:
                 ways.add(item)
-            elif isinstance(item, osmium.osm.Node) and "barrier" in item.tags:
-                barriers[item.id] = EVERYONE & ~barrier_modes(tags := dict(item.tags)), local_modes(tags)
-            elif isinstance(item, osmium.osm.Relation) and (item.tags.get("type") or "").startswith("restriction"):
+            elif item.is_node() and "barrier" in item.tags:
+                tags = dict(_tags(item))
+                barriers[item.id] = EVERYONE & ~barrier_modes(tags), local_modes(tags)
+            elif item.is_relation() and item.tags.get("type", "").startswith("restriction"):
                 members: Members = defaultdict(list)
-                for member in item.members:
+                for member in islice(item.members, len(item.members)):
                     members[member.role].append((member.type, member.ref))
-                restrictions.append((dict(item.tags), members))
+                restrictions.append((dict(_tags(item)), members))
             railways.add(item)
-        points = np.array(ways.points, np.int64, copy=None).reshape(-1, 3)
+        points = np.asarray(ways.points, np.int64).reshape(-1, 3)
         xy = np.where(points[:, 1:] == UNDEFINED, np.nan, points[:, 1:] / UNITS_PER_DEGREE)
         if (drawn := points[:, 0] < 0).any():
             xy[drawn] = [railways.drawn_nodes.get(node, (np.nan, np.nan)) for node in points[drawn, 0].tolist()]
@@ -47,6 +48,11 @@ def read_osm(path: Path) -> tuple[Lines, Railways]:
     return Lines(xy, np.repeat(rows, ways.sizes), rows, ways.tags(), 4326, node_id, True, barriers, turns), railways
 
 
+def _tags(item: osmium.osm.OSMObject) -> Iterator[osmium.osm.Tag]:
+    """osmium ends an iteration with a C++ exception, which takes longer than all the tags. This stops before it."""
+    return islice(item.tags, len(item.tags))
+
+
 class _Ways:
     """Roads as they are read. Few combinations of tags occur, so each is kept once."""
 
@@ -54,20 +60,22 @@ class _Ways:
         self.points = array("q")  # node id, x and y of each
         self.sizes: list[int] = []
         self.ids: list[int] = []
-        self.rows: list[int] = []
-        self.distinct: dict[tuple[tuple[str, str], ...], int] = {}
+        self.rows: list[int] = []  # each way's combination of tags
+        self.combinations: dict[tuple[osmium.osm.Tag, ...], int] = {}
 
     def add(self, way: osmium.osm.Way) -> None:
-        for node in way.nodes:
-            location = node.location
-            self.points.extend((node.ref, location.x, location.y))
-        self.sizes.append(len(way.nodes))
+        nodes, points = way.nodes, []
+        for at in range(size := len(nodes)):
+            location = (node := nodes[at]).location
+            points += node.ref, location.x, location.y
+        self.points.fromlist(points)
+        self.sizes.append(size)
         self.ids.append(way.id)
-        tags = tuple((key, value) for key, value in way.tags if key in OSM_KEYS)
-        self.rows.append(self.distinct.setdefault(tags, len(self.distinct)))
+        tags = tuple([tag for tag in _tags(way) if tag.k in OSM_KEYS])
+        self.rows.append(self.combinations.setdefault(tags, len(self.combinations)))
 
     def tags(self) -> pd.DataFrame:
-        return pd.DataFrame(map(dict, self.distinct), dtype="category").iloc[self.rows].set_axis(self.ids)
+        return tag_columns(self.combinations).iloc[self.rows].set_axis(self.ids)
 
 
 def _turns(restrictions: Sequence[tuple[Tags, Members]], ways: _Ways, node_id: Ints) -> Iterator[Turn]:

@@ -20,6 +20,7 @@ from commute.arrays import Floats, Ints, offsets_of
 from commute.roads.access import ACCESS_KEYS, CYCLE, MOTOR
 from commute.roads.chains import changes
 from commute.roads.classes import CLASS_SPEED_KMH
+from commute.roads.columns import tag_columns
 from commute.roads.lines import Lines
 from commute.roads.turns import Turn
 from hierembed.io.errors import InputError
@@ -209,7 +210,7 @@ def _in_stretches(lines: Lines, cuts: Ints, table: pd.DataFrame, rules: dict[int
             key: value for start, end, tags in rules.get(row, ()) if start <= at <= end for key, value in tags.items()
         }
         rows.append(distinct.setdefault(tuple(tags.items()), len(distinct)))
-    tags_table = pd.DataFrame([_with_oneway(dict(tags)) for tags in distinct], dtype="category").iloc[rows]
+    tags_table = tag_columns(_with_oneway(dict(tags)).items() for tags in distinct).iloc[rows]
     return replace(
         lines,
         xy=lines.xy[point],

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from commute.roads.access import CLASS_MODES, EVERYONE, MOTOR, both_ways
 from commute.roads.network import Roads
 from commute.roads.turns import Ban
 from commute.transit.network import Transit
@@ -34,20 +35,35 @@ def save_roads(roads: Roads, path: Path) -> None:
 
 
 def load_roads(path: Path) -> Roads:
-    """Read what `save_roads` wrote.
+    """Read what `save_roads` wrote, in this release or an earlier one."""
+    with path.open("rb") as file, np.load(file) as archive:
+        stored = {name: archive[name] for name in ARRAYS if name in archive} | json.loads(archive["text"].tobytes())
+    if "access" not in stored:
+        stored |= _added_in_version_2(stored)
+    return Roads(
+        projection=LocalProjection(**stored["projection"]),
+        class_names=tuple(stored["class_names"]),
+        source_names=np.array(stored["source_names"], object),
+        road_names=np.array(stored["road_names"], object),
+        bans=tuple(Ban(tuple(edges), modes) for edges, modes in stored["bans"]),
+        transit=stored["transit"] and Transit.from_dict(stored["transit"]),
+        report=stored["report"],
+        **{name: stored[name] for name in ARRAYS},
+    )
 
-    Format version 1 knew only cars, and stored no access. Walkers and cyclists then keep to the cars' one-way rules,
-    so that the edges keep the numbers by which stored routes refer to them.
+
+def _added_in_version_2(stored: dict[str, Any]) -> dict[str, Any]:
+    """Format version 1 knew only cars, and had no names, barriers or railways.
+
+    Walkers and cyclists keep to the cars' one-way rules, so that the edges keep the numbers that stored routes use.
     """
-    with path.open("rb") as file, np.load(file) as stored:
-        text = json.loads(stored["text"].tobytes())
-        return Roads(
-            projection=LocalProjection(**text["projection"]),
-            class_names=tuple(text["class_names"]),
-            source_names=np.array(text["source_names"], object),
-            road_names=np.array(text.get("road_names", []), object),
-            bans=tuple(Ban(tuple(edges), modes) for edges, modes in text.get("bans", [])),
-            transit=Transit.from_dict(text["transit"]) if text.get("transit") else None,
-            report=text["report"],
-            **{name: stored[name] for name in ARRAYS if name in stored},
-        )
+    by_class = np.array([CLASS_MODES.get(name, EVERYONE) | MOTOR for name in stored["class_names"]], np.uint8)
+    modes = by_class[stored["road_class"]]
+    return {
+        "access": np.where(stored["oneway"], modes, both_ways(modes)),
+        "closed_to": np.zeros(len(stored["junction_xy"]), np.uint8),
+        "local_to": np.zeros(len(modes), np.uint8),
+        "road_names": [""] * len(stored["source_names"]),
+        "bans": [],
+        "transit": None,
+    }

@@ -13,8 +13,6 @@ from commute.roads.classes import CLASS_SPEED_KMH, MODE_SPEED_KMH, NOT_ROADS, OT
 from commute.roads.columns import LOOSE_DIRECTIONS, MISSING, MODEL_CLASSES, NODE_PAIRS, OTHER_THINGS, Table, each, plain
 from hierembed.io.errors import InputError
 
-__all__ = ["CLASS_SPEED_KMH", "OTHER_SPEED_KMH", "interpret"]
-
 KM_PER_MILE = 1.609344
 PLAUSIBLE_KMH = (3, 200)
 UNKNOWN_SHARE = 0.05  # of features; a direction column with more values of unknown meaning is not used

@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from commute.arrays import Flags, Ints
-from commute.features import from_datum
+from commute.features import from_datum, with_ends
 from hierembed.io.coordinates import EARTH_RADIUS_M, to_wgs84, unit_vectors
 
 SAME_NAME_M = 250  # stops of one name this near each other are one station
@@ -63,17 +63,35 @@ class Transit:
         stations = gpd.GeoDataFrame(self.stations[["name"]].assign(line=calling), geometry=points)
         return pd.concat([self.hops[["line", "geometry"]], stations], ignore_index=True)
 
-    def around(self, stations: Flags) -> Self:
-        """The hops that start or end at one of the flagged stations, and the stations that they serve."""
-        hops = self.hops[stations[self.hops[ENDS].to_numpy()].any(axis=1)]
-        used = np.unique(hops[ENDS].to_numpy())
+    def around(self, stations: Flags | None = None) -> Self:
+        """Cut the network down to the hops that start or end at some stations, and the stations that those serve.
+
+        Args:
+            stations: A flag for each station. By default all are flagged, so that only those without a hop go.
+
+        Returns:
+            The smaller network, with its stations numbered afresh.
+        """
+        ends = np.column_stack([self.hops[end] for end in ENDS])
+        kept = np.ones(len(ends), bool) if stations is None else stations[ends].any(axis=1)
+        if len(used := np.unique(ends[kept])) == len(self.stations) and kept.all():
+            return self
         number = np.full(len(self.stations), -1)
         number[used] = np.arange(len(used))
         served = self.stations.iloc[used].reset_index(drop=True)
-        return type(self)(served, _renumbered(hops, number), _renumbered(self.transfers, number))
+        return type(self)(served, _renumbered(self.hops[kept], number), _renumbered(self.transfers, number))
 
     def from_datum(self, datum: str | None) -> Self:
-        """The network in WGS84, if its coordinates are really on this datum."""
+        """Move the network to WGS84.
+
+        Args:
+            datum: The datum that its coordinates are really on, such as `gcj02`. With None nothing moves.
+
+        Returns:
+            The moved network.
+        """
+        if datum is None:
+            return self
         lon, lat = to_wgs84(self.stations["lon"], self.stations["lat"], datum)
         return replace(self, stations=self.stations.assign(lon=lon, lat=lat), hops=from_datum(self.hops, datum))
 
@@ -102,7 +120,7 @@ class Transit:
 
 def combined(networks: list[Transit]) -> Transit:
     """One network of several, in which stops that are the same place become one station, in a fixed order."""
-    if not (networks := [each.around(np.ones(len(each.stations), bool)) for each in networks if len(each.hops)]):
+    if not (networks := [each.around() for each in networks if len(each.hops)]):
         return Transit.of()
     stops = pd.concat([each.stations for each in networks], ignore_index=True)
     number = same_station(stops)
@@ -112,13 +130,10 @@ def combined(networks: list[Transit]) -> Transit:
     hops = hops[hops["from_station"] != hops["to_station"]]
     hops = hops.sort_values(["line", *ENDS, "wait_s", "time_s"]).drop_duplicates(["line", *ENDS])
     ends = stations[["lon", "lat"]].to_numpy()[hops[ENDS].to_numpy()]
-    lines = [
-        shapely.linestrings([start, *shapely.get_coordinates(line)[1:-1].round(7), end])
-        for line, (start, end) in zip(hops.geometry, ends, strict=True)
-    ]
+    lines = with_ends(shapely.transform(hops.geometry.to_numpy(), lambda lonlat: lonlat.round(7)), ends)
     transfers = pd.concat([_renumbered(each.transfers, own) for each, own in zip(networks, numbers, strict=False)])
     transfers = transfers.groupby(ENDS, as_index=False).median()
-    return Transit.of(stations, hops.assign(geometry=lines), transfers).around(np.ones(len(stations), bool))
+    return Transit.of(stations, hops.assign(geometry=lines), transfers).around()
 
 
 def same_station(stops: pd.DataFrame) -> Ints:
@@ -137,5 +152,5 @@ def same_station(stops: pd.DataFrame) -> Ints:
 
 def _renumbered(table: Any, number: Ints) -> Any:
     """The rows with new station numbers, less those with a station whose number is -1."""
-    table = table.assign(**{end: number[table[end].to_numpy()] for end in ENDS})
-    return table[(table[ENDS] >= 0).all(axis=1)].reset_index(drop=True)
+    start, end = (number[table[column].to_numpy()] for column in ENDS)
+    return table.assign(from_station=start, to_station=end)[(start >= 0) & (end >= 0)].reset_index(drop=True)

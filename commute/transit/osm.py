@@ -126,6 +126,8 @@ class Railways:
         for name, kind, ways, nodes in self.routes:
             own = stops[stops.index.isin(nodes)] if len(nodes) > 1 else _stations_for(stops, kind)
             networks.append(line_network(name, kind, tracks["geometry"][tracks["way"].isin(ways)].to_numpy(), own))
+        if not networks:
+            return tracks_network(tracks, stops)
         routed, bare = combined(networks), tracks_network(tracks, stops)
         return combined([routed, bare.around(_nearest(bare.stations, routed.stations) < 0)])
 

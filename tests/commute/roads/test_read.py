@@ -215,3 +215,9 @@ def test_real_networks_are_mostly_one_drivable_whole(data_dir, name):
 
 def test_bare_lines_serve_as_roads():
     assert described(read_roads(frame().geometry)) == described(read_roads(frame()[["geometry"]]))
+
+
+def test_utf8_names_in_a_shapefile_that_does_not_declare_them(tmp_path):
+    frame().assign(name="文三路").to_file(path := tmp_path / "roads.shp", encoding="utf-8")
+    path.with_suffix(".cpg").unlink()
+    assert set(read_roads(path).road_names) == {"文三路"}
