@@ -5,13 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 import pandas as pd
 
 from hierembed.data.map_features import read_map_features
-from hierembed.data.questions import DAY_S, Indices
-from hierembed.data.sequences import TEST, Sequences
-from hierembed.data.tokens import Tokens
+from hierembed.data.sequences import Sequences
 from hierembed.data.visits import load_visits, visits_in_parts
 from hierembed.forecasting import forecast_in_parts, regular_times
 from hierembed.io import output_kinds
@@ -28,6 +25,7 @@ from hierembed.models.prediction import predict_next
 from hierembed.models.reading import kind_of_rows, options_for_times, options_for_visits
 from hierembed.models.run import Run
 from hierembed.places.atlas import Atlas
+from hierembed.places.points import degrees_of
 from hierembed.places.schemes import Zones
 from hierembed.training.settings import Settings
 
@@ -193,11 +191,11 @@ class PlaceEmbedder:
         Raises:
             InputError: A position is missing or out of range.
         """
+        lon, lat = degrees_of(points)
         columns = {
             name: points[name].astype(str).to_numpy() for name in self.atlas.vocabulary.scheme.columns if name in points
         }
-        lon, lat = _degrees_of(points)
-        return self.atlas.transform(lon.to_numpy(), lat.to_numpy(), **columns).set_index(points.index)
+        return self.atlas.transform(lon, lat, **columns).set_index(points.index)
 
     def similar(self, lon: float, lat: float, k: int = 10) -> pd.DataFrame:
         """List the `k` places most like the one at a point, as `similar_places` does."""
@@ -400,18 +398,10 @@ class PlaceEmbedder:
         self, visits: Source, options: ReadOptions | None = None, *, kind: str | None = None, as_trained: bool = False
     ) -> tuple["Answers", pd.DataFrame]:
         """Put the questions of `evaluate` to the model once. Returns its answers, and the visits as they were read."""
-        from hierembed.evaluation.next_place import Answers, questions_about
+        from hierembed.evaluation.next_place import score_table
 
-        model, table = self._fitted.model, self._read(visits, options, kind)
-        if as_trained:
-            tokens = Tokens.of(model.protocol.prepare(table, model.vocabulary.scheme), model.vocabulary)
-            steps = model.protocol.asked_steps(tokens.sequences, model.protocol.scored_split(tokens.sequences))
-        else:
-            tokens = model.tokens_of(table)
-            steps = _steps_to_score(tokens.sequences, model.method.horizon_days)
-        if not len(steps):
-            raise InputError("nothing to score: no visit follows another at a different place")
-        return Answers.of(model, tokens, questions_about(model, tokens, steps)), table
+        table = self._read(visits, options, kind)
+        return score_table(self._fitted.model, table, as_trained), table
 
     def save(self, folder: str | Path) -> None:
         """Write a run folder, which every command reads. It holds personal data, so only its owner can open it.
@@ -449,22 +439,3 @@ class PlaceEmbedder:
         options = options_for_visits(model, options)
         visits, self.ledger = load_visits(source, options, kind=kind_of_rows(model, source, options, kind))
         return visits
-
-
-def _steps_to_score(sequences: Sequences, horizon_days: float | None) -> Indices:
-    if (sequences.split == TEST).any():
-        return sequences.steps_to(TEST)
-    is_asked = sequences.local_s > sequences.local_s.max() - (horizon_days or np.inf) * DAY_S
-    return np.flatnonzero(is_asked & (sequences.position > 0)) - 1
-
-
-def _degrees_of(points: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
-    if getattr(points, "crs", None) is not None:
-        centres = points.geometry.representative_point().to_crs(4326)
-        return centres.x, centres.y
-    if not {"lon", "lat"} <= set(points.columns):
-        raise InputError("transform needs columns lon and lat, or a GeoDataFrame with a CRS")
-    lon, lat = (pd.to_numeric(points[name], errors="coerce").astype(float) for name in ("lon", "lat"))
-    if not (lon.between(-180, 180) & lat.between(-90, 90)).all():
-        raise InputError("transform needs lon within ±180 and lat within ±90 in every row; are they blank or swapped?")
-    return lon, lat

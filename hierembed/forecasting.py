@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from hierembed.data.questions import spread
+from hierembed.data.arrays import spread
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
 from hierembed.models.forecast import forecast

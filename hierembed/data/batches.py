@@ -7,7 +7,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from hierembed.data.questions import NO_VISIT, Indices, Questions, spread
+from hierembed.data.arrays import Indices, spread
+from hierembed.data.questions import NO_VISIT, Questions
 from hierembed.data.tokens import Tokens
 from hierembed.data.windows import Stretch, Windows
 from hierembed.places.scheme import UNKNOWN

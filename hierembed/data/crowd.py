@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
+from hierembed.data.arrays import tally
 from hierembed.data.sequences import TRAIN
 from hierembed.data.tokens import Tokens
 
@@ -28,9 +28,3 @@ class Crowd(NamedTuple):
         visitors = np.diff(tally(training.place, training.sequences.person, places).indptr)
         starts = np.searchsorted(moves // places, np.arange(places + 1))
         return cls(visitors.astype(np.int64), starts, (moves % places).astype(np.int32), movers.astype(np.int32))
-
-
-def tally(rows: NDArray[np.integer], columns: NDArray[np.integer], height: int, width: int = 0) -> sparse.csr_array:
-    """How often each (row, column) pair occurs."""
-    shape = (height, width or int(columns.max(initial=0)) + 1)
-    return sparse.coo_array((np.ones(len(rows), np.int32), (rows, columns)), shape=shape).tocsr()

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from pydantic import model_validator
 
 from hierembed.config.checked import Checked, PositiveAmount, PositiveCount, Share
-from hierembed.data.questions import Indices, spread
+from hierembed.data.arrays import Indices, spread
+from hierembed.data.clock import HOUR_S
 from hierembed.data.sequences import TEST, TRAIN, VAL, Sequences
 from hierembed.io.errors import InputError
 from hierembed.places.scheme import Scheme
@@ -78,7 +79,7 @@ class Protocol(Checked):
 
     def sessions(self, sequences: Sequences) -> NDArray[np.int32]:
         """Number each visit's session. One ends with its person or its split, or at a gap over `session_gap_hours`."""
-        long_gap = np.diff(sequences.local_s, prepend=0) > 3_600 * (self.session_gap_hours or np.inf)
+        long_gap = np.diff(sequences.local_s, prepend=0) > HOUR_S * (self.session_gap_hours or np.inf)
         is_first = (sequences.position == 0) | long_gap | (np.diff(sequences.split, prepend=TRAIN) != 0)
         return np.cumsum(is_first, dtype=np.int32) - 1
 

@@ -5,12 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hierembed.data.arrays import Indices
+from hierembed.data.clock import DAY_S
 from hierembed.data.sequences import Sequences
 
-Indices = NDArray[np.int64]
-
 NO_VISIT = -1
-DAY_S = 86_400
 _GAPS_HIDDEN = 0.25  # the share of training forecasts that must do without the gaps, as those at a regular step do
 
 
@@ -65,15 +64,3 @@ class Questions(NamedTuple):
 
     def take(self, rows: Indices | slice) -> "Questions":
         return Questions._make(each[rows] for each in self)
-
-
-def spread(starts: Indices, counts: Indices) -> tuple[Indices, Indices]:
-    """For ranges with these `starts` and `counts`: the range that each element is in, and the element itself."""
-    which = np.repeat(np.arange(len(counts)), counts)
-    return which, np.arange(len(which)) + (starts - np.cumsum(counts) + counts)[which]
-
-
-def group_starts(*labels: NDArray[np.number]) -> Indices:
-    """Where each run of rows that agree in all the `labels` starts, and where the last one ends."""
-    changes = np.any([each[1:] != each[:-1] for each in labels], axis=0)
-    return np.concatenate([[0], np.flatnonzero(changes) + 1, [len(labels[0])]])

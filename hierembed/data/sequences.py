@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from hierembed.data.clock import hour_of_week, local_seconds
 from hierembed.io.errors import InputError
 from hierembed.places.scheme import UNKNOWN, Located, Places, Scheme
 from hierembed.places.schemes import Mesh
@@ -16,8 +17,6 @@ SPLITS = ("train", "val", "test")
 TRAIN, VAL, TEST = range(3)
 BY_VISIT = ("person", "place", "local_s", "duration_s", "split", "row")  # the arrays of `Sequences`
 _STANDARD_COLUMNS = ("user_id", "started_at", "finished_at", "lon", "lat", "split")
-WEEKEND_FROM_HOUR = 120  # of the week: Saturday 00:00
-_EPOCH_WEEKDAY = 3  # 1 January 1970 was a Thursday
 _TIMELINE_BITS = 36  # seconds of two thousand years
 
 
@@ -141,16 +140,6 @@ class Sequences:
         is_last = np.append(is_new[1:], True)
         duration_s = self.local_s[is_last] - self.local_s[is_new] + self.duration_s[is_last]
         return replace(self.take(is_new), duration_s=duration_s.astype(np.float32))
-
-
-def local_seconds(times: pd.Series) -> NDArray[np.int64]:
-    """Times as seconds from 1970 on the local clock."""
-    return np.asarray(times.dt.tz_localize(None).to_numpy("datetime64[s]").astype(np.int64))
-
-
-def hour_of_week(local_s: NDArray[np.int64]) -> NDArray[np.int16]:
-    """Hours from Monday 00:00, of seconds on the local clock."""
-    return ((local_s // 3_600 + _EPOCH_WEEKDAY * 24) % 168).astype(np.int16)
 
 
 def _own_unseen(located: Located, known: Places, visits: pd.DataFrame, person: NDArray[np.int32]) -> Located:

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from hierembed.data.sequences import Sequences
 from hierembed.parallel.compiled import compiled
-from hierembed.places.scheme import Places
-from hierembed.places.vocabulary import UNKNOWN, Vocabulary
+from hierembed.places.scheme import UNKNOWN, Places
+from hierembed.places.vocabulary import Vocabulary
 
 _DURATION_EDGES_S = 60 * np.array([5, 10, 20, 30, 45, 60, 90, 120, 180, 240, 360, 480, 600, 720, 1_080, 1_440])
 _UNKNOWN_DURATION = len(_DURATION_EDGES_S) + 1

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from hierembed.data.questions import Indices, spread
+from hierembed.data.arrays import Indices, spread
 from hierembed.data.sequences import Sequences
 
 

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hierembed.data.arrays import Indices
+from hierembed.data.clock import WEEKEND_FROM_HOUR
 from hierembed.data.crowd import Crowd
-from hierembed.data.questions import Indices, Questions
-from hierembed.data.sequences import WEEKEND_FROM_HOUR
+from hierembed.data.questions import Questions
 from hierembed.data.tokens import Tokens
 from hierembed.models.method import MEMORY_VISITS
 from hierembed.parallel.compiled import compiled

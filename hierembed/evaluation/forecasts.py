@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from hierembed.data.questions import DAY_S, Indices, Questions, group_starts
-from hierembed.data.sequences import WEEKEND_FROM_HOUR, hour_of_week
+from hierembed.data.arrays import Indices, group_starts
+from hierembed.data.clock import DAY_S, WEEKEND_FROM_HOUR, hour_of_week
+from hierembed.data.questions import Questions
 from hierembed.data.tokens import Tokens
 from hierembed.evaluation.geo_bleu import geo_bleu_by_day
 from hierembed.models.forecast import choose_places

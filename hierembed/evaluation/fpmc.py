@@ -6,12 +6,11 @@ A place's score is person · place + current place · place, in two separate spa
 import numpy as np
 from numpy.typing import NDArray
 
-from hierembed.data.questions import Indices, Questions
+from hierembed.data.arrays import Floats, Indices
+from hierembed.data.questions import Questions
 from hierembed.data.sequences import TRAIN
 from hierembed.data.tokens import Tokens
 from hierembed.parallel.compiled import compiled
-
-Floats = NDArray[np.float32]
 
 _WIDTH, _EPOCHS, _RATE, _DECAY, _FIRST_SPREAD = 64, 60, 0.05, 0.01, 0.05  # usual values, not tuned
 _MOST_STEPS, _MOST_SCORES = 500_000, 1_000_000_000  # beyond these it would take longer than training the model

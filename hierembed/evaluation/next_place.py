@@ -10,14 +10,17 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from hierembed.data.questions import Indices, Questions
-from hierembed.data.sequences import local_seconds
+from hierembed.data.arrays import Indices
+from hierembed.data.clock import DAY_S, local_seconds
+from hierembed.data.questions import Questions
+from hierembed.data.sequences import TEST, Sequences
 from hierembed.data.tokens import Tokens
 from hierembed.evaluation.baselines import baseline_ranks
 from hierembed.evaluation.forecasts import forecast_scores
 from hierembed.evaluation.fpmc import fpmc_ranks
 from hierembed.evaluation.metrics import calibration_error, intervals, rank_scores
 from hierembed.io.coordinates import distance_m
+from hierembed.io.errors import InputError
 from hierembed.models.head import Scores
 from hierembed.models.prediction import chance_of_unseen
 from hierembed.models.trained import Model
@@ -149,3 +152,22 @@ class Answers:
             "is_unseen": ~self.is_known,
         }
         return pd.DataFrame(columns)
+
+
+def score_table(model: Model, visits: pd.DataFrame, as_trained: bool) -> Answers:
+    if as_trained:
+        tokens = Tokens.of(model.protocol.prepare(visits, model.vocabulary.scheme), model.vocabulary)
+        steps = model.protocol.asked_steps(tokens.sequences, model.protocol.scored_split(tokens.sequences))
+    else:
+        tokens = model.tokens_of(visits)
+        steps = _steps_to_score(tokens.sequences, model.method.horizon_days)
+    if not len(steps):
+        raise InputError("nothing to score: no visit follows another at a different place")
+    return Answers.of(model, tokens, questions_about(model, tokens, steps))
+
+
+def _steps_to_score(sequences: Sequences, horizon_days: float | None) -> Indices:
+    if (sequences.split == TEST).any():
+        return sequences.steps_to(TEST)
+    is_asked = sequences.local_s > sequences.local_s.max() - (horizon_days or np.inf) * DAY_S
+    return np.flatnonzero(is_asked & (sequences.position > 0)) - 1

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hierembed.data.sequences import local_seconds
+from hierembed.data.clock import local_seconds
 from hierembed.evaluation.metrics import intervals, rank_scores
 from hierembed.io.errors import InputError
 from hierembed.io.options import ReadOptions

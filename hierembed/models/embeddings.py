@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hierembed.data.crowd import tally
+from hierembed.data.arrays import tally
 from hierembed.data.map_features import MapFeatures
 from hierembed.data.sequences import Sequences
 from hierembed.models.hierplus.place_encoder.encoder import PlaceEncoder

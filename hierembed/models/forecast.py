@@ -5,10 +5,11 @@ from typing import cast
 import numpy as np
 import pandas as pd
 import torch
-from numpy.typing import NDArray
 
-from hierembed.data.questions import DAY_S, NO_VISIT, Indices, Questions, group_starts
-from hierembed.data.sequences import Sequences, local_seconds
+from hierembed.data.arrays import Floats, Indices, group_starts
+from hierembed.data.clock import DAY_S, local_seconds
+from hierembed.data.questions import NO_VISIT, Questions
+from hierembed.data.sequences import Sequences
 from hierembed.data.threads import in_parts
 from hierembed.data.tokens import Tokens
 from hierembed.io.errors import InputError
@@ -17,8 +18,6 @@ from hierembed.models.hierplus.shortlist import squared_km
 from hierembed.models.trained import Model
 from hierembed.parallel.compiled import compiled
 from hierembed.places.scheme import UNKNOWN
-
-Floats = NDArray[np.float32]
 
 CLOSENESS_KM = 1.0  # a place is worth e^(-distance / this) of another
 _SPARE_TIMES = 1.0  # added to a place's expected count in a day; chosen on validation days

@@ -5,8 +5,9 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 
-from hierembed.data.questions import NO_VISIT, Indices, Questions
-from hierembed.data.sequences import local_seconds
+from hierembed.data.arrays import Indices
+from hierembed.data.clock import HOUR_S, local_seconds
+from hierembed.data.questions import NO_VISIT, Questions
 from hierembed.data.tokens import Tokens
 from hierembed.io.coordinates import distance_m
 from hierembed.io.errors import InputError
@@ -70,7 +71,7 @@ def _next_times(model: Model, times: pd.DataFrame, user_ids: pd.Index, last_s: I
     at_s = pd.Series(local_seconds(times["timestamp"]), times["user_id"].astype(str)).reindex(user_ids).to_numpy(float)
     if np.isnan(at_s).all():
         raise InputError("the times name nobody who is in the histories")
-    if (early := at_s < last_s - 3_600).any():  # an hour repeats when the clocks go back
+    if (early := at_s < last_s - HOUR_S).any():  # an hour repeats when the clocks go back
         raise InputError(f"the next time of {user_ids[early][0]!r} lies before their last visit; check the time zones")
     return np.asarray(at_s)
 

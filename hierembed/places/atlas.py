@@ -16,10 +16,10 @@ from scipy import sparse
 
 from hierembed.io.errors import InputError
 from hierembed.places import mesh
-from hierembed.places.scheme import Places
+from hierembed.places.scheme import UNKNOWN, Places
 from hierembed.places.schemes import Mesh, Venues, Zones
 from hierembed.places.stored_scheme import load_scheme, save_scheme
-from hierembed.places.vocabulary import UNKNOWN, Level, Vocabulary
+from hierembed.places.vocabulary import Level, Vocabulary
 
 FORMAT_VERSION = 2
 HOURS_PER_WEEK = 168

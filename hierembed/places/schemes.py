@@ -1,5 +1,6 @@
 """The schemes that ship with the package: the mesh, H3 cells, venue ids and the user's own polygons."""
 
+import logging
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -111,13 +112,13 @@ class Zones(Scheme):
     """The polygons of a map file. Where they overlap the smallest wins, and polygons that share an id are one place.
 
     Args:
-        file: GeoJSON, GeoPackage, a shapefile or GeoParquet, with a coordinate system.
+        file: GeoJSON, GeoPackage, GeoParquet or a shapefile, zipped or not.
         id_column: The column that names the zones. By default it is the first of `place_id`, `zone_id`, `zone`,
             `geoid`, `id`, `code` and `name`, or else the zones are numbered from 1.
         merge_repeats: Whether visits to one zone in a row count as one visit.
 
     Raises:
-        InputError: The file cannot be read, or has no coordinate system, no polygons or no such column.
+        InputError: The file cannot be read, has no polygons or several layers of them, or has no such column.
     """
 
     def __init__(self, file: str | None = None, id_column: str | None = None, merge_repeats: bool = True) -> None:
@@ -158,26 +159,27 @@ def _read_zones(path: Path, id_column: str | None) -> tuple[NDArray[np.object_],
     import pyarrow as pa
     import shapely
 
+    from hierembed.io.map_files import in_degrees, layers_of
     from hierembed.io.values import to_text
 
-    if not path.exists():
-        raise InputError(f"places.file: there is no file {path}")
-    try:
-        table = gpd.read_parquet(path) if path.suffix.lower() == ".parquet" else gpd.read_file(path)
-    except (RuntimeError, ValueError) as error:
-        raise InputError(f"{path}: cannot be read as a map file ({error})") from None
-    if getattr(table, "crs", None) is None:
-        raise InputError(f"{path}: has no coordinate system; save it from a GIS with one")
+    tables = {layer.name: layer.read() for layer in layers_of(path)}
+    tables = {name: each for name, each in tables.items() if (shapely.get_dimensions(each.geometry) == 2).any()}
+    if len(tables) != 1:
+        cause = f"has polygons in the layers {', '.join(tables)}; save one alone" if tables else "holds no polygons"
+        raise InputError(f"{path}: {cause}")
+    (table,) = tables.values()
     names = {str(name).lower(): name for name in table.columns}
     if id_column is not None and id_column.lower() not in names:
         raise InputError(f"{path}: has no column {id_column!r}; places.id_column can be {', '.join(names.values())}")
     column = next((names[name] for name in [(id_column or "").lower(), *_USUAL_ID_COLUMNS] if name in names), None)
     ids = to_text(pa.array(np.arange(1, len(table) + 1) if column is None else table[column])).to_pandas()
-    shapes = table.geometry.to_crs(4326).make_valid(method="structure", keep_collapsed=False)
+    shapes = in_degrees(table.geometry, path).make_valid(method="structure", keep_collapsed=False)
     zones = gpd.GeoDataFrame({"id": ids.to_numpy(object)}, geometry=shapes.to_numpy())
     zones = zones[shapely.area(zones.geometry.to_numpy()) > 0]
     if zones.empty:
         raise InputError(f"{path}: holds no polygons")
+    if left_out := len(table) - len(zones):
+        logging.getLogger(__name__).warning("%s: %d features are not polygons, and were left out", path, left_out)
     if blank := zones["id"].isna().sum():
         raise InputError(f"{path}: {blank:,} polygons have no {column}; name another column with places.id_column")
     zones = zones.dissolve("id", as_index=False) if zones["id"].duplicated().any() else zones.sort_values("id")

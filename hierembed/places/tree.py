@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hierembed.places.scheme import Places
-from hierembed.places.vocabulary import UNKNOWN, Vocabulary
+from hierembed.places.scheme import UNKNOWN, Places
+from hierembed.places.vocabulary import Vocabulary
 
 ROOT = 0  # also stands in a path for a cell that the tree lacks
 _BLUR_WIDTHS = 1 / 3  # about how far a point of a cell lies from its centre

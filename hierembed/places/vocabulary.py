@@ -11,8 +11,6 @@ from numpy.typing import NDArray
 from hierembed.places import mesh
 from hierembed.places.scheme import UNKNOWN, Located, Places, Scheme
 
-__all__ = ["UNKNOWN", "Level", "Vocabulary"]
-
 
 @dataclass(frozen=True)
 class Level:

@@ -11,10 +11,10 @@ import torch
 from pytorch_lightning import Callback
 from pytorch_lightning.loggers import Logger
 
+from hierembed.data.arrays import Indices
 from hierembed.data.batches import ScoringBatches, TrainingBatches
 from hierembed.data.map_features import read_map_features, split_features
 from hierembed.data.module import VisitsDataModule
-from hierembed.data.questions import Indices
 from hierembed.data.sequences import TEST, VAL
 from hierembed.data.tokens import Tokens
 from hierembed.data.windows import Windows

@@ -8,24 +8,10 @@ from hierembed.config.overrides import key_of
 
 COSMETIC = ("enable_progress_bar", "enable_model_summary", "log_every_n_steps", "logger", "profiler")  # of the Trainer
 _NOT_OF_THE_MODEL = (
-    *(
-        "seed",
-        "method",
-        "city",
-        "launcher",
-        "logger",
-        "land_use",
-        "force",
-        "trust_code",
-        "city.labels",
-        "city.label_column",
-    ),
+    *("seed", "method", "city", "launcher", "logger", "land_use", "force", "trust_code"),
+    *("city.labels", "city.label_column"),
     *(f"trainer.{name}" for name in COSMETIC),
 )
-
-
-def title_of(method: str, city: str, simulated: bool, seed: int) -> str:
-    return f"{method} on {city}{' (simulated)' * simulated}, seed {seed}"
 
 
 def folder_name(method: str, city: str, seed: object, overrides: Iterable[str]) -> str:

@@ -1,7 +1,6 @@
 """Train the place encoder. It takes seconds, and comes before the next-place network."""
 
 import logging
-from collections.abc import Iterator
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from lightning_fabric.plugins.environments.lightning import LightningEnvironment
 from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.callbacks import EarlyStopping
 from torch import Tensor
+from torch.utils.data import DataLoader
 
 from hierembed.data.map_features import MapFeatures, split_features
 from hierembed.data.sequences import Sequences
@@ -149,7 +149,8 @@ def train_place_encoder(
         with torch.random.fork_rng([device] if device.type == "cuda" else []):
             torch.manual_seed(seed)
             task = PlaceEncoderTask(network.train(), learning_rate, steps)
-            trainer.fit(task, source.training(steps, seed), _Once(validation))
+            one_batch: Any = [validation]  # Lightning would take a bare list for several loaders
+            trainer.fit(task, source.training(steps, seed), DataLoader(one_batch, None, generator=torch.Generator()))
         taken = trainer.global_step
     last_loss = network.cpu().eval().loss(validation).item()
     if not last_loss < first_loss + _DIVERGED:
@@ -157,13 +158,3 @@ def train_place_encoder(
     if not encoder.own_axes.any():  # a fine-tuned encoder keeps its axes
         encoder.choose_own_axes(source.everyone())
     return {"steps": taken, "first_val_loss": first_loss, "val_loss": last_loss}
-
-
-class _Once:
-    """A loader of one batch. Lightning would take a list for several loaders."""
-
-    def __init__(self, examples: Examples) -> None:
-        self.examples = examples
-
-    def __iter__(self) -> Iterator[Examples]:
-        yield self.examples

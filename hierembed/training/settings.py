@@ -14,7 +14,6 @@ from hierembed.io.errors import InputError
 from hierembed.io.options import ReadOptions
 from hierembed.models.network import ModelConfig
 from hierembed.places.scheme import Scheme
-from hierembed.training.naming import title_of
 
 _READING = {item.name for item in fields(ReadOptions)} - {"keep"}
 
@@ -108,4 +107,4 @@ class Settings(ModelConfig):
 
     def title(self, simulated: bool) -> str:
         """What the run is called on the terminal."""
-        return title_of(self.method.name, self.city.name, simulated, self.seed)
+        return f"{self.method.name} on {self.city.name}{' (simulated)' * simulated}, seed {self.seed}"

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hierembed.data.arrays import Indices, spread
 from hierembed.data.batches import VisitReader
 from hierembed.data.crowd import Crowd
-from hierembed.data.questions import Indices, Questions, spread
+from hierembed.data.questions import Questions
 from hierembed.data.threads import in_parts
 from hierembed.data.tokens import Tokens
 from hierembed.data.windows import Stretch

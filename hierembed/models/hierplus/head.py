@@ -19,8 +19,9 @@ from hierembed.models.hierplus.time_evidence import TIME_EVIDENCE, TIME_TOKENS
 from hierembed.models.hierplus.tree_search import Effort, Mixture, likeliest
 from hierembed.models.hierplus.tree_softmax import TreeQuery, TreeSoftmax
 from hierembed.models.method import Method
+from hierembed.places.scheme import UNKNOWN
 from hierembed.places.tree import Tree
-from hierembed.places.vocabulary import UNKNOWN, Vocabulary
+from hierembed.places.vocabulary import Vocabulary
 
 FAINT = 1e-3  # places at least this likely always get their exact rank
 _SITUATION_WIDTH = 64

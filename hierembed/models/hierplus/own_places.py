@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hierembed.data.questions import Indices, spread
+from hierembed.data.arrays import Indices, spread
 from hierembed.data.tokens import Tokens
 from hierembed.parallel.compiled import compiled
 from hierembed.places.tree import ROOT

@@ -9,13 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hierembed.data.arrays import Floats, Indices
+from hierembed.data.clock import DAY_S, DAY_STARTS_S, HOUR_S, WEEKEND_FROM_HOUR
 from hierembed.data.crowd import Crowd
-from hierembed.data.sequences import WEEKEND_FROM_HOUR
 from hierembed.models.method import MEMORY_VISITS
 from hierembed.parallel.compiled import compiled, inner_loop
-
-Floats = NDArray[np.float32]
-Indices = NDArray[np.int64]
 
 # Evidence for a candidate. First, sums over the person's visits to it, each visit weighted by:
 (
@@ -86,7 +84,6 @@ _HOURS = np.arange(168)
 _SAME_HOUR = np.exp(-0.5 * (np.minimum(_HOURS % 24, -_HOURS % 24) / 1.5) ** 2).astype(np.float32)
 _COMING_HOURS = np.exp(-(_HOURS % 24) / 3).astype(np.float32)
 _COMING_DAY = np.exp(-_HOURS / 16).astype(np.float32)
-_HOUR_S, _DAY_S = 3_600, 86_400
 UNITS_PER_KM = 5
 
 
@@ -176,9 +173,9 @@ def _recall(
     place, local_s, hour, xyz_km = histories.place, histories.local_s, histories.hour_of_week, histories.xyz_km
     first = step - min(histories.position[step], MEMORY_VISITS - 1)
     here, previous, now_s = place[step], place[step - 1] if step > first else -1, local_s[step]
-    count, last_times, hours_today = 0, 1.0, (now_s - 4 * _HOUR_S) % _DAY_S / _HOUR_S
+    count, last_times, hours_today = 0, 1.0, (now_s - DAY_STARTS_S) % DAY_S / HOUR_S
     for visit in range(step, first - 1, -1):
-        age, hours = step - visit, max(now_s - local_s[visit], 0) / _HOUR_S
+        age, hours = step - visit, max(now_s - local_s[visit], 0) / HOUR_S
         if slot_of[place[visit]] == 0:
             listed[count], slot_of[place[visit]] = place[visit], count + 1
             rows[count] = 0
@@ -204,17 +201,17 @@ def _recall(
             break
 
         before, gap_s = place[visit - 1], local_s[visit] - local_s[visit - 1]
-        same_hour, quick = _SAME_HOUR[(hour[visit - 1] - hour[step] + 168) % 168], lately * (gap_s < 3 * _HOUR_S)
+        same_hour, quick = _SAME_HOUR[(hour[visit - 1] - hour[step] + 168) % 168], lately * (gap_s < 3 * HOUR_S)
         rows[at, AFTER_THIS_HOUR] += same_hour
         if (hour[visit - 1] >= WEEKEND_FROM_HOUR) == (hour[step] >= WEEKEND_FROM_HOUR):
             rows[at, AFTER_THIS_HOUR_AND_DAY] += same_hour * lately
-        rows[at, FIRST_AFTER_NOW] += lately * ((now_s + 600 - local_s[visit - 1]) % _DAY_S < gap_s)
-        rows[at, AFTER_BREAK] += lately * (gap_s > 6 * _HOUR_S)
-        rows[at, AFTER_MINUTES] += lately * (gap_s < _HOUR_S)
+        rows[at, FIRST_AFTER_NOW] += lately * ((now_s + 600 - local_s[visit - 1]) % DAY_S < gap_s)
+        rows[at, AFTER_BREAK] += lately * (gap_s > 6 * HOUR_S)
+        rows[at, AFTER_MINUTES] += lately * (gap_s < HOUR_S)
         rows[at, AFTER_PREVIOUS] += before == previous
         rows[at, AFTER_NEARBY] += lately / (1 + squared_km(xyz_km, before, here))
         context[QUICK_MOVES_AT_THIS_HOUR] += quick * same_hour
-        context[SKIPPED_DAYS] += lately * (gap_s > _DAY_S)
+        context[SKIPPED_DAYS] += lately * (gap_s > DAY_S)
         if before == here:
             rows[at, AFTER_HERE] += 1
             rows[at, AFTER_HERE_LATELY] += lately

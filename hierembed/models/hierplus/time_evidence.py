@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hierembed.data.questions import DAY_S, Indices, Questions
-from hierembed.data.sequences import hour_of_week
+from hierembed.data.arrays import Floats, Indices
+from hierembed.data.clock import DAY_S, DAY_STARTS_S, HOUR_S, SATURDAY, hour_of_week
+from hierembed.data.questions import Questions
 from hierembed.models.hierplus import shortlist as lists
-from hierembed.models.hierplus.shortlist import Floats, Histories, Shortlists
+from hierembed.models.hierplus.shortlist import Histories, Shortlists
 from hierembed.models.method import MEMORY_VISITS
 from hierembed.models.vector_math import log32
 from hierembed.parallel.compiled import compiled
@@ -29,14 +30,19 @@ _SAME_WEEKDAY, _SAME_KIND_OF_DAY, _OTHER_KIND_OF_DAY, _LATELY = range(0, 4 * _WI
 ) = range(4 * _WIDTHS, 6 * _WIDTHS)
 TIME_EVIDENCE = 6 * _WIDTHS
 
+# What is recalled of each earlier visit: whole numbers, then weights.
+_CANDIDATE, _ITS_SLOT, _ITS_WEEKDAY, _ITS_DAY, _GAP_BEFORE, _GAP_AFTER = range(6)
+_RECENCY, _FROM_HERE, _FROM_NEARBY = range(3)
+_OTHER_DAY_WEIGHT = 0.3  # of a recent visit on the other kind of day
+
 _SLOT_S = 600
 _SLOTS = DAY_S // _SLOT_S
-_APART_H = np.minimum(np.arange(2 * _SLOTS) % _SLOTS, -np.arange(2 * _SLOTS) % _SLOTS) * _SLOT_S / 3_600
+_APART_H = np.minimum(np.arange(2 * _SLOTS) % _SLOTS, -np.arange(2 * _SLOTS) % _SLOTS) * _SLOT_S / HOUR_S
 _NEAR_HOUR = (np.exp(-0.5 * (_APART_H[:, None] / [0.35, 1, 3]) ** 2) + 1e-9).astype(np.float32)
 _GAP_EDGES_S = 60 * np.array([1, 3, 8, 20, 45, 75, 105, 165, 270, 450, 720, 1_080, 1_800, 4_320, 10_080])
 _NO_GAP = len(_GAP_EDGES_S) + 1
 _LIKE_GAPS = np.pad(0.3 ** np.abs(np.subtract.outer(*[np.arange(_NO_GAP)] * 2)), (0, 1)).astype(np.float32)
-_LATELY_DAYS, _SATURDAY, _NIGHT_ENDS_S = 10, 5, 4 * 3_600
+_LATELY_DAYS = 10
 _NO_EVIDENCE = np.float32(0.1)  # added before taking logs
 
 _TOKEN_COUNTS = np.array([24, 7, _NO_GAP + 1, _NO_GAP + 1, _NO_GAP + 1])  # hour, weekday, lead, gaps before and after
@@ -85,7 +91,10 @@ def _evidence(
     starts = np.cumsum(shortlists.counts) - shortlists.counts
     evidence, at = np.zeros((shortlists.counts[asked.row].sum(), TIME_EVIDENCE), np.float32), 0
     slot_of = np.zeros(len(histories.xyz_km), np.int16)
-    past, weights = np.empty((MEMORY_VISITS, 6), np.int32), np.empty((MEMORY_VISITS, 3), np.float32)
+    past, weights = (
+        np.empty((MEMORY_VISITS, _GAP_AFTER + 1), np.int32),
+        np.empty((MEMORY_VISITS, _FROM_NEARBY + 1), np.float32),
+    )
     recalled_row, visits = -1, 0
     for question, row in enumerate(asked.row):
         first, count, at_s = starts[row], shortlists.counts[row], asked.at_s[question]
@@ -97,27 +106,28 @@ def _evidence(
             recalled_row, visits = row, _recall(histories, gaps, steps[row], listed, slot_of, past, weights)
         slot, weekday = int(at_s) % DAY_S // _SLOT_S, asked.weekday[question]
         like_before, like_after = _LIKE_GAPS[asked.gap_before[question]], _LIKE_GAPS[asked.gap_after[question]]
-        day, is_weekend = (int(at_s) - _NIGHT_ENDS_S) // DAY_S, weekday >= _SATURDAY
+        day, is_weekend = (int(at_s) - DAY_STARTS_S) // DAY_S, weekday >= SATURDAY
         for visit in range(visits):
             # Unsigned indices spare Numba a test for negative ones at every access.
-            candidate, its_weekday = np.uint64(past[visit, 0]), past[visit, 2]
-            apart, same_kind = np.uint64(_SLOTS + past[visit, 1] - slot), (its_weekday >= _SATURDAY) == is_weekend
-            group = np.uint64(_WIDTHS * ((its_weekday != weekday) + (not same_kind)))
-            lately, like = (
-                weights[visit, 0] * np.float32(1 if same_kind else 0.3),
-                like_before[np.uint64(past[visit, 4])],
+            candidate, its_weekday = np.uint64(past[visit, _CANDIDATE]), past[visit, _ITS_WEEKDAY]
+            apart, same_kind = (
+                np.uint64(_SLOTS + past[visit, _ITS_SLOT] - slot),
+                (its_weekday >= SATURDAY) == is_weekend,
             )
+            group = np.uint64(_WIDTHS * ((its_weekday != weekday) + (not same_kind)))
+            lately = weights[visit, _RECENCY] * np.float32(1 if same_kind else _OTHER_DAY_WEIGHT)
+            like = like_before[np.uint64(past[visit, _GAP_BEFORE])]
             narrow, middle, wide = _NEAR_HOUR[apart, 0], _NEAR_HOUR[apart, 1], _NEAR_HOUR[apart, 2]
             for width, near in enumerate((narrow, middle, wide, np.float32(1))):
                 sums[candidate, group + np.uint64(width)] += near
                 sums[candidate, _LATELY + width] += near * lately
             sums[candidate, _LIKE_GAP] += like
             sums[candidate, _LIKE_GAP_AND_HOUR] += like * middle
-            sums[candidate, _LIKE_GAPS_AROUND] += like * like_after[np.uint64(past[visit, 5])] * wide
-            sums[candidate, _LIKE_GAP_FROM_HERE] += like * weights[visit, 1]
-            sums[candidate, _LIKE_GAP_FROM_NEARBY] += like * weights[visit, 2]
-            sums[candidate, _VISITS_THAT_DAY] += np.float32(past[visit, 3] == day)
-        lead_h = max(at_s - histories.local_s[steps[row]], 0) / 3_600
+            sums[candidate, _LIKE_GAPS_AROUND] += like * like_after[np.uint64(past[visit, _GAP_AFTER])] * wide
+            sums[candidate, _LIKE_GAP_FROM_HERE] += like * weights[visit, _FROM_HERE]
+            sums[candidate, _LIKE_GAP_FROM_NEARBY] += like * weights[visit, _FROM_NEARBY]
+            sums[candidate, _VISITS_THAT_DAY] += np.float32(past[visit, _ITS_DAY] == day)
+        lead_h = max(at_s - histories.local_s[steps[row]], 0) / HOUR_S
         for listed_at in range(count):
             known = shortlists.evidence[first + listed_at]
             for width in range(_WIDTHS):
@@ -146,17 +156,19 @@ def _recall(
         slot_of[listed[slot]] = slot + 1
     for visit in range(step, step - min(histories.position[step] + 1, MEMORY_VISITS), -1):
         if slot_of[place[visit]]:
-            past[count, 0], past[count, 1] = slot_of[place[visit]] - 1, local_s[visit] % DAY_S // _SLOT_S
-            past[count, 2], past[count, 3] = (
-                histories.hour_of_week[visit] // 24,
-                (local_s[visit] - _NIGHT_ENDS_S) // DAY_S,
-            )
-            past[count, 4], past[count, 5] = gaps[visit], gaps[visit + 1] if visit < step else _NO_GAP
+            past[count, _CANDIDATE] = slot_of[place[visit]] - 1
+            past[count, _ITS_SLOT] = local_s[visit] % DAY_S // _SLOT_S
+            past[count, _ITS_WEEKDAY] = histories.hour_of_week[visit] // 24
+            past[count, _ITS_DAY] = (local_s[visit] - DAY_STARTS_S) // DAY_S
+            past[count, _GAP_BEFORE] = gaps[visit]
+            past[count, _GAP_AFTER] = gaps[visit + 1] if visit < step else _NO_GAP
             weights[count] = 0
-            weights[count, 0] = 1 / (1 + ((local_s[step] - local_s[visit]) / (_LATELY_DAYS * DAY_S)) ** 2)
+            weights[count, _RECENCY] = 1 / (1 + ((local_s[step] - local_s[visit]) / (_LATELY_DAYS * DAY_S)) ** 2)
             if histories.position[visit] > 0:
-                weights[count, 1] = place[visit - 1] == place[step]
-                weights[count, 2] = 1 / (1 + lists.squared_km(histories.xyz_km, place[visit - 1], place[step]))
+                weights[count, _FROM_HERE] = place[visit - 1] == place[step]
+                weights[count, _FROM_NEARBY] = 1 / (
+                    1 + lists.squared_km(histories.xyz_km, place[visit - 1], place[step])
+                )
             count += 1
     for slot in range(len(listed)):
         slot_of[listed[slot]] = 0

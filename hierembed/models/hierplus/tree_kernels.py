@@ -3,15 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from hierembed.data.arrays import Floats, Indices
 from hierembed.models.hierplus.shortlist import ANCHORS
 from hierembed.models.vector_math import exp32, log32
 from hierembed.parallel.compiled import compiled, inner_loop
 from hierembed.places.tree import ROOT, Tree
-
-Floats = NDArray[np.float32]
-Indices = NDArray[np.int64]
 
 # A node's cues: its log distance from each anchor, then these.
 OWN_VISITS, VISITED, POPULARITY = range(ANCHORS, ANCHORS + 3)

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hierembed.models.hierplus.tree_kernels import WORK_ROWS, Floats, Indices, TreeInputs, score_siblings
+from hierembed.data.arrays import Floats, Indices
+from hierembed.models.hierplus.tree_kernels import WORK_ROWS, TreeInputs, score_siblings
 from hierembed.parallel.compiled import compiled, inner_loop
+from hierembed.places.scheme import UNKNOWN
 from hierembed.places.tree import ROOT, Tree
-from hierembed.places.vocabulary import UNKNOWN
 
 
 class Effort(NamedTuple):

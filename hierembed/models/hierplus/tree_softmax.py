@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hierembed.data.arrays import Floats
 from hierembed.data.batches import Batch
 from hierembed.data.threads import in_parts
 from hierembed.models.hierplus import tree_kernels as kernels
@@ -40,7 +41,7 @@ class TreeSoftmax(nn.Module):
         self.register_buffer("traits", torch.zeros(len(tree.paths) + 1, trait_width), persistent=trait_width > 0)
         for name in ("children", "xyz_km", "visitors"):
             self.register_buffer(f"node_{name}", torch.from_numpy(getattr(tree, name)), persistent=False)
-        self._on_host: tuple[kernels.Floats, kernels.Floats] | None = None
+        self._on_host: tuple[Floats, Floats] | None = None
 
     def train(self, mode: bool = True) -> Self:
         """Every pass of scoring begins with `eval`, and copies the tables from a GPU once."""

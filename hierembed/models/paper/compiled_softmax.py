@@ -8,14 +8,13 @@ from functools import cache
 
 import numpy as np
 import scipy.linalg  # noqa: F401 - loads the OpenBLAS that Numba calls, so that its threads can be limited
-from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
+from hierembed.data.arrays import Floats
 from hierembed.data.threads import in_parts
 from hierembed.models.vector_math import LARGEST_POWER, exp32
 from hierembed.parallel.compiled import compiled
 
-Floats = NDArray[np.float32]
 _TILE = (256, 512)  # targets and places
 _thread_pools = cache(ThreadpoolController)
 

@@ -6,13 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hierembed.data.clock import DAY_S, DAY_STARTS_S, HOUR_S, SATURDAY, hour_of_week
 from hierembed.data.sequences import Sequences
 from hierembed.models.hierplus.place_encoder.bins import Binned, classes, clock, geometric
 
 OUTING_H = 3.0  # two visits closer in time than this belong to one outing
-_DAY_S, _HOUR_S = 86_400, 3_600
-_DAY_STARTS_S = 4 * _HOUR_S  # a night out belongs to the day before
-_EPOCH_WEEKDAY, _SATURDAY = 3, 5
 _LEAST_TRIP_H = 0.02  # keeps the speed between two visits of the same minute finite
 _LEAST_HISTORY = 5  # added to a person's visits, so that one visit of two is no habit
 
@@ -47,7 +45,7 @@ class Visitors(NamedTuple):
 
 def hours_since_last(visits: Sequences) -> NDArray[np.float32]:
     """The hours from the start of the person's previous visit to the start of each; NaN for their first."""
-    return np.where(visits.position > 0, np.diff(visits.local_s, prepend=0) / _HOUR_S, np.nan).astype(np.float32)
+    return np.where(visits.position > 0, np.diff(visits.local_s, prepend=0) / HOUR_S, np.nan).astype(np.float32)
 
 
 def measure(
@@ -57,13 +55,13 @@ def measure(
 
     Stored encoders depend on these names and bins. To change a quantity, add it under a new name.
     """
-    hour = (visits.local_s % _DAY_S / _HOUR_S).astype(np.float32)
-    weekday = ((visits.local_s - _DAY_STARTS_S) // _DAY_S + _EPOCH_WEEKDAY) % 7
-    yield "hour", clock(hour, 16).by(classes(weekday >= _SATURDAY, 2))
-    yield "part_of_week", clock(hour, 4).by(classes(weekday >= _SATURDAY, 2))
+    hour = (visits.local_s % DAY_S / HOUR_S).astype(np.float32)
+    weekday = hour_of_week(visits.local_s - DAY_STARTS_S) // 24
+    yield "hour", clock(hour, 16).by(classes(weekday >= SATURDAY, 2))
+    yield "part_of_week", clock(hour, 4).by(classes(weekday >= SATURDAY, 2))
     yield "weekday", classes(weekday, 7)
 
-    hours = visits.duration_s / _HOUR_S
+    hours = visits.duration_s / HOUR_S
     if np.isfinite(hours).any():
         yield "duration", geometric(hours, 0.1, 16, 8)
         yield "hour_by_duration", clock(hour, 8).by(geometric(hours, 0.25, 9, 3))
@@ -102,6 +100,6 @@ def _lengths(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
 def _hours_since_own_visit(visits: Sequences, visitors: Visitors) -> NDArray[np.float32]:
     """The time since the person was last at this place; NaN for their first visit to it."""
     hours = np.empty(len(visits), np.float32)
-    hours[visitors.order] = np.diff(visits.local_s[visitors.order], prepend=0) / _HOUR_S
+    hours[visitors.order] = np.diff(visits.local_s[visitors.order], prepend=0) / HOUR_S
     hours[visitors.order[visitors.visits.cumsum() - visitors.visits]] = np.nan
     return hours
