@@ -13,10 +13,11 @@ _EPOCHS = 3
 
 
 def compare_with_cpu(trainers: Mapping[str, Mapping[str, Any]], people: int) -> pd.DataFrame:
-    """Train `hier` and `hierplus` on a simulated city of so many `people`, on the CPU and with each of `trainers`.
+    """Train `hier` and `hierplus` on a simulated city, on the CPU and with each of some other Trainers.
 
     Args:
         trainers: Arguments for Lightning's Trainer, by a name for the table.
+        people: The size of the simulated city.
 
     Returns:
         One row a run, with its scores, its speed, that speed over the CPU's, and whether it `agrees` with the CPU.

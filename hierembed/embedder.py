@@ -198,7 +198,19 @@ class PlaceEmbedder:
         return self.atlas.transform(lon, lat, **columns).set_index(points.index)
 
     def similar(self, lon: float, lat: float, k: int = 10) -> pd.DataFrame:
-        """List the `k` places most like the one at a point, as `similar_places` does."""
+        """List the places most like the one at a point.
+
+        Args:
+            lon: The point's longitude, in WGS84 degrees.
+            lat: Its latitude.
+            k: How many places to list.
+
+        Returns:
+            The table that `similar_places` gives, most alike first.
+
+        Raises:
+            InputError: No visited place lies near the point.
+        """
         from hierembed.explore.similar import similar_places
 
         return similar_places(self.atlas, lon, lat, k)
@@ -238,7 +250,21 @@ class PlaceEmbedder:
         features: Sequence[str | Path] = (),
         zones: str | Path | None = None,
     ) -> Atlas:
-        """Do as `embed` does, but give an `Atlas`, which the search, the exports and the land-use study take."""
+        """Do as `embed` does, but give what the search, the exports and the land-use study take.
+
+        Args:
+            visits: As for `embed`.
+            options: As for `embed`.
+            kind: As for `embed`.
+            features: As for `embed`.
+            zones: As for `embed`.
+
+        Returns:
+            The atlas of those visits' places.
+
+        Raises:
+            InputError: The input cannot be used, or the model has no place encoder.
+        """
         model, encoder, options = self._fitted.model, self._fitted.place_encoder, options or ReadOptions()
         if encoder is None or not model.method.profile:
             raise InputError("this run's vectors come from no place encoder; train again with method=hierplus")
@@ -332,7 +358,23 @@ class PlaceEmbedder:
         whole_days: bool = True,
         kind: str | None = None,
     ) -> Iterator[pd.DataFrame]:
-        """Do as `forecast` does, but yield some people at a time, so that the whole need not fit in memory."""
+        """Do as `forecast` does, some people at a time, so that the whole need not fit in memory.
+
+        Args:
+            histories: As for `forecast`.
+            times: As for `forecast`.
+            options: As for `forecast`.
+            every: As for `forecast`.
+            days: As for `forecast`.
+            whole_days: As for `forecast`.
+            kind: As for `forecast`.
+
+        Yields:
+            The rows of some people. The parts are not in order of id.
+
+        Raises:
+            InputError: The input cannot be used, or the model was not trained to forecast.
+        """
         model = self._fitted.model
         reading = options_for_visits(model, options)
         horizon_days = check_forecasts(model)
@@ -385,11 +427,20 @@ class PlaceEmbedder:
     def score_visits(
         self, visits: Source, options: ReadOptions | None = None, *, kind: str | None = None, as_trained: bool = False
     ) -> pd.DataFrame:
-        """Score each target apart. The arguments and errors are those of `evaluate`.
+        """Score each target apart.
+
+        Args:
+            visits: As for `evaluate`.
+            options: As for `evaluate`.
+            kind: As for `evaluate`.
+            as_trained: As for `evaluate`.
 
         Returns:
             `user_id, timestamp, place_id, lon, lat, rank, log_probability, is_return, is_unseen`. The log probability
             is always finite; the rank is blank where the model did not find the target.
+
+        Raises:
+            InputError: The input cannot be used, or holds nothing to score.
         """
         answers, table = self.answers(visits, options, kind=kind, as_trained=as_trained)
         return answers.per_visit(table)
@@ -397,7 +448,21 @@ class PlaceEmbedder:
     def answers(
         self, visits: Source, options: ReadOptions | None = None, *, kind: str | None = None, as_trained: bool = False
     ) -> tuple["Answers", pd.DataFrame]:
-        """Put the questions of `evaluate` to the model once. Returns its answers, and the visits as they were read."""
+        """Score the targets once, for a caller who needs the results of both `evaluate` and `score_visits`.
+
+        Args:
+            visits: As for `evaluate`.
+            options: As for `evaluate`.
+            kind: As for `evaluate`.
+            as_trained: As for `evaluate`.
+
+        Returns:
+            The answers, whose `all_scores()` and `per_visit(visits)` give those results, and the visits as they were
+            read.
+
+        Raises:
+            InputError: The input cannot be used, or holds nothing to score.
+        """
         from hierembed.evaluation.next_place import score_table
 
         table = self._read(visits, options, kind)
@@ -405,6 +470,9 @@ class PlaceEmbedder:
 
     def save(self, folder: str | Path) -> None:
         """Write a run folder, which every command reads. It holds personal data, so only its owner can open it.
+
+        Args:
+            folder: Where to write. An earlier run there is kept under another name.
 
         Raises:
             InputError: The folder holds something else that would be displaced.
@@ -419,6 +487,9 @@ class PlaceEmbedder:
         Args:
             folder: The run.
             trust_code: Whether to import the run's own encoder, head or scheme, if it has any. That runs their code.
+
+        Returns:
+            The trained embedder.
 
         Raises:
             InputError: The run is unfinished or damaged, or needs code that is not trusted.

@@ -18,7 +18,15 @@ _log = logging.getLogger(__name__)
 
 
 def regular_times(ledger: Ledger, every: str, days: float) -> pd.DatetimeIndex:
-    """One time at each step of `every`, for so many `days` after the histories of which `ledger` is the account.
+    """List the times of a forecast at a regular step, from the end of the histories on.
+
+    Args:
+        ledger: The account of the histories.
+        every: The step, such as `30min` or `1h`.
+        days: How far to go.
+
+    Returns:
+        The times, in the histories' zone.
 
     Raises:
         InputError: The step has no unit or is under a minute, or the forecast would be empty or too large.
@@ -40,10 +48,16 @@ def regular_times(ledger: Ledger, every: str, days: float) -> pd.DatetimeIndex:
 def forecast_in_parts(
     model: Model, histories: Iterator[pd.DataFrame], times: pd.DataFrame | pd.DatetimeIndex, whole_days: bool
 ) -> Iterator[pd.DataFrame]:
-    """Yield the forecast for each part of `histories`, which hold whole people, and last for those who have none.
+    """Forecast some people at a time.
 
     Args:
+        model: The trained model.
+        histories: Parts of the visits, each with all those of some people.
         times: A table as `read_times` gives it, or the times that are asked of everybody.
+        whole_days: Whether to choose a day's places together.
+
+    Yields:
+        The forecast for each part, and last for the people who have no history.
 
     Raises:
         InputError: The table of times names nobody who is in the histories.

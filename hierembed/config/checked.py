@@ -22,7 +22,14 @@ class Checked(BaseModel):
 
     @classmethod
     def of(cls, values: Mapping[str, Any], group: str = "") -> Self:
-        """Check `values`, which lie under the name `group` in the config.
+        """Check a group of settings.
+
+        Args:
+            values: The settings by name.
+            group: Where they lie in the whole config, for messages.
+
+        Returns:
+            The checked settings.
 
         Raises:
             InputError: Naming the first setting that is unknown or has a wrong value.
@@ -35,6 +42,11 @@ class Checked(BaseModel):
 
 def checked_arguments(function: Callable[..., Any], arguments: Mapping[str, Any], group: str) -> dict[str, Any]:
     """Check settings against the signature and annotations of the class or function that takes them.
+
+    Args:
+        function: The class or function.
+        arguments: The settings by name.
+        group: Where they lie in the whole config, for messages.
 
     Returns:
         The arguments, with words such as `off` turned into the switches that they mean.

@@ -36,7 +36,11 @@ class _UsersFolder(SearchPathPlugin):
 
 @contextmanager
 def own_hydra(config_dir: Path | None) -> Iterator[None]:
-    """Within this, Hydra also reads the user's `config_dir`, and a calling program's own Hydra is set aside."""
+    """Within this block a calling program's own Hydra is set aside, and Hydra's errors become one line.
+
+    Args:
+        config_dir: A folder with the user's own YAML files, which Hydra then reads too.
+    """
     callers = GlobalHydra.instance().hydra
     GlobalHydra.instance().clear()
     Plugins.instance().register(_UsersFolder)
@@ -62,6 +66,9 @@ def compose(groups: Mapping[str, Any], values: Mapping[str, Any], config_dir: Pa
         values: Other settings by their dotted names, such as `method.width`.
         config_dir: A folder with the user's own YAML files.
 
+    Returns:
+        The resolved config, as plain values.
+
     Raises:
         InputError: A name is unknown, or the files do not compose.
     """
@@ -76,7 +83,15 @@ def compose(groups: Mapping[str, Any], values: Mapping[str, Any], config_dir: Pa
 
 
 def plain(config: DictConfig, method_file: str) -> dict[str, Any]:
-    """Resolve a config. A user's method with no name, or with that of the one it copies, is named after its file."""
+    """Resolve a config. A user's method with no name, or with that of the one it copies, is named after its file.
+
+    Args:
+        config: What Hydra composed.
+        method_file: The name of the method's YAML file.
+
+    Returns:
+        The config as plain values.
+    """
     values = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
     if values["method"].get("name") in (None, *(file.stem for file in (CONF / "method").iterdir())):
         values["method"]["name"] = method_file
@@ -84,7 +99,14 @@ def plain(config: DictConfig, method_file: str) -> dict[str, Any]:
 
 
 def hydra_error(error: Exception) -> str:
-    """An error of Hydra's or OmegaConf's in one line, without its search path."""
+    """Shorten an error of Hydra's or OmegaConf's.
+
+    Args:
+        error: The error.
+
+    Returns:
+        One line, without the search path.
+    """
     text = f"{error} {error.__cause__ or ''}" if type(error).__name__ == "ConfigCompositionException" else str(error)
     return " ".join(text.split("Config search path")[0].split("full_key")[0].split(", set env var")[0].split())
 

@@ -18,12 +18,33 @@ _RANGE = re.compile(r"(-?\d+)\.\.(-?\d+)")
 
 
 def key_of(override: str) -> str:
-    """The name of the setting that an override changes."""
+    """Tell which setting an override changes.
+
+    Args:
+        override: For example `+seed=3`.
+
+    Returns:
+        The setting's dotted name.
+    """
     return override.partition("=")[0].lstrip("+~")
 
 
 def for_hydra(overrides: Sequence[str], sweep: bool = False) -> list[str]:
-    """`a..b` includes both ends, paths and names need no quotes, and most new keys need no plus sign."""
+    """Rewrite overrides as Hydra needs them.
+
+    Users may write `a..b`, which includes both ends. Their paths and names need no quotes, and most new keys need no
+    plus sign.
+
+    Args:
+        overrides: Hydra's overrides, as typed.
+        sweep: Whether commas may separate the runs of a sweep.
+
+    Returns:
+        The overrides, with any that they imply.
+
+    Raises:
+        InputError: An override cannot be read.
+    """
     given = {key_of(override): override.partition("=")[2] for override in overrides}
     implied = []
     if "city.visits" in given and "city" not in given and given.get("experiment") in _OUR_EXPERIMENTS:

@@ -48,7 +48,15 @@ def maker_of(part: Mapping[str, Any], group: str) -> Callable[..., Any]:
 
 
 def built(value: Any, group: str) -> Any:
-    """Build every part in a value, list or mapping. Anything else, such as an object from Python, stays as it is."""
+    """Build every part in some config. Anything else, such as an object from Python, stays as it is.
+
+    Args:
+        value: A part, a list, a mapping or any other value.
+        group: Where it lies in the whole config, for messages.
+
+    Returns:
+        The same shape, with objects in place of parts.
+    """
     if isinstance(value, Mapping) and TARGET in value:
         return maker_of(value, group)()
     if isinstance(value, Mapping):
@@ -57,7 +65,14 @@ def built(value: Any, group: str) -> Any:
 
 
 def targets_in(value: Any) -> Iterator[str]:
-    """Every `_target_` at any depth of a config."""
+    """Find the classes that a config names.
+
+    Args:
+        value: Any config.
+
+    Yields:
+        Every `_target_`, at any depth.
+    """
     if isinstance(value, Mapping):
         if TARGET in value:
             yield str(value[TARGET])
@@ -68,13 +83,24 @@ def targets_in(value: Any) -> Iterator[str]:
 
 
 def allow_imports_from(*folders: Path | None) -> None:
-    """Let a `_target_` name a module in these folders. They come last, so they shadow no installed module."""
+    """Let a `_target_` name a module in some folders. They come last, so they shadow no installed module.
+
+    Args:
+        folders: The folders. `None` is skipped.
+    """
     sys.path += [name for folder in folders if folder and (name := str(folder.resolve())) not in sys.path]
     importlib.invalidate_caches()
 
 
 def code_digest(targets: Iterable[str] = ()) -> str:
-    """A digest of this package's source, of the targets' modules, and of the user's own modules that those import."""
+    """Sum up the code that a run depends on, so that an edit makes it train again.
+
+    Args:
+        targets: The classes that the config names.
+
+    Returns:
+        A digest of this package's source, of those classes' modules, and of the user's own modules that they import.
+    """
     files: set[Path] = set()
     waiting = {file for target in targets for file in _module_files(target) if not target.startswith("hierembed.")}
     while waiting := waiting - files:

@@ -29,6 +29,9 @@ class VisitReader:
     | `targets` | [targets] | The places to predict, numbered like `places`; -1 for a visit yet to come |
     | `known` | [targets] | Whether the vocabulary has the target |
     | `excluded` | [targets] | The current place if it cannot be the target, or else -1 |
+
+    Args:
+        tokens: The visits, in the terms of the model's vocabulary.
     """
 
     def __init__(self, tokens: Tokens) -> None:
@@ -39,7 +42,16 @@ class VisitReader:
         return {name: torch.from_numpy(array) for name, array in self.arrays(stretch, questions, rows).items()}
 
     def arrays(self, stretch: Stretch, questions: Questions, rows: Indices) -> dict[str, NDArray[Any]]:
-        """The batch as NumPy arrays. A head that needs more extends this."""
+        """Make the batch as NumPy arrays. A head that needs more extends this.
+
+        Args:
+            stretch: The batch's windows.
+            questions: What is to be predicted, and from which visits.
+            rows: For each question, which of `stretch.steps` it is asked at.
+
+        Returns:
+            The arrays by their keys.
+        """
         tokens = self.tokens
         targets = np.where(questions.answer == NO_VISIT, UNKNOWN, tokens.place[questions.answer]).astype(np.int64)
         return {
@@ -55,7 +67,13 @@ class VisitReader:
 
 
 class ScoringBatches:
-    """Given `questions`, whose steps ascend, in batches. A batch's `numbers` are its questions' rows among them."""
+    """Some given questions, in batches. A batch's `numbers` are its questions' rows among them all.
+
+    Args:
+        reader: Makes a batch for the model's head.
+        questions: What is to be predicted. Their steps ascend.
+        window: The most visits that the encoder reads at once.
+    """
 
     def __init__(self, reader: VisitReader, questions: Questions, window: int) -> None:
         self.reader, self.questions = reader, questions
@@ -69,6 +87,15 @@ class ScoringBatches:
         return len(self._windows)
 
     def get(self, index: int, epoch: int = 0) -> Batch:
+        """Make one batch.
+
+        Args:
+            index: Which batch.
+            epoch: Has no bearing on these batches.
+
+        Returns:
+            The batch.
+        """
         stretch = self._windows[index]
         at = np.searchsorted(self._steps, stretch.steps)
         rows, numbers = spread(self._bounds[at], self._bounds[at + 1] - self._bounds[at])
@@ -79,8 +106,11 @@ class TrainingBatches:
     """Every training step once an epoch. What a batch holds depends only on the seed, the epoch and its index.
 
     Args:
+        reader: Makes a batch for the model's head.
+        windows: The windows of the training visits.
         time_given: The share of the questions that tell the time of the next visit.
         horizon_days: If given, ask for a visit up to so many days ahead, and not for the next one.
+        seed: Decides the order, and what is asked.
     """
 
     def __init__(
@@ -93,6 +123,15 @@ class TrainingBatches:
         return len(self._windows)
 
     def get(self, index: int, epoch: int = 0) -> Batch:
+        """Make one batch.
+
+        Args:
+            index: Which batch of the epoch.
+            epoch: The epoch, from 0.
+
+        Returns:
+            The batch.
+        """
         if epoch != self._epoch:
             self._windows.shuffle((self._seed, epoch))
             self._epoch = epoch

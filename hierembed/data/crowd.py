@@ -11,7 +11,10 @@ from hierembed.data.tokens import Tokens
 
 
 class Crowd(NamedTuple):
-    """Place `i` was followed by `next_place[starts[i]:starts[i + 1]]`, for as many `movers` each."""
+    """How many people visited each place, and how many made each move.
+
+    Place `i` was followed by `next_place[starts[i]:starts[i + 1]]`, for as many `movers` each.
+    """
 
     visitors: NDArray[np.int64]
     starts: NDArray[np.int64]
@@ -20,6 +23,14 @@ class Crowd(NamedTuple):
 
     @classmethod
     def of(cls, training: Tokens) -> "Crowd":
+        """Count the visitors and the moves.
+
+        Args:
+            training: The training visits.
+
+        Returns:
+            The counts.
+        """
         places, steps = training.known_places, training.sequences.steps_to(TRAIN)
         moves, move = np.unique(
             training.place[steps] * np.int64(places) + training.place[steps + 1], return_inverse=True

@@ -16,7 +16,15 @@ _MOST_WORKERS = 8
 
 
 class VisitsDataModule(LightningDataModule):
-    """On a GPU, worker processes make batches ahead of the device. On a CPU they would only compete with it."""
+    """Hands batches to Lightning.
+
+    On a GPU, worker processes make batches ahead of the device. On a CPU they would only compete with it.
+
+    Args:
+        training: The batches to train on.
+        validation: Those that decide when to stop.
+        test: Those for the final scores.
+    """
 
     def __init__(self, training: TrainingBatches, validation: ScoringBatches, test: ScoringBatches) -> None:
         super().__init__()
@@ -52,7 +60,15 @@ class VisitsDataModule(LightningDataModule):
 
 
 def workers_for(device: torch.device, devices: int) -> int:
-    """How many processes should make batches for one of this machine's `devices`."""
+    """Decide how many processes should make batches for one device.
+
+    Args:
+        device: The device.
+        devices: How many devices share this machine.
+
+    Returns:
+        The number of worker processes.
+    """
     if device.type == "cpu":
         return 0
     own_cores = int(os.environ.get("SLURM_CPUS_PER_TASK", 0))  # Slurm has already divided the cores among its tasks
@@ -61,7 +77,14 @@ def workers_for(device: torch.device, devices: int) -> int:
 
 
 class BatchShare(Sampler[tuple[int, int]]):
-    """One process's share of the batches, as pairs of batch and epoch. Every process gets equally many."""
+    """One process's share of the batches, as pairs of batch and epoch. Every process gets equally many.
+
+    Args:
+        batches: The number of batches in an epoch.
+        rank: This process's number.
+        world_size: The number of processes.
+        epoch: The epoch to begin with.
+    """
 
     def __init__(self, batches: int, rank: int, world_size: int, epoch: int = 0) -> None:
         self._indices, self._epoch = range(rank, -(-batches // world_size) * world_size, world_size), epoch

@@ -42,9 +42,16 @@ class Protocol(Checked):
         return self
 
     def prepare(self, visits: pd.DataFrame, scheme: Scheme | None = None) -> Sequences:
-        """Sort a table as `load_visits` gives it into places, drop what is too rare, and split the rest.
+        """Sort visits into places, drop what is too rare, and split the rest.
 
         A table with a `split` column counts as prepared: its split is honoured and no visit is dropped.
+
+        Args:
+            visits: A table as `load_visits` gives it.
+            scheme: What a place is. By default it is a cell of the mesh.
+
+        Returns:
+            The visits, each marked as training, validation or test.
 
         Raises:
             InputError: No visit is left.
@@ -66,7 +73,14 @@ class Protocol(Checked):
         return sequences
 
     def sampled(self, sequences: Sequences) -> Sequences:
-        """With `sample_stays_min`, turn each stay into a sighting at its start and at every such step of the clock."""
+        """Turn each stay into sightings, at its start and at every `sample_stays_min` of the clock.
+
+        Args:
+            sequences: The visits.
+
+        Returns:
+            The sightings; or the visits as they were, if that setting is off or no duration is known.
+        """
         if self.sample_stays_min is None or np.isnan(sequences.duration_s).all():
             return sequences
         step_s, start_s = max(round(60 * self.sample_stays_min), 1), sequences.local_s
@@ -78,13 +92,28 @@ class Protocol(Checked):
         return replace(sequences.take(stay), local_s=local_s, duration_s=unknown)
 
     def sessions(self, sequences: Sequences) -> NDArray[np.int32]:
-        """Number each visit's session. One ends with its person or its split, or at a gap over `session_gap_hours`."""
+        """Cut visits into sessions. One ends with its person or its split, or at a gap over `session_gap_hours`.
+
+        Args:
+            sequences: The visits.
+
+        Returns:
+            The number of each visit's session.
+        """
         long_gap = np.diff(sequences.local_s, prepend=0) > HOUR_S * (self.session_gap_hours or np.inf)
         is_first = (sequences.position == 0) | long_gap | (np.diff(sequences.split, prepend=TRAIN) != 0)
         return np.cumsum(is_first, dtype=np.int32) - 1
 
     def asked_steps(self, sequences: Sequences, split: int) -> Indices:
-        """The steps whose targets are scored, among those whose targets lie in `split`."""
+        """Choose the targets that are scored.
+
+        Args:
+            sequences: The visits.
+            split: `VAL` or `TEST`, where the targets lie.
+
+        Returns:
+            The steps to those targets.
+        """
         steps, training = sequences.steps_to(split), sequences.split == TRAIN
         if self.ask == "session_ends":
             session = self.sessions(sequences)
@@ -96,7 +125,14 @@ class Protocol(Checked):
         return steps
 
     def scored_split(self, sequences: Sequences) -> int:
-        """`TEST` if it has a target to ask, or else `VAL`."""
+        """Choose the part of the visits that gives a run its scores.
+
+        Args:
+            sequences: The visits.
+
+        Returns:
+            `TEST` if it has a target to ask, or else `VAL`.
+        """
         return TEST if len(self.asked_steps(sequences, TEST)) else VAL
 
     def _shares(self, sequences: Sequences) -> NDArray[np.float64]:

@@ -32,13 +32,31 @@ class Questions(NamedTuple):
 
     @classmethod
     def next_visits(cls, sequences: Sequences, steps: Indices, timed: bool | NDArray[np.bool_] = False) -> "Questions":
-        """Ask for the visit after each of `steps`, and tell its time where `timed` is true."""
+        """Ask for the next visit.
+
+        Args:
+            sequences: The visits.
+            steps: The visits from which to predict.
+            timed: Whether the time of the next visit is told, for all steps or for each.
+
+        Returns:
+            One question for each step.
+        """
         at_s = np.where(timed, sequences.local_s[steps + 1], np.nan)
         return cls(steps, steps + 1, at_s, at_s - sequences.local_s[steps], np.full(len(steps), np.nan))
 
     @classmethod
     def later_visits(cls, sequences: Sequences, steps: Indices, answers: Indices) -> "Questions":
-        """Ask where people are at the times of `answers`. Of what follows `steps`, only the times are told."""
+        """Ask where people are at the times of some later visits. Of those visits, only the times are told.
+
+        Args:
+            sequences: The visits.
+            steps: The last visit that each question may see.
+            answers: The visit that each asks about.
+
+        Returns:
+            One question for each answer.
+        """
         local_s, following = sequences.local_s, np.minimum(answers + 1, len(sequences) - 1)
         has_next = (following > answers) & (sequences.split[following] == sequences.split[answers])
         has_next &= sequences.position[following] > 0
@@ -49,7 +67,17 @@ class Questions(NamedTuple):
 
     @classmethod
     def drawn_ahead(cls, sequences: Sequences, steps: Indices, days: float, rng: np.random.Generator) -> "Questions":
-        """For training forecasts: after each of `steps`, ask for one of the person's visits in the next `days`."""
+        """Ask for a random later visit of the same person, to train forecasts.
+
+        Args:
+            sequences: The visits.
+            steps: The visits from which to predict.
+            days: How far ahead the visit may lie.
+            rng: Makes the draws.
+
+        Returns:
+            One question for each step.
+        """
         reach = np.searchsorted(sequences.timeline, sequences.timeline[steps] + int(days * DAY_S), "right") - 1 - steps
         asked = cls.later_visits(sequences, steps, steps + 1 + rng.integers(np.maximum(reach, 1)))
         hidden = rng.random(len(steps)) < _GAPS_HIDDEN
@@ -58,9 +86,25 @@ class Questions(NamedTuple):
 
     @classmethod
     def forecasts_of(cls, sequences: Sequences, answers: Indices) -> "Questions":
-        """Ask for `answers` from the person's last visit before the stretch of answers that each lies in."""
+        """Ask for stretches of visits, each from the person's last visit before its stretch.
+
+        Args:
+            sequences: The visits.
+            answers: The visits to ask about, ascending.
+
+        Returns:
+            One question for each answer.
+        """
         opens_stretch = np.diff(answers, prepend=NO_VISIT - 1) != 1
         return cls.later_visits(sequences, np.maximum.accumulate(answers * opens_stretch) - 1, answers)
 
     def take(self, rows: Indices | slice) -> "Questions":
+        """Pick some of the questions.
+
+        Args:
+            rows: Which ones.
+
+        Returns:
+            Those questions.
+        """
         return Questions._make(each[rows] for each in self)

@@ -48,6 +48,9 @@ class Sequences:
             known: A trained model's places. Where ids come from the visits, any other place is then placed by each
                 person's own first visit to it, so that nobody's answer depends on other people or on later visits.
 
+        Returns:
+            The sequences.
+
         Raises:
             InputError: No visit lies in a place.
         """
@@ -104,11 +107,25 @@ class Sequences:
         return self.where(self.split == TRAIN)
 
     def column(self, name: str) -> pd.Categorical:
-        """One of the further columns, with a value for each visit."""
+        """Look up one of the table's further columns.
+
+        Args:
+            name: The column.
+
+        Returns:
+            Its value for each visit.
+        """
         return self.columns[name][self.row]
 
     def steps_to(self, split: int) -> NDArray[np.int64]:
-        """The steps whose target lies in `split`."""
+        """Find the steps whose targets lie in one part of the visits.
+
+        Args:
+            split: `TRAIN`, `VAL` or `TEST`.
+
+        Returns:
+            The steps, ascending.
+        """
         return np.flatnonzero((self.split == split) & (self.position > 0)) - 1
 
     def last_steps(self) -> NDArray[np.int64]:
@@ -116,7 +133,15 @@ class Sequences:
         return self.starts[1:] - 1
 
     def last_before(self, person: NDArray[np.int64], local_s: NDArray[np.int64]) -> NDArray[np.int64]:
-        """Each `person`'s last visit before the matching time, or -1 if there is none."""
+        """Find people's last visits before some times.
+
+        Args:
+            person: The people.
+            local_s: The matching times, on the local clock.
+
+        Returns:
+            Each visit, or -1 where there is none.
+        """
         visit = np.searchsorted(self.timeline, (person.astype(np.int64) << _TIMELINE_BITS) + local_s) - 1
         return np.where(self.person[visit] == person, visit, -1)
 
@@ -125,11 +150,25 @@ class Sequences:
         return self.places[np.bincount(self.place, minlength=len(self.places)) > 0]
 
     def where(self, keep: NDArray[np.bool_]) -> "Sequences":
-        """The visits marked in `keep`. Any repeats that this makes are merged."""
+        """Keep some of the visits, and merge any repeats that this makes.
+
+        Args:
+            keep: Whether to keep each visit.
+
+        Returns:
+            The visits that are left.
+        """
         return self.take(slice(None) if keep.all() else keep)._without_repeats()
 
     def take(self, visits: NDArray[Any] | slice) -> "Sequences":
-        """Some of the visits, as they are."""
+        """Pick some of the visits, as they are.
+
+        Args:
+            visits: Their indices, a mask or a range.
+
+        Returns:
+            Those visits.
+        """
         return replace(self, **{name: getattr(self, name)[visits] for name in BY_VISIT})
 
     def _without_repeats(self) -> "Sequences":

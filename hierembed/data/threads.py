@@ -11,9 +11,15 @@ from numpy.typing import NDArray
 
 
 def in_parts(work: Callable[[slice], Sequence[NDArray[Any]]], rows: int, fewest: int = 128) -> list[NDArray[Any]]:
-    """Run `work` on consecutive slices of the rows at once, and join each of its results.
+    """Work on consecutive ranges of rows at once, one range in each thread.
 
-    `fewest` rows are worth a thread.
+    Args:
+        work: Takes a range and returns some arrays. It should release the GIL.
+        rows: The number of rows.
+        fewest: How many rows are worth a thread.
+
+    Returns:
+        Each of those arrays, joined over the ranges.
     """
     count = min(torch.get_num_threads(), rows // fewest)
     if count <= 1:

@@ -30,6 +30,15 @@ class Tokens:
 
     @classmethod
     def of(cls, sequences: Sequences, vocabulary: Vocabulary) -> "Tokens":
+        """Number the places and times of some visits.
+
+        Args:
+            sequences: The visits.
+            vocabulary: The places seen in training.
+
+        Returns:
+            The tokens.
+        """
         token = vocabulary.find(sequences.places)
         is_unseen = token == UNKNOWN
         token[is_unseen] = len(vocabulary) + np.arange(is_unseen.sum())
@@ -40,10 +49,18 @@ class Tokens:
 
     @property
     def known_places(self) -> int:
+        """The size of the vocabulary. A place with this number or a larger one is unseen."""
         return len(self.vocabulary)
 
     def places_of(self, tokens: NDArray[np.integer[Any]]) -> Places:
-        """The places that some values of `place` stand for."""
+        """Look places up by their numbers.
+
+        Args:
+            tokens: Values as in `place`.
+
+        Returns:
+            Their ids and centres.
+        """
         unseen = tokens >= self.known_places
         both = self.vocabulary.places[tokens[~unseen]] + self.unseen[tokens[unseen] - self.known_places]
         return both[np.argsort(np.argsort(unseen, kind="stable"))]

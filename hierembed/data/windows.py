@@ -19,7 +19,13 @@ class Stretch:
 
 
 class Windows:
-    """Each of `steps`, read by the encoder from the matching visit in `read_from`. Both ascend."""
+    """The windows in which some steps are read, grouped into batches.
+
+    Args:
+        steps: The visits from which to predict, ascending.
+        read_from: For each step, the visit at which its window starts, ascending.
+        batch_size: About how many visits a batch holds.
+    """
 
     def __init__(self, steps: Indices, read_from: Indices, batch_size: int) -> None:
         self.steps = steps
@@ -34,7 +40,16 @@ class Windows:
 
     @classmethod
     def for_training(cls, sequences: Sequences, window: int, batch_size: int) -> "Windows":
-        """Every step once: each person's steps in equal parts of at most `window`."""
+        """Read every step once, by cutting each person's steps into equal windows.
+
+        Args:
+            sequences: The visits.
+            window: The most visits that the encoder reads at once.
+            batch_size: About how many visits a batch holds.
+
+        Returns:
+            The windows.
+        """
         steps = np.flatnonzero(sequences.position > 0) - 1
         total = np.diff(sequences.starts) - 1
         part = np.ceil(total / np.maximum(np.ceil(total / window), 1)).astype(np.int64)
@@ -42,9 +57,18 @@ class Windows:
 
     @classmethod
     def for_scoring(cls, sequences: Sequences, steps: Indices, window: int, batch_size: int) -> "Windows":
-        """The given steps, each read with half a window to a whole window of visits, or all that there are.
+        """Read some steps, each with half a window to a whole window of visits, or all that there are.
 
         What a step reads depends on its position alone, so evaluation and prediction agree.
+
+        Args:
+            sequences: The visits.
+            steps: The visits from which to predict, ascending.
+            window: The most visits that the encoder reads at once.
+            batch_size: About how many visits a batch holds.
+
+        Returns:
+            The windows.
         """
         half, position = window // 2, sequences.position[steps]
         return cls(steps, steps - position + np.maximum(position // half - 1, 0) * half, batch_size)
@@ -53,7 +77,11 @@ class Windows:
         return len(self._batches)
 
     def shuffle(self, seed: tuple[int, ...]) -> None:
-        """Regroup and reorder the batches. The result depends on `seed` alone."""
+        """Regroup and reorder the batches.
+
+        Args:
+            seed: Alone decides the result.
+        """
         rng = np.random.default_rng(seed)
         self._order = np.lexsort([rng.random(len(self._length)), self._length])
         in_order = sorted(self._batches)

@@ -39,6 +39,9 @@ def baseline_ranks(
     """Rank each question's answer by every rule; by those that need its time, too, if all times are given.
 
     Args:
+        tokens: The visits, in the terms of the model's vocabulary.
+        questions: What is to be predicted, and from which visits.
+        crowd: Everybody's counts of visitors and moves in training.
         visits: The number of training visits to each known place.
 
     Returns:

@@ -15,10 +15,18 @@ _MOST_PEOPLE = 2_000  # evenly chosen; more would change the scores by less than
 
 
 def forecast_scores(model: Model, tokens: Tokens, questions: Questions) -> dict[str, dict[str, float]]:
-    """Give `geo_bleu`, the `accuracy` and the mean `error_km` of three forecasts.
+    """Score three forecasts by their `geo_bleu`, `accuracy` and mean `error_km`.
 
     They are the model's with `whole_days` chosen together, its `each_time_alone`, and the person's `usual_place` at
     that hour of that kind of day.
+
+    Args:
+        model: The trained model.
+        tokens: The visits, in the terms of the model's vocabulary.
+        questions: What is to be predicted, and from which visits.
+
+    Returns:
+        The three scores of each forecast, by its name.
     """
     person = tokens.sequences.person[questions.step]
     people = np.unique(person)

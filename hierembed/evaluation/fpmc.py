@@ -18,7 +18,11 @@ _QUESTIONS_AT_ONCE = 1_024
 
 
 def fpmc_ranks(tokens: Tokens, questions: Questions) -> NDArray[np.float64] | None:
-    """Train FPMC on the training visits among `tokens`, and rank each question's answer. Ties rank behind.
+    """Train FPMC on the training visits, and rank each question's answer. Ties rank behind.
+
+    Args:
+        tokens: The visits, in the terms of the model's vocabulary.
+        questions: What is to be predicted, and from which visits.
 
     Returns:
         The ranks, infinite for unseen places. `None` if the visits are too many, or if answers are among its training.

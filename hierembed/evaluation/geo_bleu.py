@@ -14,10 +14,18 @@ _MOST_A_DAY = 500  # longer days are cut: the matching takes the cube of this
 def geo_bleu_by_day(
     said_km: NDArray[np.float32], true_km: NDArray[np.float32], starts: NDArray[np.int64]
 ) -> NDArray[np.float64]:
-    """Score each day. Day `i` has the positions `starts[i]:starts[i + 1]` of both arrays, which are [times, 3].
+    """Score each day of a forecast.
 
     Runs of one, two and three positions are matched greedily with the closest true runs, each used once. The score is
     the geometric mean, over the three lengths, of the mean closeness of the matches.
+
+    Args:
+        said_km: The forecast positions, [times, 3].
+        true_km: The true ones.
+        starts: Day `i` has the times `starts[i]:starts[i + 1]`.
+
+    Returns:
+        Each day's score, from 0 to 1.
     """
     scores = np.empty(len(starts) - 1)
     for day in range(len(scores)):

@@ -12,7 +12,14 @@ _CALIBRATION_BINS = 10
 
 
 def gains(ranks: Ranks) -> dict[str, NDArray[np.float64]]:
-    """What each target adds to each score: accuracy at 1, 5 and 10, reciprocal rank, and NDCG at 5 and 10."""
+    """Work out what each target adds to each score.
+
+    Args:
+        ranks: Each target's rank.
+
+    Returns:
+        An array for each of accuracy at 1, 5 and 10, reciprocal rank, and NDCG at 5 and 10.
+    """
     ranks = ranks.astype(np.float64)
     hits = {k: (ranks <= k).astype(np.float64) for k in (1, 5, 10)}
     discounted = {f"ndcg_at_{k}": hits[k] / np.log2(1 + ranks) for k in (5, 10)}
@@ -20,14 +27,28 @@ def gains(ranks: Ranks) -> dict[str, NDArray[np.float64]]:
 
 
 def rank_scores(ranks: Ranks) -> dict[str, float]:
-    """The mean of each of the `gains`."""
+    """Score some targets.
+
+    Args:
+        ranks: Each target's rank.
+
+    Returns:
+        The mean of each of the `gains`.
+    """
     return {name: float(each.mean()) for name, each in gains(ranks).items()}
 
 
 def intervals(ranks: Ranks, person: NDArray[np.integer[Any]]) -> dict[str, list[float] | None]:
-    """A 95% interval for each score, had other people been drawn; `None` with only one person.
+    """Tell where each score would lie, 95 times in 100, had other people been drawn.
 
     A person's targets are alike, so the standard error is that of a mean over clusters, one for each person.
+
+    Args:
+        ranks: Each target's rank.
+        person: Each target's person.
+
+    Returns:
+        The two ends for each score, or `None` with only one person.
     """
     people, person = np.unique(person, return_inverse=True)
     found: dict[str, list[float] | None] = dict.fromkeys(gains(ranks[:0]))
@@ -39,7 +60,15 @@ def intervals(ranks: Ranks, person: NDArray[np.integer[Any]]) -> dict[str, list[
 
 
 def calibration_error(confidence: NDArray[np.floating[Any]], ranks: Ranks) -> float:
-    """The expected calibration error: how far the first guess's probability lies from its accuracy, over ten bins."""
+    """Measure how far the first guess's probability lies from its accuracy.
+
+    Args:
+        confidence: The probability of each target's first guess.
+        ranks: Each target's rank.
+
+    Returns:
+        The expected calibration error, over ten bins.
+    """
     confidence = np.nan_to_num(confidence)
     band = np.minimum(confidence * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
     return float(np.abs(np.bincount(band, confidence - (ranks == 1))).sum() / len(ranks))

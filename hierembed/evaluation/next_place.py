@@ -29,7 +29,17 @@ _VISIT_BANDS = {"0": 0, "1-2": 1, "3-9": 3, "10-29": 10, "30-99": 30, "100+": 10
 
 
 def questions_about(model: Model, tokens: Tokens, steps: Indices, timed: bool | NDArray[np.bool_] = False) -> Questions:
-    """Ask for the targets of `steps` as `model` is meant to be asked: as next visits, or as forecasts."""
+    """Ask for targets as a model is meant to be asked: as next visits, or as forecasts.
+
+    Args:
+        model: The trained model.
+        tokens: The visits, in the terms of the model's vocabulary.
+        steps: The visits that the targets follow.
+        timed: Whether the time of a next visit is told, for all steps or for each.
+
+    Returns:
+        One question for each step.
+    """
     if model.method.horizon_days is None:
         return Questions.next_visits(tokens.sequences, steps, timed)
     return Questions.forecasts_of(tokens.sequences, steps + 1)
@@ -49,7 +59,16 @@ class Answers:
     @classmethod
     @torch.inference_mode()
     def of(cls, model: Model, tokens: Tokens, questions: Questions) -> "Answers":
-        """Put the questions to the model."""
+        """Put questions to a model.
+
+        Args:
+            model: The trained model.
+            tokens: The visits, in the terms of the model's vocabulary.
+            questions: What is to be predicted, and from which visits.
+
+        Returns:
+            How it fared on each.
+        """
         scored = ((batch["numbers"], model.network.score(batch)) for batch in model.batches(tokens, questions))
         return cls.from_batches(model, tokens, questions, scored)
 
@@ -57,7 +76,17 @@ class Answers:
     def from_batches(
         cls, model: Model, tokens: Tokens, questions: Questions, scored: Iterable[tuple[Tensor, Scores]]
     ) -> "Answers":
-        """Join the `numbers` and scores of batches. The questions of any batch that is missing are left out."""
+        """Join the scores of batches. The questions of any batch that is missing are left out.
+
+        Args:
+            model: The trained model.
+            tokens: The visits, in the terms of the model's vocabulary.
+            questions: What is to be predicted, and from which visits.
+            scored: Each batch's `numbers` and scores.
+
+        Returns:
+            How the model fared on each question.
+        """
         numbers, *scores = (
             torch.cat(each).numpy(force=True) for each in zip(*((n, *s) for n, s in scored), strict=True)
         )
@@ -66,6 +95,7 @@ class Answers:
 
     @property
     def targets(self) -> NDArray[np.int32]:
+        """The place that each question asks for."""
         return self.tokens.place[self.questions.answer]
 
     @property
@@ -91,7 +121,14 @@ class Answers:
         }
 
     def summary(self, with_fpmc: bool = True) -> dict[str, Any]:
-        """The `headline`, the baselines, and the scores of returns, of new places and by the target's visits."""
+        """Score the answers beside the baselines.
+
+        Args:
+            with_fpmc: Whether to train FPMC, the one baseline that takes time.
+
+        Returns:
+            The `headline`, the baselines, and the scores of returns, of new places and by the target's visits.
+        """
         model = self.model
         baselines = baseline_ranks(self.tokens, self.questions, model.crowd, model.visits)
         if with_fpmc and (fpmc := fpmc_ranks(self.tokens, self.questions)) is not None:
@@ -132,7 +169,10 @@ class Answers:
         return scores
 
     def per_visit(self, visits: pd.DataFrame) -> pd.DataFrame:
-        """One row a target. `visits` is the table that the tokens were made from.
+        """List the targets with their scores.
+
+        Args:
+            visits: The table that the tokens were made from.
 
         Returns:
             `user_id, timestamp, place_id, lon, lat, rank, log_probability, is_return, is_unseen`. The rank is blank
@@ -155,6 +195,19 @@ class Answers:
 
 
 def score_table(model: Model, visits: pd.DataFrame, as_trained: bool) -> Answers:
+    """Choose the targets among some visits, and put them to a model.
+
+    Args:
+        model: The trained model.
+        visits: A table as `load_visits` gives it.
+        as_trained: Whether to filter and split the visits as training did. See `PlaceEmbedder.evaluate`.
+
+    Returns:
+        How the model fared on each target.
+
+    Raises:
+        InputError: There is nothing to score.
+    """
     if as_trained:
         tokens = Tokens.of(model.protocol.prepare(visits, model.vocabulary.scheme), model.vocabulary)
         steps = model.protocol.asked_steps(tokens.sequences, model.protocol.scored_split(tokens.sequences))

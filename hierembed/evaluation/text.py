@@ -14,7 +14,15 @@ _VARIANTS = {
 
 
 def scores_as_text(scores: dict[str, Any], name: str) -> str:
-    """Lay out what `Answers.all_scores` gives, for the model called `name`."""
+    """Lay scores out as a table.
+
+    Args:
+        scores: What `Answers.all_scores` gives.
+        name: What to call the model.
+
+    Returns:
+        The text.
+    """
     rows = {name: scores, **{f"  {title}": scores[key] for key, title in _VARIANTS.items() if scores.get(key)}}
     rows |= {f"({rule})": each | {"targets": scores["targets"]} for rule, each in scores["baselines"].items()}
     table = pd.DataFrame({title: pd.Series(row) for title, row in rows.items()}).T[["targets", *_SHOWN]]

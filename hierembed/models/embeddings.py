@@ -17,7 +17,16 @@ from hierembed.places.vocabulary import Vocabulary
 
 
 def encoded_atlas(encoder: PlaceEncoder, visits: Sequences, map_features: MapFeatures | None, simulated: bool) -> Atlas:
-    """Every place of `visits`, with the vector that the place encoder makes of them all.
+    """Give every visited place the vector that the place encoder makes of its visits.
+
+    Args:
+        encoder: The place encoder.
+        visits: The visits, of any city or period.
+        map_features: Points of interest or buildings, if the encoder reads any.
+        simulated: Whether the visits are made up.
+
+    Returns:
+        The atlas of those places.
 
     Raises:
         InputError: The encoder was trained with map features and is given none, or the other way round.
@@ -31,7 +40,16 @@ def encoded_atlas(encoder: PlaceEncoder, visits: Sequences, map_features: MapFea
 
 
 def table_atlas(network: Network, training: Sequences, simulated: bool) -> Atlas:
-    """Every place of the training visits, with its row of the next-place network's own table."""
+    """Give every place of the training visits its row of the next-place network's own table.
+
+    Args:
+        network: The trained network.
+        training: The training visits.
+        simulated: Whether the visits are made up.
+
+    Returns:
+        The atlas of those places.
+    """
     vocabulary = Vocabulary.of(training.scheme, training.visited())
     vectors = network.head.embeddings().numpy(force=True)[network.vocabulary.find(vocabulary.places)]
     return _atlas(vocabulary, vectors, training, simulated, _digest([vectors]), [])

@@ -30,6 +30,14 @@ class LSTM(nn.Module):
         self.readout = nn.Linear(2 * hidden, output_size)
 
     def forward(self, visits: Tensor) -> Tensor:
+        """Read windows of visits in order.
+
+        Args:
+            visits: The embedded visits, [windows, time, input_size].
+
+        Returns:
+            The state after each visit, [windows, time, output_size].
+        """
         with torch.autocast(visits.device.type, enabled=False):  # few processors have recurrent layers in bf16
             lower = self.lower(visits)[0]
             return self.readout(torch.cat([lower, self.upper(lower)[0]], -1))  # type: ignore[no-any-return]
@@ -70,6 +78,14 @@ class Transformer(nn.Module):
         self.readout = nn.Sequential(nn.LayerNorm(hidden), nn.Linear(hidden, output_size))
 
     def forward(self, visits: Tensor) -> Tensor:
+        """Read windows of visits in order.
+
+        Args:
+            visits: The embedded visits, [windows, time, input_size].
+
+        Returns:
+            The state after each visit, [windows, time, output_size].
+        """
         states = self.project(visits)
         time, width = (torch.arange(size, device=visits.device) for size in states.shape[1:])
         states = states + torch.sin(time[:, None] / _SLOWEST_WAVE ** (width / len(width)) + width % 2 * torch.pi / 2)

@@ -26,7 +26,13 @@ _MOST_AT_ONCE = 96  # times of one day that are shared out together
 
 
 def check_forecasts(model: Model) -> float:
-    """Return how many days ahead the model was trained to see.
+    """Check that a model was trained to forecast.
+
+    Args:
+        model: The trained model.
+
+    Returns:
+        How many days ahead it was trained to see.
 
     Raises:
         InputError: It was not trained to forecast.
@@ -40,6 +46,7 @@ def forecast(model: Model, histories: pd.DataFrame, times: pd.DataFrame, whole_d
     """Name a place for each row of `times`, from that person's visits before it.
 
     Args:
+        model: The trained model.
         histories: A table as `load_visits` gives it.
         times: `user_id, timestamp`, sorted by person and time. Somebody with no earlier visit gets the place that was
             visited most in training.
@@ -74,7 +81,17 @@ def _most_visited(model: Model, count: int) -> tuple[Indices, Floats]:
 
 @torch.inference_mode()
 def choose_places(model: Model, tokens: Tokens, questions: Questions, whole_days: bool) -> tuple[Indices, Floats]:
-    """Choose a place from each question's shortlist. Returns the places' tokens and their probabilities."""
+    """Choose a place for each question from its shortlist.
+
+    Args:
+        model: The trained model.
+        tokens: The visits, in the terms of the model's vocabulary.
+        questions: What is to be predicted, and from which visits.
+        whole_days: Whether to choose a day's places together, as in `forecast`.
+
+    Returns:
+        The places, numbered as in `tokens.place`, and their probabilities.
+    """
     head = cast(ShortlistTreeHead, model.network.head)
     places, chances = _most_visited(model, len(questions.step))
     xyz_km = (model.vocabulary.places + tokens.unseen).xyz_km()

@@ -32,8 +32,6 @@ class Scores(NamedTuple):
 class Head(nn.Module, ABC):
     """What the network asks of a head. For a head of your own, subclassing `SoftmaxHead` is the short way.
 
-    In every method, `states` is [targets, method.width], and `batch` is what the head's `reader` made.
-
     Args:
         method: The method's settings.
         vocabulary: The places seen in training.
@@ -47,26 +45,67 @@ class Head(nn.Module, ABC):
         self.method, self.vocabulary, self.crowd = method, vocabulary, crowd
 
     def reader(self, tokens: Tokens, training: bool = False) -> VisitReader:
-        """Return the function that makes batches of `tokens`, which are the training visits if `training` is set."""
+        """Give the function that turns visits into this head's batches.
+
+        Args:
+            tokens: The visits, in the terms of the model's vocabulary.
+            training: Whether these are the training visits, from which `crowd` was counted.
+
+        Returns:
+            A `VisitReader`, or a subclass that adds what the head needs.
+        """
         return VisitReader(tokens)
 
     def inputs(self, batch: Batch) -> Tensor:
-        """Return the vector of each visit's place, [windows, time, width]. An unseen place is read as zeros."""
+        """Look up the vector of each visit's place. An unseen place is read as zeros.
+
+        Args:
+            batch: A batch, as the head's `reader` made it.
+
+        Returns:
+            The vectors, [windows, time, width].
+        """
         table = self.embeddings()
         known = batch["places"] < len(table)
         return nn.functional.embedding(batch["places"] * known, table) * known[..., None]
 
     @abstractmethod
     def loss(self, states: Tensor, batch: Batch) -> Tensor:
-        """Return the mean cross-entropy of a training batch."""
+        """Compute the loss of a training batch.
+
+        Args:
+            states: The encoder's state for each target, [targets, width].
+            batch: A batch, as the head's `reader` made it.
+
+        Returns:
+            The mean cross-entropy of its targets.
+        """
 
     @abstractmethod
     def score(self, states: Tensor, batch: Batch, deepest: int | None = None) -> Scores:
-        """Score the batch's targets. Past the rank `deepest`, a target's rank and confidence need not be exact."""
+        """Score a batch's targets.
+
+        Args:
+            states: The encoder's state for each target, [targets, width].
+            batch: A batch, as the head's `reader` made it.
+            deepest: Past this rank, a target's rank and confidence need not be exact.
+
+        Returns:
+            Each target's log probability, rank and confidence.
+        """
 
     @abstractmethod
     def top(self, states: Tensor, batch: Batch, k: int) -> tuple[Tensor, Tensor]:
-        """Return the likeliest places and their probabilities, both [targets, k]. Unfilled columns have chance 0."""
+        """List the likeliest places for each target.
+
+        Args:
+            states: The encoder's state for each target, [targets, width].
+            batch: A batch, as the head's `reader` made it.
+            k: How many places to list.
+
+        Returns:
+            The places and their probabilities, both [targets, k]. Unfilled columns have probability 0.
+        """
 
     @abstractmethod
     def embeddings(self) -> Tensor:
@@ -74,14 +113,27 @@ class Head(nn.Module, ABC):
 
 
 class SoftmaxHead(Head):
-    """A softmax over all places in plain PyTorch. Override `forward` to give the logits in another way."""
+    """A softmax over all places in plain PyTorch. Override `forward` to give the logits in another way.
+
+    Args:
+        method: The method's settings.
+        vocabulary: The places seen in training.
+        crowd: Everybody's counts of visitors and moves in training.
+    """
 
     def __init__(self, method: Method, vocabulary: Vocabulary, crowd: Crowd) -> None:
         super().__init__(method, vocabulary, crowd)
         self.table = nn.Parameter(FIRST_SPREAD * torch.randn(len(vocabulary), method.width))
 
     def forward(self, states: Tensor) -> Tensor:
-        """Return the logits of all places, [targets, places]."""
+        """Score every place.
+
+        Args:
+            states: The encoder's state for each target, [targets, width].
+
+        Returns:
+            The logits, [targets, places].
+        """
         return states @ self.table.T
 
     def loss(self, states: Tensor, batch: Batch) -> Tensor:

@@ -76,6 +76,7 @@ class Method(Checked):
 
     @property
     def regions_m(self) -> tuple[int, ...]:
+        """The size of each level's regions in metres, from large to small."""
         return tuple(size_m for size_m, _ in self.levels)
 
     @property

@@ -28,7 +28,12 @@ class ModelConfig(Checked):
 
 
 class Network(nn.Module):
-    """The encoder and the head that `config` names, for the places of `vocabulary`.
+    """The encoder and the head together.
+
+    Args:
+        config: Names the parts, and gives their settings.
+        vocabulary: The places seen in training.
+        crowd: Everybody's counts of visitors and moves in training.
 
     Raises:
         InputError: A part cannot be built from its settings.
@@ -45,28 +50,62 @@ class Network(nn.Module):
             raise InputError(f"head: {head[TARGET]} must be a subclass of hierembed.Head")
 
     def forward(self, batch: Batch) -> Tensor:
-        """Return the state from which each target is predicted, [targets, width]."""
+        """Embed the visits of a batch, and run the encoder over them.
+
+        Args:
+            batch: A batch, as the head's `reader` made it.
+
+        Returns:
+            The state from which each target is predicted, [targets, width].
+        """
         times = [embed(batch["times"][..., at]) for at, embed in enumerate(self.times)]
         states = self.encoder(torch.cat([self._dropout(self.head.inputs(batch)), *times], -1))
         return self._dropout(states.flatten(0, 1).index_select(0, batch["scored"]).float())
 
     def loss(self, batch: Batch) -> Tensor:
-        """Return the mean cross-entropy of a training batch."""
+        """Compute the loss of a training batch.
+
+        Args:
+            batch: A batch, as the head's `reader` made it.
+
+        Returns:
+            The mean cross-entropy of its targets.
+        """
         return self.head.loss(self(batch), batch)
 
     def score(self, batch: Batch, deepest: int | None = None) -> Scores:
-        """Score a batch's targets. One that has no probability, or a rank beyond `deepest`, gets an infinite rank."""
+        """Score a batch's targets.
+
+        Args:
+            batch: A batch, as the head's `reader` made it.
+            deepest: The deepest rank of interest. By default it is the head's `rank_cutoff`.
+
+        Returns:
+            The scores. A target that has no probability, or ranks deeper, gets an infinite rank.
+        """
         deepest = deepest or self.head.rank_cutoff
         scores = self.head.score(self(batch), batch, deepest)
         is_found = scores.log_chances.isfinite() & (scores.ranks <= (deepest or torch.inf))
         return scores._replace(ranks=scores.ranks.float().where(is_found, torch.inf))
 
     def top(self, batch: Batch, k: int) -> tuple[Tensor, Tensor]:
-        """Return the `k` likeliest places and their probabilities, both [targets, k]."""
+        """List the likeliest places for each target.
+
+        Args:
+            batch: A batch, as the head's `reader` made it.
+            k: How many places to list.
+
+        Returns:
+            The places and their probabilities, both [targets, k].
+        """
         return self.head.top(self(batch), batch, k)
 
     def check_encoder(self) -> None:
-        """Refuse an encoder that gives the wrong shape, or that looks ahead and so would see its own targets."""
+        """Try the encoder on random visits.
+
+        Raises:
+            InputError: It gives the wrong shape, or it looks ahead and so would see its own targets.
+        """
         width, was_training = self.method.width, self.training
         visits = torch.randn(2, min(4, self.method.window), width + sum(_TIME_WIDTHS), generator=torch.Generator())
         changed = torch.cat([visits[:, :-1], -visits[:, -1:]], 1)

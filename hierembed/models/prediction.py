@@ -24,7 +24,9 @@ def predict_next(model: Model, histories: pd.DataFrame, k: int, times: pd.DataFr
     """List the `k` likeliest places after each person's last visit.
 
     Args:
+        model: The trained model.
         histories: A table as `load_visits` gives it.
+        k: How many places to list.
         times: `user_id, timestamp` of each person's next visit, as `read_times` gives it. Those whom it does not name
             are answered without a time.
 
@@ -53,10 +55,17 @@ def predict_next(model: Model, histories: pd.DataFrame, k: int, times: pd.DataFr
 
 
 def chance_of_unseen(model: Model, away_m: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Estimate the probability of going next to one particular unseen place that lies `away_m` from the current one.
+    """Estimate the probability of going next to one particular place that training never saw.
 
     The share of visits that go to unseen places is estimated from those visited once in training (Good–Turing). It is
     spread over the ground with a density that falls with the cube of the distance.
+
+    Args:
+        model: The trained model.
+        away_m: How far each such place lies from the current one.
+
+    Returns:
+        The probability of each.
     """
     share = ((model.visits == 1).sum() + 1) / (model.visits.sum() + 1)
     density = _USUAL_MOVE_M / (2 * np.pi * (away_m**2 + _USUAL_MOVE_M**2) ** 1.5)

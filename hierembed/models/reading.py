@@ -9,7 +9,15 @@ from hierembed.models.trained import Model
 
 
 def options_for_visits(model: Model, options: ReadOptions | None) -> ReadOptions:
-    """The given options, and for those left out, the ones that training used."""
+    """Fill in the reading options that were left out with those of training.
+
+    Args:
+        model: The trained model.
+        options: What the caller gave, if anything.
+
+    Returns:
+        The options for reading visits or histories.
+    """
     options = options or ReadOptions()
     remembered = {name: value for name, value in model.reading.items() if name != "kind" and value}
     remembered = {} if options.layout == "humob" else remembered  # its grid has no zone and no datum
@@ -18,14 +26,32 @@ def options_for_visits(model: Model, options: ReadOptions | None) -> ReadOptions
 
 
 def options_for_times(model: Model, options: ReadOptions | None) -> ReadOptions:
-    """The same for a table of times, which is a file of its own with no positions."""
+    """Do as `options_for_visits` does, for a table of times, which has no positions.
+
+    Args:
+        model: The trained model.
+        options: What the caller gave for the histories, if anything.
+
+    Returns:
+        The options for reading the times.
+    """
     options = options_for_visits(model, options)
     columns = {role: name for role, name in options.columns.items() if role in ("user_id", "timestamp")}
     return replace(options, columns=columns, keep=())
 
 
 def kind_of_rows(model: Model, source: Source, options: ReadOptions, kind: str | None) -> str:
-    """The given kind of rows, or else that of training. Rows with end times are stays, already detected."""
+    """Decide whether to read some rows as visits or as raw GPS.
+
+    Args:
+        model: The trained model.
+        source: The rows.
+        options: How they are read.
+        kind: What the caller gave, if anything.
+
+    Returns:
+        The given kind, or else that of training. Rows with end times are stays that were already detected.
+    """
     trained_on: str = model.reading["kind"]
     if kind is None and trained_on == "gps" and "finished_at" in Input.resolve(source).roles(VISITS, options):
         return "visits"

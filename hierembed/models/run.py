@@ -30,7 +30,11 @@ class Run:
     place_encoder: PlaceEncoder | None = None
 
     def save(self, folder: Path) -> None:
-        """Write the run's files into an existing, empty `folder`."""
+        """Write the run's files.
+
+        Args:
+            folder: An existing, empty folder.
+        """
         save_model(self.model, folder)
         self.atlas.save(folder)
         write_json(self.metrics, folder / "metrics.json")
@@ -41,7 +45,18 @@ class Run:
 
     @classmethod
     def load(cls, folder: str | Path, trust_code: bool = False) -> "Run":
-        """Open a run. The arguments and errors are those of `load_model`."""
+        """Open a run of any format version.
+
+        Args:
+            folder: The run's folder.
+            trust_code: Whether to import the classes that the run names, if they are not this package's own.
+
+        Returns:
+            The run.
+
+        Raises:
+            InputError: The run is unfinished or damaged, or needs code that is not trusted.
+        """
         model, atlas = load_model(folder, trust_code), Atlas.load(folder)
         metrics, ledger = Path(folder, "metrics.json"), Path(folder, "ledger.json")
         encoder = PlaceEncoder.load(Path(folder))

@@ -39,7 +39,12 @@ _ONLY_FOR_TRAINING = "head.softmax.table.squares"
 
 
 def save_model(model: Model, folder: Path) -> None:
-    """Write model.json, model.safetensors and vocabulary.parquet into `folder`."""
+    """Write model.json, model.safetensors and vocabulary.parquet.
+
+    Args:
+        model: The trained model.
+        folder: An existing folder.
+    """
     counts = {"visits": model.visits, **model.crowd._asdict()}
     tensors = {f"counts.{name}": torch.from_numpy(values) for name, values in counts.items()}
     weights = {name: each.clone() for name, each in model.network.state_dict().items() if name != _ONLY_FOR_TRAINING}
@@ -55,6 +60,9 @@ def load_model(run: str | Path, trust_code: bool = False) -> Model:
     Args:
         run: The run's folder.
         trust_code: Whether to import the classes that the run names, if they are not this package's own.
+
+    Returns:
+        The model, on the CPU.
 
     Raises:
         InputError: The run is unfinished or damaged, or needs code that is not trusted.

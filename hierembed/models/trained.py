@@ -40,29 +40,59 @@ class Model:
 
     @classmethod
     def untrained(cls, config: ModelConfig, training: Tokens, **about: Any) -> "Model":
-        """Build a model with random weights for the training visits. `about` gives the last three attributes."""
+        """Build a model with random weights.
+
+        Args:
+            config: Names the parts, and gives their settings.
+            training: The training visits.
+            about: The `reading`, `protocol` and `trained_with` to keep.
+
+        Returns:
+            The model.
+        """
         network = Network(config, training.vocabulary, Crowd.of(training))
         return cls(config, network, np.bincount(training.place), **about)
 
     @property
     def method(self) -> Method:
+        """The method's settings."""
         return self.config.method
 
     @property
     def vocabulary(self) -> Vocabulary:
+        """The places seen in training."""
         return self.network.vocabulary
 
     @property
     def crowd(self) -> Crowd:
+        """Everybody's counts of visitors and moves in training."""
         return self.network.head.crowd
 
     def tokens_of(self, visits: pd.DataFrame) -> Tokens:
-        """Put a table as `load_visits` gives it into this model's terms. No person's tokens depend on another's."""
+        """Put visits into this model's terms. No person's tokens depend on another's.
+
+        Args:
+            visits: A table as `load_visits` gives it.
+
+        Returns:
+            The tokens.
+
+        Raises:
+            InputError: No visit lies in a place.
+        """
         sequences = Sequences.of(visits, self.vocabulary.scheme, known=self.vocabulary.places)
         return Tokens.of(self.protocol.sampled(sequences), self.vocabulary)
 
     def batches(self, tokens: Tokens, questions: Questions) -> Iterator[Batch]:
-        """Yield the batches that answer `questions`, on the network's device."""
+        """Switch the network to scoring, and make the batches that answer some questions.
+
+        Args:
+            tokens: The visits, in the terms of the model's vocabulary.
+            questions: What is to be predicted, and from which visits.
+
+        Yields:
+            Each batch, on the network's device.
+        """
         network = self.network.eval()
         batches = ScoringBatches(network.head.reader(tokens), questions, self.method.window)
         device = next(network.parameters()).device

@@ -15,7 +15,14 @@ LARGEST_POWER = np.exp(_LIMIT)
 
 @compiled(fastmath=True, inline="always")
 def log32(value: np.float32) -> np.float32:
-    """For positive numbers: the exponent, plus the series of 2 atanh for a mantissa near one."""
+    """Take a logarithm: the exponent, plus the series of 2 atanh for a mantissa near one.
+
+    Args:
+        value: A positive number.
+
+    Returns:
+        Its natural logarithm.
+    """
     bits = np.float32(value).view(np.int32)
     exponent = np.int32(np.int32(bits - _ROOT_HALF_BITS) >> _MANTISSA_BITS)
     mantissa = np.int32(bits - (exponent << _MANTISSA_BITS)).view(np.float32)
@@ -27,7 +34,14 @@ def log32(value: np.float32) -> np.float32:
 
 @compiled(fastmath=True, inline="always")
 def exp32(value: np.float32) -> np.float32:
-    """A power of two, times Taylor's series for the rest. Zero below e^-70, and never above `LARGEST_POWER`."""
+    """Take a power of e: a power of two, times Taylor's series for the rest.
+
+    Args:
+        value: The exponent.
+
+    Returns:
+        The power. It is zero below e^-70, and never above `LARGEST_POWER`.
+    """
     clipped = min(max(value, -_LIMIT), _LIMIT)
     exponent = np.rint(clipped * _LOG2_E)
     rest, series = clipped - exponent * _LN_2, np.float32(0)

@@ -78,7 +78,11 @@ class Atlas:
         return pd.DataFrame({**places.columns(), "level": used, "embedding": list(vectors)})
 
     def save(self, folder: Path) -> None:
-        """Write the atlas's files into an existing, empty `folder`."""
+        """Write the atlas's files.
+
+        Args:
+            folder: An existing, empty folder.
+        """
         table = self._table().replace_schema_metadata({"simulated": json.dumps(self.simulated)})
         plain = {"use_dictionary": False, "compression": "none"}  # vectors do not compress
         pq.write_table(table, folder / "embeddings.parquet", row_group_size=8 * _ROWS_AT_ONCE, **plain)
@@ -92,7 +96,13 @@ class Atlas:
 
     @classmethod
     def load(cls, run: str | Path) -> "Atlas":
-        """Open the atlas of the run in the folder `run`. No code of the run's author is imported.
+        """Open a run's atlas. No code of the run's author is imported.
+
+        Args:
+            run: A folder that training or `embed` wrote.
+
+        Returns:
+            The atlas.
 
         Raises:
             InputError: The folder holds no finished run, or a damaged or newer one.
@@ -159,7 +169,17 @@ def _read_embeddings(path: Path) -> tuple[Places, NDArray[np.float32]]:
 
 
 def check_run(folder: Path) -> dict[str, Any]:
-    """What `run.json` says, if `folder` is a finished run that this version can open."""
+    """Check that a folder is a finished run that this version can open.
+
+    Args:
+        folder: The folder.
+
+    Returns:
+        What its run.json says.
+
+    Raises:
+        InputError: It is not.
+    """
     try:
         about: dict[str, Any] = json.loads((folder / "run.json").read_bytes())
     except (FileNotFoundError, NotADirectoryError, json.JSONDecodeError):
@@ -174,7 +194,17 @@ def check_run(folder: Path) -> dict[str, Any]:
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    """One of a run's JSON files."""
+    """Read one of a run's JSON files.
+
+    Args:
+        path: The file.
+
+    Returns:
+        Its contents.
+
+    Raises:
+        InputError: It is damaged.
+    """
     try:
         return dict(json.loads(path.read_bytes()))
     except (ValueError, TypeError) as error:

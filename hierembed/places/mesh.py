@@ -23,45 +23,107 @@ _JIS_SIZES_M = {digits: size_m for size_m, digits in _JIS_DIGITS.items()}
 
 
 def cells_at(lon: ArrayLike, lat: ArrayLike, size_m: int = PLACE_M) -> Cells:
-    """The cell that holds each WGS84 point."""
+    """Find the cell that holds each point.
+
+    Args:
+        lon: Longitudes in WGS84 degrees.
+        lat: The matching latitudes.
+        size_m: The nominal width of the cells, in metres.
+
+    Returns:
+        Rows and columns, [points, 2].
+    """
     degrees = np.column_stack([lat, lon]).astype(np.float64, copy=False)
     return coarsen(np.floor(degrees * _PER_DEGREE + _EDGE_SLACK).astype(np.int64), size_m)
 
 
 def coarsen(places: Cells, size_m: int) -> Cells:
-    """The `size_m` cell that holds each 125 m cell."""
+    """Find the larger cell that holds each 125 m cell.
+
+    Args:
+        places: Rows and columns of 125 m cells, [n, 2].
+        size_m: The nominal width of the larger cells, in metres.
+
+    Returns:
+        Rows and columns of the larger cells.
+    """
     return places if size_m == PLACE_M else places // (size_m // PLACE_M)
 
 
 def keys_of(cells: Cells) -> NDArray[np.int64]:
-    """One positive number per cell, for sorting and joining cells of one size."""
+    """Number cells of one size, for sorting and joining.
+
+    Args:
+        cells: Rows and columns, [n, 2].
+
+    Returns:
+        One positive number for each.
+    """
     return (cells[:, 0] + _KEY_SPAN // 2) * _KEY_SPAN + cells[:, 1] + _KEY_SPAN // 2
 
 
 def cells_of(keys: NDArray[np.int64]) -> Cells:
-    """The inverse of `keys_of`."""
+    """Undo `keys_of`.
+
+    Args:
+        keys: The cells' numbers.
+
+    Returns:
+        Their rows and columns, [n, 2].
+    """
     return np.column_stack([keys // _KEY_SPAN, keys % _KEY_SPAN]) - _KEY_SPAN // 2
 
 
 def centres(cells: Cells, size_m: int = PLACE_M) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Longitude and latitude of each cell's centre."""
+    """Find the centres of cells.
+
+    Args:
+        cells: Rows and columns, [n, 2].
+        size_m: The nominal width of the cells, in metres.
+
+    Returns:
+        Longitudes and latitudes.
+    """
     lat, lon = ((cells + 0.5) * (size_m // PLACE_M) / _PER_DEGREE).T
     return lon, lat
 
 
 def bounds(cells: Cells, size_m: int = PLACE_M) -> NDArray[np.float64]:
-    """West, south, east and north of each cell in degrees, [n, 4]."""
+    """Find the edges of cells.
+
+    Args:
+        cells: Rows and columns, [n, 2].
+        size_m: The nominal width of the cells, in metres.
+
+    Returns:
+        West, south, east and north in degrees, [n, 4].
+    """
     corners = [((cells + step) * (size_m // PLACE_M) / _PER_DEGREE)[:, ::-1] for step in (0, 1)]
     return np.hstack(corners)
 
 
 def size_name(size_m: int) -> str:
-    """`125m`, `1km`, `10km`."""
+    """Write a size for people to read.
+
+    Args:
+        size_m: The nominal width of the cells, in metres.
+
+    Returns:
+        For example `125m` or `10km`.
+    """
     return f"{size_m}m" if size_m % 1_000 else f"{size_m // 1_000}km"
 
 
 def ids_of(cells: Cells, size_m: int = PLACE_M) -> NDArray[np.str_]:
-    """JIS codes within 20–46°N, 122–154°E; elsewhere, and for sizes JIS lacks, ids like `125m:39152:-47344`."""
+    """Name cells.
+
+    Args:
+        cells: Rows and columns, [n, 2].
+        size_m: The nominal width of the cells, in metres.
+
+    Returns:
+        JIS codes within 20–46°N, 122–154°E. Elsewhere, and for sizes that JIS lacks, ids like `125m:39152:-47344`.
+    """
     places = cells * (size_m // PLACE_M)
     in_japan = ((places >= _JAPAN[0]) & (places < _JAPAN[1])).all(1) & (size_m in _JIS_DIGITS)
     ids = np.empty(len(cells), dtype=object)
@@ -72,7 +134,17 @@ def ids_of(cells: Cells, size_m: int = PLACE_M) -> NDArray[np.str_]:
 
 
 def parse_id(cell_id: str) -> tuple[int, int, int]:
-    """Row, column and `size_m` of an id as `ids_of` writes it."""
+    """Undo `ids_of` for one cell.
+
+    Args:
+        cell_id: The cell's id.
+
+    Returns:
+        Its row, its column and its size in metres.
+
+    Raises:
+        InputError: It is not such an id.
+    """
     try:
         if ":" not in cell_id:
             return _parse_jis(cell_id)

@@ -8,6 +8,17 @@ from hierembed.io.errors import InputError
 
 
 def degrees_of(points: pd.DataFrame) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Take the positions out of a table.
+
+    Args:
+        points: Rows of `lon, lat`, or a GeoDataFrame with a coordinate system.
+
+    Returns:
+        Longitudes and latitudes in WGS84.
+
+    Raises:
+        InputError: A position is missing or out of range.
+    """
     if getattr(points, "crs", None) is not None:
         centres = points.geometry.representative_point().to_crs(4326)
         return centres.x.to_numpy(), centres.y.to_numpy()

@@ -42,7 +42,14 @@ class Places:
         return Places(*(np.concatenate([getattr(self, name), getattr(other, name)]) for name in ("ids", "lon", "lat")))
 
     def find(self, ids: ArrayLike) -> NDArray[np.int64]:
-        """The row of each of `ids`, or `UNKNOWN`."""
+        """Look places up by their ids.
+
+        Args:
+            ids: The ids.
+
+        Returns:
+            The row of each, or `UNKNOWN`.
+        """
         return np.asarray(self._index.get_indexer(pd.Index(ids, dtype=object)))
 
     def columns(self) -> dict[str, NDArray[Any]]:
@@ -77,6 +84,9 @@ class Located(NamedTuple):
             ids: The id of each point's place. A missing id means that the point lies in no place.
             lon: Longitude of each point, or of the centre of its place if you know that.
             lat: The matching latitudes.
+
+        Returns:
+            The points, sorted into places.
         """
         rows, distinct = pd.factorize(pd.Series(ids), sort=True)
         points = pd.DataFrame({"lon": np.asarray(lon, float), "lat": np.asarray(lat, float)})
@@ -85,7 +95,16 @@ class Located(NamedTuple):
 
     @classmethod
     def in_mesh(cls, lon: ArrayLike, lat: ArrayLike, size_m: int) -> "Located":
-        """Sort points into the mesh cells of one size."""
+        """Sort points into the mesh cells of one size.
+
+        Args:
+            lon: Longitudes in WGS84 degrees.
+            lat: The matching latitudes.
+            size_m: The nominal width of the cells, in metres.
+
+        Returns:
+            The points, sorted into cells.
+        """
         rows, keys = pd.factorize(mesh.keys_of(mesh.cells_at(lon, lat, size_m)), sort=True)
         cells = mesh.cells_of(keys)
         return cls(rows, Places(mesh.ids_of(cells, size_m).astype(object), *mesh.centres(cells, size_m)))
@@ -106,23 +125,52 @@ class Scheme(ABC):
 
     @abstractmethod
     def locate(self, points: pd.DataFrame) -> Located:
-        """Give the id and the centre of the place of each row of `points`, which has `lon`, `lat` and `columns`."""
+        """Find the place of each point.
+
+        Args:
+            points: A table with `lon`, `lat` and this scheme's `columns`.
+
+        Returns:
+            The points, sorted into places. `Located.by_id` makes this from an id for each point.
+        """
 
     def parents(self, places: Places, size_m: int) -> Located:
-        """Give the region about `size_m` wide that holds each place. By default it is a cell of the mesh.
+        """Find the region that holds each place. By default it is a cell of the mesh.
 
         Regions must nest: two places that share a region share every larger one.
+
+        Args:
+            places: Places of this scheme.
+            size_m: About how wide the regions are, in metres.
+
+        Returns:
+            The places, sorted into regions.
         """
         return Located.in_mesh(places.lon, places.lat, size_m)
 
     def outlines(self, places: Places) -> NDArray[np.object_]:
-        """Give each place's shape as a Shapely geometry in WGS84. By default it is a point at the centre."""
+        """Give the shapes of places. By default each is a point at its centre.
+
+        Args:
+            places: Places of this scheme.
+
+        Returns:
+            A Shapely geometry in WGS84 for each.
+        """
         import shapely
 
         return np.asarray(shapely.points(places.lon, places.lat))
 
     def region_outlines(self, regions: Places, size_m: int) -> NDArray[np.object_]:
-        """Give the shapes of regions that `parents` made for `size_m`."""
+        """Give the shapes of regions.
+
+        Args:
+            regions: Regions that `parents` made.
+            size_m: The size that it was given.
+
+        Returns:
+            A Shapely geometry in WGS84 for each.
+        """
         import shapely
 
         return np.asarray(shapely.box(*mesh.bounds(mesh.cells_at(regions.lon, regions.lat, size_m), size_m).T))

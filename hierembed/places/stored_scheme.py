@@ -11,9 +11,15 @@ ZONES_FILE = "zones.parquet"
 
 
 def save_scheme(scheme: Scheme, places: Places, folder: Path) -> dict[str, Any]:
-    """Write any polygons into `folder`, and return the settings that `load_scheme` needs.
+    """Store a scheme. A user's own is kept as the outlines of its places, or as venues if those are points.
 
-    A user's own scheme is kept as the outlines of its `places`, or as venues if those are points.
+    Args:
+        scheme: What a place is.
+        places: The run's places.
+        folder: Where to write any polygons.
+
+    Returns:
+        The settings that `load_scheme` needs.
     """
     about: dict[str, Any] = {"merge_repeats": scheme.merge_repeats}
     if type(scheme) is Mesh:
@@ -32,7 +38,18 @@ def save_scheme(scheme: Scheme, places: Places, folder: Path) -> dict[str, Any]:
 
 
 def load_scheme(about: dict[str, Any], folder: Path) -> Scheme:
-    """The scheme that `save_scheme` described in `about`."""
+    """Rebuild a stored scheme.
+
+    Args:
+        about: What `save_scheme` returned.
+        folder: The run's folder.
+
+    Returns:
+        The scheme.
+
+    Raises:
+        InputError: It is of a kind that only a later release knows.
+    """
     merge_repeats = bool(about["merge_repeats"])
     match about["kind"]:
         case "mesh":

@@ -26,6 +26,15 @@ class Tree(NamedTuple):
 
     @classmethod
     def of(cls, vocabulary: Vocabulary, visitors: NDArray[np.int64]) -> "Tree":
+        """Number a vocabulary's regions and places.
+
+        Args:
+            vocabulary: The places seen in training.
+            visitors: How many people visited each place.
+
+        Returns:
+            The tree.
+        """
         levels, first = vocabulary.levels, _first_nodes(vocabulary)
         starts = [np.array([0, len(vocabulary)]), *(level.starts for level in levels)]  # of the root, then each level
         paths = np.stack([first[at] + level.of_place for at, level in enumerate(levels)], 1, dtype=np.int32)
@@ -47,7 +56,15 @@ class Tree(NamedTuple):
 
 
 def paths_to(places: Places, vocabulary: Vocabulary) -> NDArray[np.int64]:
-    """The node that holds each place on every level, [places, levels]."""
+    """Find any places in a vocabulary's tree.
+
+    Args:
+        places: Places of the same scheme, known or not.
+        vocabulary: The places seen in training.
+
+    Returns:
+        The node that holds each on every level, or `ROOT` where there is none: [places, levels].
+    """
     found = vocabulary.find_on_levels(places)
     return np.where(found == UNKNOWN, ROOT, found + _first_nodes(vocabulary)[:-1])
 

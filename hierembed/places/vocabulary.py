@@ -42,7 +42,16 @@ class Vocabulary:
 
     @classmethod
     def of(cls, scheme: Scheme, places: Places, regions_m: Sequence[int] = mesh.REGIONS_M) -> "Vocabulary":
-        """Put distinct places in order. Within a smallest region they keep the order that they have."""
+        """Put places in the order of their regions. Within a smallest region they keep the order that they have.
+
+        Args:
+            scheme: What a place is.
+            places: Distinct places.
+            regions_m: The sizes of the regions, from large to small.
+
+        Returns:
+            The vocabulary.
+        """
         regions = [scheme.parents(places, size_m).rows for size_m in reversed(regions_m)]
         return cls(scheme, places[np.lexsort([np.arange(len(places)), *regions])], tuple(regions_m))
 
@@ -55,11 +64,25 @@ class Vocabulary:
         return (*map(self._level, self.regions_m), Level(self.scheme.size_m, self.places, np.arange(len(self))))
 
     def find(self, places: Places) -> NDArray[np.int64]:
-        """The row of each of `places` in this vocabulary, or `UNKNOWN`."""
+        """Look places up.
+
+        Args:
+            places: Places of the same scheme.
+
+        Returns:
+            The row of each, or `UNKNOWN`.
+        """
         return self.places.find(places.ids)
 
     def find_on_levels(self, places: Places) -> NDArray[np.int64]:
-        """For each of `places`, its row on every level, or `UNKNOWN` where the level lacks it: [places, levels]."""
+        """Look places up, and their regions too.
+
+        Args:
+            places: Places of the same scheme.
+
+        Returns:
+            The row of each on every level, or `UNKNOWN` where the level lacks it: [places, levels].
+        """
         rows = []
         for size_m, level in zip(self.regions_m, self.levels, strict=False):
             parents = self.scheme.parents(places, size_m)
@@ -67,7 +90,14 @@ class Vocabulary:
         return np.column_stack([*rows, self.find(places)])
 
     def distances_km(self, places: Places) -> NDArray[np.float64]:
-        """How far each of `places` lies from the nearest known place, to within about 10 km."""
+        """Measure how far places lie from the nearest known one, to within about 10 km.
+
+        Args:
+            places: Any places.
+
+        Returns:
+            The distances in kilometres.
+        """
         return np.asarray(self._coarse_tree.query(places.xyz_km())[0]) if len(places) else np.zeros(0)
 
     @cached_property

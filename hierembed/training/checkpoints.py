@@ -34,7 +34,11 @@ class WholeCheckpoints(TorchCheckpointIO):
 
 
 class SaveEveryEpoch(Checkpoint):
-    """Write last.ckpt into `folder` after each epoch, and keep the one before as previous.ckpt."""
+    """Write last.ckpt after each epoch, and keep the one before as previous.ckpt.
+
+    Args:
+        folder: Where to write them.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -46,7 +50,14 @@ class SaveEveryEpoch(Checkpoint):
 
 
 def newest_checkpoint(folder: Path) -> Path | None:
-    """The newest checkpoint that is whole. A damaged one is set aside, so that it never displaces a whole one."""
+    """Find the checkpoint to resume from. A damaged one is set aside, so that it never displaces a whole one.
+
+    Args:
+        folder: Where `SaveEveryEpoch` wrote.
+
+    Returns:
+        The newest checkpoint that is whole, or `None`.
+    """
     for path in (folder / _LAST, folder / _PREVIOUS):
         if _is_whole(path):
             return path

@@ -41,7 +41,21 @@ class Dataset:
 
     @classmethod
     def read(cls, source: Source, settings: Settings, options: ReadOptions, kind: str, simulated: bool) -> "Dataset":
-        """Read `source`, whose rows are of this `kind`, and prepare it as the settings say."""
+        """Read visits, and prepare them as the settings say.
+
+        Args:
+            source: A file, folder, pattern or data frame.
+            settings: The composed and checked config.
+            options: How to read it.
+            kind: `visits`, `gps`, or `auto` to tell from the rows.
+            simulated: Whether the visits are made up.
+
+        Returns:
+            The dataset.
+
+        Raises:
+            InputError: The visits cannot be used.
+        """
         visits, ledger = load_visits(source, replace(options, keep=settings.kept_columns), kind=kind)
         sequences = settings.protocol.prepare(visits, settings.scheme)
         if sequences.outside:
@@ -73,13 +87,25 @@ class Dataset:
         }
 
     def save(self, path: Path) -> None:
-        """Write a working copy, for the other runs of a sweep."""
+        """Write a working copy, for the other runs of a sweep.
+
+        Args:
+            path: The file to write.
+        """
         about = [self.ledger.to_dict(), self.reading, self.simulated, list(self.sequences.columns)]
         np.savez(path, allow_pickle=False, about=json.dumps(about), **self._arrays())
 
     @classmethod
     def load(cls, path: Path, scheme: Scheme) -> "Dataset":
-        """Open what `save` wrote."""
+        """Open what `save` wrote.
+
+        Args:
+            path: The file.
+            scheme: What a place is.
+
+        Returns:
+            The dataset.
+        """
         with path.open("rb") as file, np.load(file) as stored:
             ledger, reading, simulated, names = json.loads(stored["about"].item())
             columns = {

@@ -14,7 +14,11 @@ _BY_PLACE = ("head.table", "head.bias", "head.softmax.table.weight")
 
 @torch.no_grad()
 def start_from(earlier: Model, model: Model) -> None:
-    """Copy every weight of `earlier` that `model` has too. Rows of places and regions are matched by their ids.
+    """Copy every weight that two models share. Rows of places and regions are matched by their ids.
+
+    Args:
+        earlier: The trained model to copy from.
+        model: The new model.
 
     Raises:
         InputError: The two are not built alike.

@@ -15,9 +15,18 @@ _NOT_OF_THE_MODEL = (
 
 
 def folder_name(method: str, city: str, seed: object, overrides: Iterable[str]) -> str:
-    """Says what the run is, not when it was launched, so that a restarted or extended sweep finds it again.
+    """Name a run's folder by what the run is, so that a restarted or extended sweep finds it again.
 
     Any other overrides that bear on the model show as six letters, as in `fukuoka_hier_3fa2b1_seed0`.
+
+    Args:
+        method: The method's name.
+        city: The city's name.
+        seed: The seed.
+        overrides: Hydra's overrides, as typed.
+
+    Returns:
+        The name.
     """
     others = sorted(override.lstrip("+") for override in overrides if _bears_on_model(override))
     tag = [hashlib.sha256(ascii(others).encode()).hexdigest()[:6]] if others else []

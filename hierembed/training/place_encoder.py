@@ -32,7 +32,13 @@ _WARM_UP = 0.1  # the share of the steps over which the learning rate rises
 
 
 class PlaceEncoderTask(LightningModule):
-    """Trains a `PlaceNetwork`, and ends on the weights with the least validation loss."""
+    """Trains a `PlaceNetwork`, and ends on the weights with the least validation loss.
+
+    Args:
+        network: The place encoder's network.
+        learning_rate: The highest rate of the schedule.
+        steps: The length of the schedule.
+    """
 
     def __init__(self, network: PlaceNetwork, learning_rate: float, steps: int) -> None:
         super().__init__()

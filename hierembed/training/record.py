@@ -16,11 +16,25 @@ class Record(TypedDict):
 
 
 def is_logged_step(trainer: Trainer) -> bool:
-    """Whether Lightning will pass on to the loggers what the current training step logs."""
+    """Tell whether Lightning will pass on to the loggers what the current training step logs.
+
+    Args:
+        trainer: A Lightning Trainer.
+
+    Returns:
+        True for one step in `log_every_n_steps`.
+    """
     every: int = trainer.log_every_n_steps  # type: ignore[attr-defined]
     return every > 0 and (trainer.global_step + 1) % every == 0
 
 
 def record_of(module: LightningModule) -> Record:
-    """The record that a `NextPlaceTask` keeps."""
+    """Fetch the record that training keeps.
+
+    Args:
+        module: A `NextPlaceTask`.
+
+    Returns:
+        Its record, which the caller may change.
+    """
     return cast(Record, module.get_extra_state())

@@ -12,7 +12,11 @@ _NAMES = ("loss", *(f"acc_at_{k}" for k in LOGGED_KS))
 
 
 class ScoreMeans(Metric):
-    """A target unseen in training is left out of the loss. With `across_processes`, all of them must call `take`."""
+    """The mean loss and accuracies so far. A target unseen in training is left out of the loss.
+
+    Args:
+        across_processes: Whether to pool all processes' targets. They must then all call `take`.
+    """
 
     sums: Tensor
     counts: Tensor
@@ -31,7 +35,14 @@ class ScoreMeans(Metric):
         return self.sums / self.counts
 
     def take(self, split: str) -> dict[str, float]:
-        """Return the means so far, under names such as `val_loss`, and start anew."""
+        """Hand over the means so far, and start anew.
+
+        Args:
+            split: `val` or `test`.
+
+        Returns:
+            The means, under names such as `val_loss`.
+        """
         means = self.compute().tolist()
         self.reset()
         return {f"{split}_{name}": mean for name, mean in zip(_NAMES, means, strict=True)}

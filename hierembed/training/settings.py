@@ -106,5 +106,12 @@ class Settings(ModelConfig):
         return tuple(dict.fromkeys((*self.scheme.columns, *split_features(self.city.features)[0])))
 
     def title(self, simulated: bool) -> str:
-        """What the run is called on the terminal."""
+        """Name the run for the terminal.
+
+        Args:
+            simulated: Whether the visits are made up.
+
+        Returns:
+            For example `hier on fukuoka (simulated), seed 0`.
+        """
         return f"{self.method.name} on {self.city.name}{' (simulated)' * simulated}, seed {self.seed}"

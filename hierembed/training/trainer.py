@@ -53,6 +53,16 @@ def make_trainer(
     Several devices use DDP. Slurm and torchrun start its processes themselves; otherwise they are spawned, which,
     unlike running the command again, also works inside a sweep.
 
+    Args:
+        settings: The composed and checked config.
+        title: What the run is called in the progress lines.
+        loggers: Loggers besides those that the settings name.
+        callbacks: Callbacks besides those that the settings name.
+        folder: Where Lightning's own callbacks and loggers write by default.
+
+    Returns:
+        The Trainer.
+
     Raises:
         InputError: An argument does not work, or the job was given a GPU that PyTorch cannot see.
     """
@@ -79,7 +89,14 @@ def make_trainer(
 
 
 def device_of(trainer: Trainer) -> tuple[torch.device, str]:
-    """The device of a Trainer's first process, and a description of all its devices."""
+    """Tell where a Trainer works.
+
+    Args:
+        trainer: A Lightning Trainer.
+
+    Returns:
+        The device of its first process, and a description of all its devices.
+    """
     device, count = trainer.strategy.root_device, trainer.world_size
     if device.type == "cpu":
         threads = torch.get_num_threads()
@@ -92,7 +109,14 @@ def device_of(trainer: Trainer) -> tuple[torch.device, str]:
 
 
 def on_one_device(trainer: Trainer) -> Trainer:
-    """A Trainer for testing, which sees every target exactly once: the same one, or one on its first device alone."""
+    """Give a Trainer for testing, which sees every target exactly once.
+
+    Args:
+        trainer: The Trainer that trained.
+
+    Returns:
+        That one if it has one process, or else a new one on its first device alone.
+    """
     if trainer.world_size == 1:
         return trainer
     device = trainer.strategy.root_device

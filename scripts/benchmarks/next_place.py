@@ -21,6 +21,7 @@ WITHOUT = {
     "no-tree": {"levels": []},
     "frozen": {"place_learning_rate": 0, "trait_width": 0},
     "untrained": {"experiment": "untrained"},
+    "wide-lstm": {"hidden": 128},
     "gru": {"encoder": "gru"},
     "transformer": {"encoder": "transformer"},
 }

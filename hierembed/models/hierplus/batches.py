@@ -22,7 +22,15 @@ _NO_EVIDENCE = 0.25  # added before taking logs
 
 
 class ShortlistReader(VisitReader):
-    """Adds to the batch what `ShortlistTreeHead` reads. `in_crowd`: the crowd was counted from these very visits."""
+    """Adds to the batch what `ShortlistTreeHead` reads.
+
+    Args:
+        tokens: The visits, in the terms of the model's vocabulary.
+        tree: The tree of regions and places.
+        crowd: Everybody's counts of visitors and moves in training.
+        method: The method's settings.
+        in_crowd: Whether `crowd` was counted from these very visits.
+    """
 
     def __init__(self, tokens: Tokens, tree: Tree, crowd: Crowd, method: Method, in_crowd: bool) -> None:
         super().__init__(tokens)

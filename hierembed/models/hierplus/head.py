@@ -42,7 +42,13 @@ class Choice(NamedTuple):
 
 
 class ShortlistTreeHead(Head):
-    """One softmax chooses a place from the shortlist or chooses to explore; the tree says where exploring leads."""
+    """One softmax chooses a place from the shortlist or chooses to explore; the tree says where exploring leads.
+
+    Args:
+        method: The method's settings.
+        vocabulary: The places seen in training.
+        crowd: Everybody's counts of visitors and moves in training.
+    """
 
     rank_cutoff = 50
 
@@ -65,7 +71,13 @@ class ShortlistTreeHead(Head):
         self.register_buffer("cues_in_use", in_use, persistent=False)
 
     def set_traits(self, vectors: NDArray[np.float32]) -> None:
-        """Keep the main directions of the places' `vectors`, [places, width], at unit length, as their traits."""
+        """Keep a short summary of what each place is like, called its traits.
+
+        The traits are the main directions of the vectors, at unit length.
+
+        Args:
+            vectors: The place encoder's vectors, [places, width], in the vocabulary's order.
+        """
         centred = vectors - vectors.mean(0)
         traits = centred @ np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, : self.method.trait_width]
         self.softmax.traits[:-1, : traits.shape[1]] = nn.functional.normalize(torch.from_numpy(traits))
@@ -77,12 +89,31 @@ class ShortlistTreeHead(Head):
         return self.softmax.vectors(batch["places"])
 
     def loss(self, states: Tensor, batch: Batch) -> Tensor:
-        """A target that no other person visits counts only as far down the tree as others' visits lead."""
+        """Compute the loss of a training batch.
+
+        A target that no other person visits counts only as far down the tree as other people's visits lead.
+
+        Args:
+            states: The encoder's state for each target, [targets, width].
+            batch: A batch, as the head's `reader` made it.
+
+        Returns:
+            The mean cross-entropy of its targets.
+        """
         choice = self.choose(states, batch)
         return -self._from_list(choice, batch).logaddexp(choice.explore + self.softmax(choice.query, batch)).mean()
 
     def score(self, states: Tensor, batch: Batch, deepest: int | None = None) -> Scores:
-        """A rank counts the places that reach the target's probability, and stops counting past `deepest`."""
+        """Score a batch's targets. A rank counts the places that reach the target's probability.
+
+        Args:
+            states: The encoder's state for each target, [targets, width].
+            batch: A batch, as the head's `reader` made it.
+            deepest: The rank at which counting stops. By default it is `rank_cutoff`.
+
+        Returns:
+            Each target's log probability, rank and confidence.
+        """
         choice, cutoff = self.choose(states, batch), deepest or self.rank_cutoff
         log_chances = self.log_chances(choice, batch)
         floors = log_chances.exp().nan_to_num() * (1 - _TIE)
@@ -104,7 +135,15 @@ class ShortlistTreeHead(Head):
         return torch.cat([table[paths[:, at], :width] for at, width in enumerate(self.method.widths)], 1)
 
     def choose(self, states: Tensor, batch: Batch) -> Choice:
-        """Weigh each target's shortlist against exploring."""
+        """Weigh each target's shortlist against exploring.
+
+        Args:
+            states: The encoder's state for each target, [targets, width].
+            batch: A batch, as the head's `reader` made it.
+
+        Returns:
+            The probabilities of the shortlisted places and of exploring, and what to look for in the tree.
+        """
         question = batch["question"]
         situation = self.situation(torch.cat([states, batch["context"].log1p() - 1], 1))
         evidence = self.weigh(batch["evidence"])
@@ -124,7 +163,15 @@ class ShortlistTreeHead(Head):
         return Choice(logits - log_sum[question], explore - log_sum, query)
 
     def log_chances(self, choice: Choice, batch: Batch) -> Tensor:
-        """Each target's log probability. An unseen place has one only if it is on the shortlist."""
+        """Add up the two ways to each target: by the shortlist, and by the tree.
+
+        Args:
+            choice: What `choose` gave for this batch.
+            batch: A batch, as the head's `reader` made it.
+
+        Returns:
+            Each target's log probability, [targets]. An unseen place has one only if it is on the shortlist.
+        """
         by_tree = (choice.explore + self.softmax(choice.query, batch)).where(batch["known"], -torch.inf)
         by_list = self._from_list(choice, batch)
         return by_list.where(by_list > kernels.BARRED_LOGIT, -torch.inf).logaddexp(by_tree)

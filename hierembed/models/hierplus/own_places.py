@@ -25,7 +25,12 @@ class OwnPlaces(NamedTuple):
 
 
 class FirstVisits:
-    """Finds the `OwnPlaces` of steps. With `in_crowd`, the crowd was counted from these very visits."""
+    """Keeps every person's first visit to each known place.
+
+    Args:
+        tokens: The visits, in the terms of the model's vocabulary.
+        in_crowd: Whether the crowd was counted from these very visits.
+    """
 
     def __init__(self, tokens: Tokens, in_crowd: bool) -> None:
         self._tokens, self._in_crowd = tokens, in_crowd
@@ -33,6 +38,14 @@ class FirstVisits:
         self._visits = np.flatnonzero(is_first & (tokens.place < tokens.known_places))
 
     def own_places(self, steps: Indices) -> OwnPlaces:
+        """List the places of the people in a batch.
+
+        Args:
+            steps: The visits from which the batch predicts.
+
+        Returns:
+            Their places, and which of them each step has seen.
+        """
         starts = self._tokens.sequences.starts
         people, person = np.unique(np.searchsorted(starts, steps, "right") - 1, return_inverse=True)
         first, end = (np.searchsorted(self._visits, starts[people + ahead]) for ahead in (0, 1))
@@ -47,6 +60,12 @@ def cut_where_only_own(paths: Indices, own_paths: Indices, spans: Indices, visit
     """End each target's path, in place, before a node that exists only because of the person's own later visits.
 
     A model in use has never heard of such a place, so training must not learn to find it.
+
+    Args:
+        paths: The targets' paths in the tree, [steps, levels].
+        own_paths: The paths of `OwnPlaces.places`.
+        spans: `OwnPlaces.spans`.
+        visitors: The number of visitors below each node.
     """
     for step in range(len(paths)):
         _, seen_end, end = spans[step]

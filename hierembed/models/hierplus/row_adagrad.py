@@ -11,6 +11,9 @@ class RowTable(nn.Module):
 
     Its `weight` asks for no gradient, so that neither the optimiser nor DDP ever walks through the whole of it.
     Gradients gather on `learning` instead, and processes exchange only the rows that have one.
+
+    Args:
+        weight: The table's first values, [rows, columns].
     """
 
     def __init__(self, weight: Tensor) -> None:
@@ -31,7 +34,12 @@ class RowTable(nn.Module):
 
     @torch.no_grad()
     def update(self, rate: float, processes: int = 1) -> None:
-        """Take a step. Adagrad leaves a row with no gradient alone, so sparse and dense gradients do the same."""
+        """Take a step. Adagrad leaves a row with no gradient alone, so sparse and dense gradients do the same.
+
+        Args:
+            rate: The learning rate.
+            processes: How many processes train together. Their gradients are averaged.
+        """
         gradient, self._learning = None if self._learning is None else self._learning.grad, None
         if gradient is None:
             return

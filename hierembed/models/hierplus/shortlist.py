@@ -122,9 +122,20 @@ class Shortlists(NamedTuple):
 def shortlist(
     histories: Histories, crowd: Crowd, steps: Indices, rules: Rules, own_places: Indices, own_spans: Indices
 ) -> Shortlists:
-    """Draw up the shortlist of each of `steps`. The last two arguments are as `OwnPlaces` describes them.
+    """Draw up the shortlist of each step.
 
     The person's own part is taken out of the crowd's counts. Left in, it would tell training where they go later.
+
+    Args:
+        histories: People's visits, as the compiled code reads them.
+        crowd: Everybody's counts of visitors and moves in training.
+        steps: The visits from which to predict.
+        rules: How many places of each kind to list.
+        own_places: `OwnPlaces.places` of these steps.
+        own_spans: Their `OwnPlaces.spans`.
+
+    Returns:
+        The candidates of each step, with their evidence.
     """
     most_own, most_others, first_slot, keep_by, in_crowd, leave_person_out = rules
     room = (np.minimum(histories.position[steps] + 1, most_own) + most_others).sum()
@@ -161,6 +172,16 @@ def shortlist(
 
 @inner_loop(fastmath=True, _nrt=False)
 def squared_km(xyz_km: Floats, a: int, b: int) -> float:
+    """Measure the straight distance between two places.
+
+    Args:
+        xyz_km: Where the places are, [places, 3].
+        a: One place.
+        b: The other.
+
+    Returns:
+        The square of the distance in kilometres.
+    """
     x, y, z = xyz_km[a, 0] - xyz_km[b, 0], xyz_km[a, 1] - xyz_km[b, 1], xyz_km[a, 2] - xyz_km[b, 2]
     return float(x * x + y * y + z * z)
 

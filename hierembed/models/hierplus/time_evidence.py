@@ -60,7 +60,11 @@ class AskedTimes(NamedTuple):
 
 
 class TimeReader:
-    """Describes the times of questions about these `histories`."""
+    """Describes the times of questions.
+
+    Args:
+        histories: People's visits, as the compiled code reads them.
+    """
 
     def __init__(self, histories: Histories) -> None:
         self._histories = histories
@@ -70,7 +74,17 @@ class TimeReader:
     def read(
         self, steps: Indices, shortlists: Shortlists, questions: Questions, rows: Indices
     ) -> tuple[Indices, Floats]:
-        """Return each question's tokens, [questions, 5], and the logs of the evidence for each of its candidates."""
+        """Gather what each question's time says about its shortlisted places.
+
+        Args:
+            steps: The visits from which the shortlists were drawn up.
+            shortlists: One for each step.
+            questions: What is to be predicted, and from which visits.
+            rows: For each question, which of the steps it is asked at.
+
+        Returns:
+            Each question's tokens, [questions, 5], and the logs of the evidence, [candidates, TIME_EVIDENCE].
+        """
         given = ~np.isnan(questions.at_s)
         weekday, hour = np.divmod(hour_of_week(np.nan_to_num(questions.at_s).astype(np.int64)).astype(np.int64), 24)
         lead_s = questions.at_s - self._histories.local_s[questions.step]

@@ -39,7 +39,14 @@ class TreeInputs(NamedTuple):
     wanted_traits: Floats  # [steps, trait width or 0]
 
     def rows(self, steps: slice) -> "TreeInputs":
-        """The part that concerns some of the steps."""
+        """Take a thread's share of the batch.
+
+        Args:
+            steps: A range of the steps.
+
+        Returns:
+            The inputs of those steps.
+        """
         names = ("states", "cue_weights", "anchors_km", "barred", "own_spans", "wanted_traits")
         by_step = {name: getattr(self, name)[steps] for name in names}
         return self._replace(starts=self.starts[steps.start : steps.stop + 1], **by_step)
@@ -50,7 +57,20 @@ class TreeInputs(NamedTuple):
 def score_siblings(
     tree: Tree, inputs: TreeInputs, step: int, level: int, parent: int, cues: Floats, chances: Floats
 ) -> int:
-    """Fill `cues` [WORK_ROWS, children] and the `chances` of a parent's children. Returns their number."""
+    """Take the softmax over the children of one node.
+
+    Args:
+        tree: The tree of regions and places.
+        inputs: The batch, as the compiled code reads it.
+        step: The row of the batch.
+        level: The children's level.
+        parent: The node.
+        cues: Is filled with the children's cues, [WORK_ROWS, children or more].
+        chances: Is filled with their probabilities.
+
+    Returns:
+        The number of children.
+    """
     first, end = tree.children[parent], tree.children[parent + 1]
     count = end - first
     xs, ys, zs = tree.xyz_km[0, first:end], tree.xyz_km[1, first:end], tree.xyz_km[2, first:end]
@@ -133,9 +153,15 @@ def _softmax(values: Floats) -> None:
 
 @compiled(fastmath=True, nogil=True)
 def walk(tree: Tree, inputs: TreeInputs, paths: Indices) -> tuple[Floats, Floats, Floats, Floats]:
-    """Each path's log probability; its gradients for states and cue weights; and for every logit met.
+    """Follow each target's path down the tree.
 
-    A path ends at its first `ROOT`.
+    Args:
+        tree: The tree of regions and places.
+        inputs: The batch, as the compiled code reads it.
+        paths: The targets' nodes, [steps, levels]. A path ends at its first `ROOT`.
+
+    Returns:
+        Each path's log probability, and its gradients for the states, for the cue weights and for every logit met.
     """
     log_chances = np.zeros(len(paths), np.float32)
     for_states, for_weights = np.zeros_like(inputs.states), np.zeros_like(inputs.cue_weights)
@@ -176,7 +202,18 @@ def _parents(paths: Indices) -> Indices:
 def table_gradient(
     tree: Tree, inputs: TreeInputs, paths: Indices, for_logits: Floats, upstream: Floats
 ) -> tuple[Indices, Floats]:
-    """The rows of the table that `walk` touched, ascending, and their gradient."""
+    """Work out the gradient for the rows of the table that `walk` touched.
+
+    Args:
+        tree: The tree of regions and places.
+        inputs: The batch, as the compiled code reads it.
+        paths: As given to `walk`.
+        for_logits: The last result of `walk`.
+        upstream: The loss's gradient for each path's log probability.
+
+    Returns:
+        The rows, ascending, and their gradients.
+    """
     parents = _parents(paths)
     touched = np.unique(parents.ravel()[paths.ravel() != ROOT])
     starts = np.zeros(len(touched) + 1, np.int64)

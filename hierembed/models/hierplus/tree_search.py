@@ -27,6 +27,14 @@ class Mixture(NamedTuple):
     explore: Floats  # [steps]
 
     def rows(self, steps: slice) -> "Mixture":
+        """Take a thread's share of the batch.
+
+        Args:
+            steps: A range of the steps.
+
+        Returns:
+            The mixture of those steps.
+        """
         return self._replace(explore=self.explore[steps])
 
 
@@ -34,12 +42,23 @@ class Mixture(NamedTuple):
 def likeliest(
     tree: Tree, inputs: TreeInputs, mixture: Mixture, floors: Floats, k: int, effort: Effort
 ) -> tuple[Indices, Floats]:
-    """Each step's `k` likeliest places in order, and their probabilities, among those that reach its floor.
+    """Find each step's likeliest places.
 
     No place below a node beats that node's probability plus its best shortlisted place's. The search goes depth
     first, likeliest child first, and skips the nodes whose bound is below the k-th place so far.
 
     Where probability is spread thinly over everything, that opens the whole tree. `effort` then cuts it short.
+
+    Args:
+        tree: The tree of regions and places.
+        inputs: The batch, as the compiled code reads it.
+        mixture: The probabilities of the shortlisted places and of exploring.
+        floors: For each step, the least probability worth listing.
+        k: How many places to list.
+        effort: When faint regions may be passed over.
+
+    Returns:
+        The places in order and their probabilities, both [steps, k]. An unfilled column holds `UNKNOWN` and 0.
     """
     found, found_chances = np.empty((len(floors), k), np.int64), np.empty((len(floors), k), np.float32)
     last_level, first_place, most = inputs.states.shape[1] - 1, len(tree.children) - 1, tree.most_children.max()

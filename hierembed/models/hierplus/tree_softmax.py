@@ -31,6 +31,11 @@ class TreeSoftmax(nn.Module):
     On a CPU, compiled code touches only the siblings along each path, and the table's gradient is sparse. Elsewhere,
     padded tensors do the same sums. `traits` are fixed vectors that say what each place is like; the last row, of
     zeros, stands for any unseen place.
+
+    Args:
+        tree: The tree of regions and places.
+        widths: The width of each level's slice.
+        trait_width: The width of the traits; 0 for none.
     """
 
     def __init__(self, tree: Tree, widths: tuple[int, ...], trait_width: int) -> None:
@@ -44,24 +49,54 @@ class TreeSoftmax(nn.Module):
         self._on_host: tuple[Floats, Floats] | None = None
 
     def train(self, mode: bool = True) -> Self:
-        """Every pass of scoring begins with `eval`, and copies the tables from a GPU once."""
+        """Switch between training and scoring. The tables are copied from a GPU once after each switch.
+
+        Args:
+            mode: True for training, and false for scoring.
+
+        Returns:
+            This module.
+        """
         self._on_host = None
         return super().train(mode)
 
     def vectors(self, paths: Tensor) -> Tensor:
-        """Paths [..., levels] to vectors [..., width]; a region or place that the tree lacks has a slice of zeros."""
+        """Join the slices along each path. A region or place that the tree lacks has a slice of zeros.
+
+        Args:
+            paths: The nodes of some places, [..., levels].
+
+        Returns:
+            Their vectors, [..., width].
+        """
         rows = functional.embedding(paths, self.table.learning, sparse=paths.is_cpu) * (paths != ROOT)[..., None]
         return torch.cat([row[..., :width] for row, width in zip(rows.unbind(-2), self.widths, strict=True)], -1)
 
     def forward(self, query: TreeQuery, batch: Batch) -> Tensor:
-        """The log probability of each target's path, as far as it goes, [targets]."""
+        """Follow each target's path down the tree, as far as it goes.
+
+        Args:
+            query: What the network looks for, for each target.
+            batch: A batch, as the head's `reader` made it.
+
+        Returns:
+            The paths' log probabilities, [targets].
+        """
         if not query.states.is_cpu:
             return self.padded_walk(query, batch)
         by_level = query._replace(states=self._by_level(query.states))
         return _CompiledWalk.apply(self.table.learning, *by_level, self, batch)  # type: ignore[no-any-return, no-untyped-call]
 
     def padded_walk(self, query: TreeQuery, batch: Batch) -> Tensor:
-        """`forward` in plain tensor operations whose shapes are known without asking the device."""
+        """Do as `forward` does, in tensor operations whose shapes are known without asking the device.
+
+        Args:
+            query: What the network looks for, for each target.
+            batch: A batch, as the head's `reader` made it.
+
+        Returns:
+            The paths' log probabilities, [targets].
+        """
         children, paths = self.get_buffer("node_children"), batch["target_paths"]
         parents, total = torch.full_like(paths[:, 0], ROOT), torch.zeros_like(query.states[:, 0])
         for level, state in enumerate(query.states.split(list(self.widths), 1)):
@@ -81,7 +116,15 @@ class TreeSoftmax(nn.Module):
         return total
 
     def kernel_inputs(self, query: TreeQuery, batch: Batch) -> kernels.TreeInputs:
-        """A batch as the compiled code reads it."""
+        """Turn a batch into NumPy arrays.
+
+        Args:
+            query: What the network looks for, for each target.
+            batch: A batch, as the head's `reader` made it.
+
+        Returns:
+            The batch, as the compiled code reads it.
+        """
         if self._on_host is None or self.traits.is_cpu:  # on a CPU these are views, not copies
             self._on_host = self.table.weight.numpy(force=True), self.traits.numpy(force=True)
         states = query.states if query.states.dim() == 3 else self._by_level(query.states)

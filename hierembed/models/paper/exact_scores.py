@@ -1,8 +1,4 @@
-"""Probabilities, ranks and the likeliest places under the softmax over all places, a block of places at a time.
-
-All take states [n, width], weight [places, width], bias [places], and for each state a place that is `excluded` from
-the ranking (any number that is no place excludes none). They give no gradients.
-"""
+"""Probabilities, ranks and the likeliest places under the softmax over all places, a block of places at a time."""
 
 from collections.abc import Callable
 
@@ -19,7 +15,18 @@ _TIE = 1e-6  # logits this close, relative to their size, may differ only by rou
 def score(
     states: Tensor, weight: Tensor, bias: Tensor, excluded: Tensor, targets: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Each target's log probability and rank, and the probability of the likeliest place. Ties rank behind."""
+    """Score each target against all places. Ties rank behind.
+
+    Args:
+        states: The encoder's state for each target, [targets, width].
+        weight: The places' vectors, [places, width].
+        bias: The places' biases, [places].
+        excluded: For each target, a place that is not ranked, or -1.
+        targets: The place of each target.
+
+    Returns:
+        Each target's log probability and rank, and the probability of the likeliest place.
+    """
     chosen = (states * weight[targets]).sum(1) + bias[targets]
     to_reach = (chosen - _TIE * chosen.abs())[:, None] * LOG2_E
     ranks, highest = torch.ones_like(targets), torch.full_like(chosen, -torch.inf)
@@ -36,7 +43,18 @@ def score(
 
 
 def likeliest(states: Tensor, weight: Tensor, bias: Tensor, excluded: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """The `k` likeliest places and their probabilities, both [n, k]."""
+    """List the likeliest places for each target.
+
+    Args:
+        states: The encoder's state for each target, [targets, width].
+        weight: The places' vectors, [places, width].
+        bias: The places' biases, [places].
+        excluded: For each target, a place that is not listed, or -1.
+        k: How many places to list.
+
+    Returns:
+        The places and their probabilities, both [targets, k].
+    """
     best = states.new_full((len(states), k), -torch.inf)
     places = torch.zeros_like(best, dtype=torch.int64)
 

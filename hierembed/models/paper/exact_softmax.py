@@ -39,7 +39,14 @@ def mean_cross_entropy(
 
 
 def logits_at_once(states: Tensor) -> int:
-    """Return how many logits to work out at once on the device that holds `states`."""
+    """Tell how many logits to work out at once.
+
+    Args:
+        states: Any tensor on the device in question.
+
+    Returns:
+        The number of logits.
+    """
     return math.prod(_tiling(states))
 
 

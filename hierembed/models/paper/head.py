@@ -17,10 +17,17 @@ from hierembed.places.vocabulary import Vocabulary
 
 
 class PaperHead(Head):
-    """Regions exist only through `average_slices`.
+    """A table of all places, which is both the input and the output layer.
+
+    The slices of a region are tied together only by `average_slices`.
 
     Where repeats are merged, the current place cannot be the target. It keeps its share of the softmax, so the loss is
     the paper's, but it is never ranked or listed.
+
+    Args:
+        method: The method's settings.
+        vocabulary: The places seen in training.
+        crowd: Everybody's counts of visitors and moves in training.
     """
 
     def __init__(self, method: Method, vocabulary: Vocabulary, crowd: Crowd) -> None:
@@ -38,7 +45,14 @@ class PaperHead(Head):
             self.register_buffer(f"region_{at}", torch.from_numpy(level.of_place), persistent=False)
 
     def train(self, mode: bool = True) -> Self:
-        """Switch between training and scoring, and let go of the working memory of training."""
+        """Switch between training and scoring, and let go of the working memory of training.
+
+        Args:
+            mode: True for training, and false for scoring.
+
+        Returns:
+            This module.
+        """
         self._softmax = CompiledSoftmax()
         return super().train(mode)
 

@@ -8,10 +8,14 @@ from hierembed.models.paper.head import PaperHead
 
 
 class AverageSlices(Callback):
-    """Average the slices of `head` every `every` steps, and before validating or saving.
+    """Average the regions' slices every few steps, and before validating or saving.
 
     Averaging twice would change the last bits, so it happens once a step at most: then saving and resuming change
     nothing in the result.
+
+    Args:
+        head: The paper's head.
+        every: The number of steps between averagings.
     """
 
     def __init__(self, head: PaperHead, every: int) -> None:

@@ -12,7 +12,11 @@ _LEAST_GAIN = 1e-3  # in the validation loss; less than this does not renew the 
 
 
 class KeepBest(Callback):
-    """End with the weights of the least validation loss. Stop after `patience` epochs with no gain, or on diverging."""
+    """End with the weights of the least validation loss. Stop once that loss stalls or is not finite.
+
+    Args:
+        patience: How many epochs may pass with no gain. `None` never stops for that.
+    """
 
     def __init__(self, patience: int | None) -> None:
         self.patience = patience
@@ -52,6 +56,9 @@ class StopAtStep(Callback):
 
     Lightning's own limit skips the last validation, so the last weights would never be kept, and it makes a resumed
     run begin inside the epoch that had finished.
+
+    Args:
+        steps: The number of steps after which to validate and stop.
     """
 
     def __init__(self, steps: int) -> None:

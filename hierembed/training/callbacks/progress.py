@@ -15,7 +15,11 @@ _QUIET_S = 20
 
 
 class Progress(Callback):
-    """Reads only numbers that are already on the host, so it never waits for a GPU."""
+    """Show the epoch, the step and the last validation loss. It never waits for a GPU.
+
+    Args:
+        title: What the run is called.
+    """
 
     def __init__(self, title: str) -> None:
         self._title = title

@@ -22,7 +22,17 @@ from hierembed.training.settings import City, Settings
 
 
 def read_city(settings: Settings) -> Dataset:
-    """Read or simulate the visits, split them, and print their ledger."""
+    """Read or simulate a city's visits, split them, and print their ledger.
+
+    Args:
+        settings: The composed and checked config.
+
+    Returns:
+        The visits, ready to train on.
+
+    Raises:
+        InputError: The visits cannot be used, or the city has none.
+    """
     city = settings.city
     kind, source = ("visits", _simulation(city).visits) if city.visits is None else (city.kind, city.visits)
     dataset = Dataset.read(source, settings, ReadOptions(**city.reading), kind, simulated=city.visits is None)
@@ -34,7 +44,15 @@ def read_city(settings: Settings) -> Dataset:
 
 
 def read_city_once(settings: Settings, copies: Path) -> Dataset:
-    """`read_city`, through a copy in the folder `copies` that the first run to ask makes while the others wait."""
+    """Do as `read_city` does, once for a whole sweep. The first run to ask makes a copy while the others wait.
+
+    Args:
+        settings: The composed and checked config.
+        copies: The folder of those copies.
+
+    Returns:
+        The visits, ready to train on.
+    """
     city = settings.city
     files = [] if city.visits is None else list(Input.resolve(city.visits).files)
     files += [Path(file) for file in [settings.places.get("file")] if file and Path(file).exists()]
@@ -54,12 +72,26 @@ def read_city_once(settings: Settings, copies: Path) -> Dataset:
 
 
 def labels_of_city(city: City) -> Source | None:
-    """The user's land-use labels, or those of the simulated city while that stands in."""
+    """Find a city's land-use labels.
+
+    Args:
+        city: The city's settings.
+
+    Returns:
+        The user's labels, or those of the simulated city while that stands in, or `None`.
+    """
     return city.labels or (_simulation(city).land_use if city.visits is None else None)
 
 
 def digest(settings: object) -> str:
-    """A short name for some plain values, the same in every process."""
+    """Give some values a short name that is the same in every process.
+
+    Args:
+        settings: Anything that JSON can hold.
+
+    Returns:
+        Sixteen hexadecimal digits.
+    """
     return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
 
 

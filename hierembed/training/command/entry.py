@@ -49,13 +49,22 @@ class AnnounceSweep(Callback):
 
 
 def show_config(request: Request, part: str, resolve: bool) -> None:
-    """Print the settings of the `job`, of `hydra` or `all`, and train nothing."""
+    """Print the settings, and train nothing.
+
+    Args:
+        request: The command line.
+        part: `job`, `hydra` or `all`.
+        resolve: Whether to fill in interpolations.
+    """
     shown = ["--cfg", "all", "--package", "hydra"] if part == "hydra" and resolve else ["--cfg", part]
     _call_hydra([*for_hydra(request.overrides), *shown, *["--resolve"] * resolve], request.config_dir)
 
 
 def train(request: Request) -> None:
     """Run, sweep or search, and print the scores.
+
+    Args:
+        request: The command line.
 
     Raises:
         InputError: The settings do not compose, or a run failed; in a sweep, once all the others have ended.

@@ -88,13 +88,24 @@ class Job:
         return math.inf if val_loss is None else val_loss
 
     def collect(self, sweep: Path) -> None:
-        """Move the outcomes that a sweep's jobs wrote into `outcomes`."""
+        """Move the outcomes that a sweep's jobs wrote into `outcomes`.
+
+        Args:
+            sweep: The sweep's folder.
+        """
         for path in sorted(sweep.glob(f".outcome-{self._launch}-*")):
             self.outcomes.append(Outcome(**json.loads(path.read_bytes())))
             path.unlink()
 
     def describe(self, error: Exception) -> str:
-        """An error in one line."""
+        """Put an error into words, and print its traceback if that was asked for.
+
+        Args:
+            error: What went wrong.
+
+        Returns:
+            One line.
+        """
         if self.show_tracebacks:
             traceback.print_exception(error)
         if isinstance(error.__cause__, InputError) and isinstance(error, HydraException):

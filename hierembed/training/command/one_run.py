@@ -25,11 +25,12 @@ Say = Callable[[str], None]
 
 
 def complete_run(config: dict[str, Any], overrides: list[str], path: Path, sweep: Path | None) -> float | None:
-    """Bring the run in the folder `path` to its end, with its land-use study.
+    """Bring a run to its end, with its land-use study.
 
     Args:
         config: conf/config.yaml, resolved.
         overrides: As typed.
+        path: The run's folder.
         sweep: The folder that this run shares with others, if any.
 
     Returns:

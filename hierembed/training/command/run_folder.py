@@ -25,7 +25,12 @@ _NOT_OF_THE_RESULT = {"city", "logger", "land_use", "force", "trust_code", "init
 
 
 class RunFolder:
-    """The folder `path`, for a run with these settings on this dataset.
+    """The folder of a run with these settings on this dataset.
+
+    Args:
+        path: The folder.
+        settings: The composed and checked config.
+        dataset: The visits, already split.
 
     Attributes:
         fingerprint: Stands for all the settings, data and code that bear on the result.
@@ -68,7 +73,14 @@ class RunFolder:
         self._remove_empty_folders()
 
     def write(self, run: Run, config: dict[str, Any], overrides: list[str], staging: Path) -> None:
-        """Write the run, its resolved `config`, and the `overrides` as typed, by which `compare` names experiments."""
+        """Write a finished run.
+
+        Args:
+            run: The run.
+            config: Its resolved config.
+            overrides: Hydra's overrides as typed, by which `compare` names experiments.
+            staging: The folder that `publishing` gave.
+        """
         run.save(staging)
         (staging / _MARK).write_text(self.fingerprint)
         (staging / ".hydra").mkdir()

@@ -56,7 +56,19 @@ def trial_overrides(sweep_file: Path, count: int, given: Sequence[str]) -> list[
 
 
 def draw_trials(sweep_file: Path, count: int, fixed: Collection[str] = ()) -> list[dict[str, Any]]:
-    """The settings of `count` trials, always the same ones. Settings in `fixed` are not searched."""
+    """Draw the settings of some trials, always the same ones.
+
+    Args:
+        sweep_file: A W&B sweep file, whose `parameters` are the space.
+        count: How many trials to draw.
+        fixed: Settings that are not searched.
+
+    Returns:
+        Each trial's settings by their dotted names.
+
+    Raises:
+        InputError: The count or the file cannot be used.
+    """
     if not 1 <= count <= _MOST_TRIALS:
         raise InputError(f"--search takes 1 to {_MOST_TRIALS:,} trials, not {count:,}")
     try:
@@ -73,7 +85,14 @@ def draw_trials(sweep_file: Path, count: int, fixed: Collection[str] = ()) -> li
 
 
 def rank_trials(outcomes: Sequence[Outcome]) -> str:
-    """The trials by mean validation loss over their seeds. Test scores play no part in the choice."""
+    """Rank trials by their mean validation loss over seeds. Test scores play no part in the choice.
+
+    Args:
+        outcomes: The finished runs of a search.
+
+    Returns:
+        A table for the terminal, and the best trial's overrides.
+    """
     settings = [{key_of(each): each.partition("=")[2] for each in outcome.overrides} for outcome in outcomes]
     for each in settings:
         each |= {name: _text(value) for name, value in _TRIALS.get(each.pop("trial", ""), {}).items()}

@@ -33,7 +33,11 @@ _GONE = "COMPLETED"  # Slurm forgets a job some minutes after its end
 
 
 class QueueWatcher:
-    """Takes the place of submitit's `accounting` watcher, and falls back on it only while `squeue` does not answer."""
+    """Watches jobs through `squeue`, with the methods that submitit calls on its own watcher.
+
+    Args:
+        accounting: submitit's own watcher, which is asked only while `squeue` does not answer.
+    """
 
     def __init__(self, accounting: Any) -> None:
         self._accounting, self._asked_s = accounting, -math.inf
@@ -65,7 +69,11 @@ class QueueWatcher:
 
 @contextmanager
 def outlasting_lost_jobs(report: Callable[[str], None]) -> Iterator[None]:
-    """Within this, a job that ends with no result is given to `report` in one line, and counts as an infinite loss."""
+    """Within this block, a job that ends with no result counts as an infinite loss.
+
+    Args:
+        report: Is told of each such job, in one line.
+    """
     if not importlib.util.find_spec("submitit"):
         yield
         return

@@ -17,7 +17,7 @@ from hierembed.training.command.city import digest
 
 @dataclass(frozen=True)
 class Study:
-    """`fingerprint` stands for the label of every place."""
+    """A study that is ready to run. Its `fingerprint` stands for the label of every place."""
 
     labels: Source
     options: LandUseOptions
@@ -26,15 +26,38 @@ class Study:
 
     @classmethod
     def checked(cls, labels: Source, column: str | None, sequences: Sequences, folder: Path) -> "Study":
+        """Plan a study, and check that its labels can be read.
+
+        Args:
+            labels: The land-use labels.
+            column: Their column of classes, if the user named it.
+            sequences: The visits.
+            folder: Where the study is to be written.
+
+        Returns:
+            The planned study.
+
+        Raises:
+            InputError: The labels cannot be used.
+        """
         options, places = LandUseOptions(label_column=column), sequences.training.visited()
         found = labels_of(sequences.scheme, places, labels, options).found
         return cls(labels, options, folder, digest(found.to_json()))
 
     def is_done(self) -> bool:
+        """Tell whether the folder holds a study of these very labels."""
         return self._mark(self.folder).exists() and self._mark(self.folder).read_text() == self.fingerprint
 
     def run(self, atlas: Atlas, say: Callable[[str], None]) -> LandUseStudy:
-        """Do the study, publish its folder, and `say` its main scores."""
+        """Do the study, and publish its folder.
+
+        Args:
+            atlas: The run's vectors.
+            say: Is given the main scores, in one line.
+
+        Returns:
+            The study's results.
+        """
         with atomic_folder(self.folder, output_kinds.STUDY) as staging:
             study = study_land_use(atlas, self.labels, self.options)
             write_study_files(study, staging)

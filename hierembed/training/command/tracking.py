@@ -50,7 +50,14 @@ _CONNECT_S, _FINISH_S = 30, 300
 
 
 class Tracking:
-    """The logs of one run in `folder`, across all its attempts, which share the folder `work`."""
+    """The logs of one run, across all the attempts at it.
+
+    Args:
+        settings: The composed and checked config.
+        simulated: Whether the visits are made up.
+        folder: The run's folder.
+        work: The folder that the attempts share.
+    """
 
     def __init__(self, settings: Settings, simulated: bool, folder: Path, work: Path) -> None:
         self._options, self.commit = settings.logger, _commit()
@@ -77,7 +84,11 @@ class Tracking:
         return [CSVLogger(self._folder / "logs", self._work.name), *own, *others]
 
     def write_csv(self, path: Path) -> None:
-        """Join the CSV logs of all attempts."""
+        """Join the CSV logs of all attempts.
+
+        Args:
+            path: The file to write.
+        """
         rows: list[dict[str, str]] = []
         logs = (self._folder / "logs" / self._work.name).glob("*/metrics.csv")
         for log in sorted(logs, key=lambda log: log.stat().st_mtime_ns):
@@ -87,6 +98,11 @@ class Tracking:
             write_table(table.assign(simulated=self._config["simulated"]), path)
 
     def log_scores(self, metrics: dict[str, Any]) -> None:
+        """Give W&B the final scores, and the embeddings if the user asked for that.
+
+        Args:
+            metrics: The contents of metrics.json.
+        """
         if self._run is None:
             return
         scores = {name: metrics[name] for name in _SCORES if metrics.get(name) is not None}
@@ -102,6 +118,12 @@ class Tracking:
                 self._run.log_artifact(artifact)
 
     def log_study(self, study: "LandUseStudy", folder: Path) -> None:
+        """Give W&B a land-use study's scores and confusion matrix, and its maps if the user asked for that.
+
+        Args:
+            study: The study's results.
+            folder: Where its pictures are.
+        """
         if self._run is None:
             return
         import wandb

@@ -24,6 +24,10 @@ class Description:
     A visitor's weight grows more slowly than their visits: a regular counts for more than one passer-by, but not for
     a hundred.
 
+    Args:
+        visits: The visits, of any city or period.
+        columns: Their further columns to read.
+
     Attributes:
         xyz_km: [places, 3]: where the places are.
         visits: How many visits there are in all.
@@ -56,24 +60,49 @@ class Description:
         return len(self.xyz_km)
 
     def sums(self, name: str, places: slice) -> Tensor:
-        """The weighted histogram of one quantity at each of a stretch of places, [places, bins]."""
+        """Add up one quantity at each place, with the visitors' weights.
+
+        Args:
+            name: The quantity.
+            places: A range of the places.
+
+        Returns:
+            The histograms, [places, bins].
+        """
         first, last, _ = places.indices(len(self))
         starts = self._starts[first : last + 1]
         return self._add_up(name, slice(starts[0], starts[-1]), starts[:-1] - starts[0])
 
     def usual(self, name: str) -> Tensor:
-        """The weighted share of all visits in each bin of one quantity."""
+        """Add up one quantity over all places.
+
+        Args:
+            name: The quantity.
+
+        Returns:
+            The weighted share of the visits in each bin, [bins].
+        """
         codes, shares = self.measures[name]
         totals = np.bincount(codes, self._visit_weight, len(shares))
         return torch.tensor(totals @ shares / totals.sum(), dtype=torch.float32)
 
     def excess(self, name: str) -> NDArray[np.float32]:
-        """How far each place's shares of one quantity are from the usual ones, shrunk where it has few visitors."""
+        """Tell how each place departs from the usual. Where it has few visitors, the departure is shrunk.
+
+        Args:
+            name: The quantity.
+
+        Returns:
+            Each place's shares less the usual ones, [places, bins].
+        """
         weight = torch.from_numpy(self.weight)[:, None]
         return self.sums(name, slice(None)).addmm_(weight, -self.usual(name)[None]).div_(weight + PRIOR_WEIGHT).numpy()
 
     def grouped_sums(self, places: NDArray[np.int64]) -> tuple[dict[str, Tensor], Tensor, Tensor]:
-        """Deal the visitors of each of `places`, which are in order, into `GROUPS` groups.
+        """Deal the visitors of some places into `GROUPS` groups each, so that training can hide some groups.
+
+        Args:
+            places: The places' rows, ascending.
 
         Returns:
             For each quantity the groups' histograms, [places, GROUPS, bins]. Then the groups' weights and
@@ -94,7 +123,14 @@ class Description:
         return {name: self._add_up(name, rows, starts).unflatten(0, shape) for name in self.measures}, weight, visitors
 
     def linked_means(self, vectors: NDArray[np.float32]) -> NDArray[np.float32]:
-        """For each place, the mean of `vectors` over its visitors' other places, plus that over the same outings."""
+        """Average the vectors of the places that are linked to each place.
+
+        Args:
+            vectors: A vector for each place, [places, width].
+
+        Returns:
+            For each place, the mean over its visitors' other places, plus the mean over the same outings.
+        """
         by, weight = self._by, self._visitor_weight
         starts = np.append(0, self.visitors.cumsum())
         by_person = sparse.csr_array((weight, by.person, starts)).T @ vectors

@@ -66,7 +66,11 @@ class Survey(NamedTuple):
 
 
 class PlaceEncoder(nn.Module):
-    """Turns any visits into a vector for each of their places. All vectors from one encoder share one space."""
+    """Turns any visits into a vector for each of their places. All vectors from one encoder share one space.
+
+    Args:
+        layout: What it reads, and how large it is.
+    """
 
     usual: Tensor
     scale: Tensor
@@ -102,6 +106,9 @@ class PlaceEncoder(nn.Module):
             hidden: The width of the network's hidden layer.
             columns: The further columns of the visits to read.
             map_features: Points of interest or buildings to read.
+
+        Returns:
+            The encoder, and the visits as it has read them.
         """
         side = [SideColumn.of(name, visits.column(name), visits.place) for name in columns]
         classes = [] if map_features is None else map_features.classes.value_counts().index[:MOST_VALUES].tolist()
@@ -116,6 +123,13 @@ class PlaceEncoder(nn.Module):
 
     def survey(self, visits: Sequences, map_features: MapFeatures | None = None) -> Survey:
         """Read any visits, with the columns that this encoder was trained on.
+
+        Args:
+            visits: The visits, of any city or period.
+            map_features: Points of interest or buildings, if the encoder reads any.
+
+        Returns:
+            What `embed` and training take.
 
         Raises:
             InputError: If `map_features` are given to an encoder trained without, or the other way round.
@@ -132,7 +146,14 @@ class PlaceEncoder(nn.Module):
 
     @torch.no_grad()
     def embed(self, survey: Survey) -> NDArray[np.float32]:
-        """The vector of every place of a survey, [places, width], in the order of the visits' `visited()`."""
+        """Give every place of a survey its vector.
+
+        Args:
+            survey: The visits, as the encoder has read them.
+
+        Returns:
+            The vectors, [places, width], in the order of the visits' `visited()`.
+        """
         description = survey.description
         own = nn.functional.normalize((self._narrow_layer(survey) - self.own_mean) @ self.own_axes)
         own = nn.functional.normalize(own + _LINKED_WEIGHT * torch.from_numpy(description.linked_means(own.numpy())))
@@ -146,6 +167,9 @@ class PlaceEncoder(nn.Module):
         """Set the axes of the first part of the vectors to the main directions of the network's predictions.
 
         Each axis gets the square root of its spread, so that neither the strongest nor the faintest rule a comparison.
+
+        Args:
+            places: What all the visitors showed of the training places.
         """
         values, decoder = self.network.eval()(places).double(), self.network.decode.weight.double()
         self.own_mean = values.mean(0).float()
@@ -153,7 +177,15 @@ class PlaceEncoder(nn.Module):
         self.own_axes = (decoder.T @ axes * (variances + 1e-6 * variances[0] + 1e-12) ** -0.25).float()
 
     def centred(self, sums: dict[str, Tensor], weight: Tensor) -> Tensor:
-        """Join the histograms, less what is usual for so much `weight`. An absent quantity counts as usual."""
+        """Join the histograms of all quantities, subtract the usual ones, and scale the bins.
+
+        Args:
+            sums: The histograms by quantity, each [..., bins]. An absent quantity counts as usual.
+            weight: The total weight of the visitors behind them, [..., 1].
+
+        Returns:
+            What the network reads, [..., all bins].
+        """
         usual = self.usual.split(list(self.layout.bins.values()))
         excess = [
             sums[name] - weight * each if name in sums else weight * 0 * each
@@ -162,13 +194,23 @@ class PlaceEncoder(nn.Module):
         return torch.cat(excess, -1).mul_(self.scale)
 
     def save(self, folder: Path) -> None:
-        """Add the encoder's two files to a run folder."""
+        """Write the encoder's two files.
+
+        Args:
+            folder: A run's folder.
+        """
         (folder / _WEIGHTS).write_bytes(save({name: each.contiguous() for name, each in self.state_dict().items()}))
         (folder / _LAYOUT).write_text(json.dumps(asdict(self.layout), indent=2), "utf-8")
 
     @classmethod
     def load(cls, folder: Path) -> "PlaceEncoder | None":
-        """Open a run's encoder, or give None if the run has none.
+        """Open a run's encoder.
+
+        Args:
+            folder: The run's folder.
+
+        Returns:
+            The encoder, or `None` if the run has none.
 
         Raises:
             InputError: If its files are damaged.

@@ -19,10 +19,16 @@ _SEES_ALL = 0.25  # the share of training examples with nobody hidden, which tea
 
 
 class ExampleSource:
-    """Draws places, and splits the visitors of each at random into those seen and those hidden."""
+    """Draws places, and splits the visitors of each at random into those seen and those hidden.
+
+    Every seed gets the same places for validation.
+
+    Args:
+        encoder: The place encoder.
+        survey: The visits, as the encoder has read them.
+    """
 
     def __init__(self, encoder: PlaceEncoder, survey: Survey) -> None:
-        """Every seed gets the same places for validation."""
         rng, description = np.random.default_rng(0), survey.description
         places = np.sort(rng.permutation(len(description))[:_MOST_PLACES])
         sums, weight, visitors = description.grouped_sums(places)
@@ -36,7 +42,15 @@ class ExampleSource:
         self._chances = visitors.sum(1).sqrt().index_fill(0, self._validation, 0 if len(places) > 1 else 1)
 
     def training(self, steps: int, seed: int) -> Iterator[Examples]:
-        """A batch for each step. Busier places are drawn more often."""
+        """Draw the training batches. Busier places are drawn more often.
+
+        Args:
+            steps: How many batches to draw.
+            seed: Decides the draws.
+
+        Yields:
+            One batch for each step.
+        """
         generator, batch = torch.Generator().manual_seed(seed), min(_BATCH, len(self._chances))
         for _ in range(steps):
             places = torch.multinomial(self._chances, batch, replacement=True, generator=generator)

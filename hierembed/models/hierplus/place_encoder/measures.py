@@ -34,7 +34,15 @@ class Visitors(NamedTuple):
 
     @classmethod
     def of(cls, place: NDArray[np.int32], person: NDArray[np.int32]) -> "Visitors":
-        """Group visits that are sorted by person, then time."""
+        """Group visits that are sorted by person, then time.
+
+        Args:
+            place: Each visit's place.
+            person: Each visit's person.
+
+        Returns:
+            The groups.
+        """
         order = np.sort(place.astype(np.int64) * len(place) + np.arange(len(place))) % len(place)  # a quick argsort
         is_new = (np.diff(place[order], prepend=-1) != 0) | (np.diff(person[order], prepend=-1) != 0)
         of_visit, starts = np.empty(len(order), np.int32), np.flatnonzero(is_new)
@@ -44,16 +52,32 @@ class Visitors(NamedTuple):
 
 
 def hours_since_last(visits: Sequences) -> NDArray[np.float32]:
-    """The hours from the start of the person's previous visit to the start of each; NaN for their first."""
+    """Measure the time from the start of the person's previous visit to the start of each.
+
+    Args:
+        visits: The visits.
+
+    Returns:
+        The hours, with NaN for a person's first visit.
+    """
     return np.where(visits.position > 0, np.diff(visits.local_s, prepend=0) / HOUR_S, np.nan).astype(np.float32)
 
 
 def measure(
     visits: Sequences, place: NDArray[np.int32], xyz_km: NDArray[np.float32], visitors: Visitors
 ) -> Iterator[tuple[str, Binned]]:
-    """Give each quantity's name and values. `place` holds each visit's row of `xyz_km`.
+    """Measure every quantity of every visit.
 
     Stored encoders depend on these names and bins. To change a quantity, add it under a new name.
+
+    Args:
+        visits: The visits.
+        place: Each visit's row of `xyz_km`.
+        xyz_km: Where the places are, [places, 3].
+        visitors: The same visits, grouped by place and person.
+
+    Yields:
+        Each quantity's name and binned values.
     """
     hour = (visits.local_s % DAY_S / HOUR_S).astype(np.float32)
     weekday = hour_of_week(visits.local_s - DAY_STARTS_S) // 24

@@ -40,6 +40,12 @@ class PlaceNetwork(nn.Module):
 
     `encode` makes the first part from the place's own histograms, and `decode` predicts from it. To that is added what
     `expect` makes of the second part, the surroundings. The fewer visitors a place has, the more of that it borrows.
+
+    Args:
+        bins: The number of bins in all the histograms together.
+        surroundings_width: The width of a vector's second part.
+        hidden: The width of the hidden layer.
+        own_width: The width of a vector's first part.
     """
 
     def __init__(self, bins: int, surroundings_width: int, hidden: int, own_width: int) -> None:
@@ -57,13 +63,27 @@ class PlaceNetwork(nn.Module):
             nn.init.zeros_(weight)
 
     def forward(self, seen: Evidence) -> Tensor:
-        """The narrow layer's values, [places, own_width]."""
+        """Make the first part of the places' vectors.
+
+        Args:
+            seen: What some visitors showed of each place.
+
+        Returns:
+            The narrow layer's values, [places, own_width].
+        """
         means = self.dropout(_GAIN * seen.sums / (seen.weight + PRIOR_WEIGHT))
         evidence = torch.cat([seen.weight, seen.visitors], 1).log1p() - _USUAL_EVIDENCE
         return self.encode(torch.cat([means, evidence], 1))  # type: ignore[no-any-return]
 
     def loss(self, examples: Examples) -> Tensor:
-        """The squared error of the predicted histograms, as a share of that of always predicting the usual ones."""
+        """Predict the hidden visitors' histograms from those that are seen.
+
+        Args:
+            examples: A batch of places.
+
+        Returns:
+            The squared error, as a share of that of always predicting the usual histograms.
+        """
         seen, surroundings, hidden = examples
         borrowed = self.expect(surroundings) * (PRIOR_WEIGHT / (seen.weight + PRIOR_WEIGHT))
         truth, trust = hidden.sums / hidden.weight, hidden.weight / (hidden.weight + PRIOR_WEIGHT)

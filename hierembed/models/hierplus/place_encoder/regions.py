@@ -29,7 +29,15 @@ class Clusters(NamedTuple):
 
     @classmethod
     def of(cls, xyz_km: Table, size_m: float) -> "Clusters":
-        """Gather points into cubes `size_m` wide, which must be 7 m or more."""
+        """Gather points into cubes.
+
+        Args:
+            xyz_km: The points, [points, 3].
+            size_m: The width of a cube, 7 m or more.
+
+        Returns:
+            The clusters.
+        """
         cubes = np.floor(xyz_km * (1_000 / size_m)).astype(np.int64)
         of_point = pd.factorize(cubes @ (1 << _BITS * np.arange(3)))[0]
         members = sparse.csc_array((np.ones(len(cubes), np.float32), of_point, np.arange(len(cubes) + 1)))
@@ -38,7 +46,13 @@ class Clusters(NamedTuple):
 
 
 class Regions:
-    """A region around each target. A source counts in it with a Gaussian weight of the distance."""
+    """A region around each target. A source counts in it with a Gaussian weight of the distance.
+
+    Args:
+        targets: The points around which the regions lie.
+        sources: The points that are summed.
+        radius_m: The standard deviation of the weight.
+    """
 
     def __init__(self, targets: Clusters, sources: Clusters, radius_m: float) -> None:
         radius_km = radius_m / 1_000
@@ -49,12 +63,26 @@ class Regions:
         self._targets, self._sources, self._radius_km = targets, sources, radius_km
 
     def sums(self, values: Table | sparse.csr_array) -> Table:
-        """Sum the sources' `values`, [sources, columns], over each target's region."""
+        """Sum values over each target's region.
+
+        Args:
+            values: The sources' values, [sources, columns].
+
+        Returns:
+            The weighted sums, [targets, columns].
+        """
         sums = self._weights @ (self._sources.members @ values)
         return np.asarray(sums.toarray() if sparse.issparse(sums) else sums)[self._targets.of_point]
 
     def lopsidedness(self, xyz_km: Table) -> Table:
-        """How many radii each target lies from the centre of its region's sources, which are at `xyz_km`."""
+        """Measure how far each target lies from the centre of the sources around it.
+
+        Args:
+            xyz_km: Where the sources are, [sources, 3].
+
+        Returns:
+            The distances in radii, [targets, 1].
+        """
         totals = self._weights @ (self._sources.members @ np.column_stack([xyz_km, np.ones(len(xyz_km))]))
         away_km = np.linalg.norm(totals[:, :3] / totals[:, 3:] - self._targets.tree.data, axis=1, keepdims=True)
         return np.asarray(away_km / self._radius_km, np.float32)[self._targets.of_point]

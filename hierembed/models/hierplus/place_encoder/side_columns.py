@@ -36,7 +36,15 @@ class SideColumn:
 
     @classmethod
     def of(cls, name: str, column: pd.Categorical, place: NDArray[np.integer]) -> "SideColumn":
-        """Settle the classes and bins of `column`, whose rows were visits to the places in `place`.
+        """Settle a column's classes and bins from the training visits.
+
+        Args:
+            name: The column's name.
+            column: Its value for each visit.
+            place: Each visit's place.
+
+        Returns:
+            How to read that column from then on.
 
         Raises:
             InputError: If the column is blank in every row.
@@ -53,7 +61,14 @@ class SideColumn:
         return cls(name, column.categories[commonest].astype(str).tolist(), amounts)
 
     def measure(self, column: pd.Categorical) -> Iterator[tuple[str, Binned]]:
-        """Give the name and values of each quantity that is read from `column`."""
+        """Read the column for any visits.
+
+        Args:
+            column: Its value for each visit.
+
+        Yields:
+            The name and binned values of each quantity: the classes, the amounts, or both.
+        """
         if self.values:
             known = pd.Index(self.values).get_indexer(column.categories.astype(str))
             binned = classes(np.append(known, -1), len(self.values)).at(column.codes)

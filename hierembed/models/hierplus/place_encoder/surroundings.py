@@ -41,6 +41,9 @@ def describe_surroundings(
         map_features: Points of interest or buildings, if there are any.
         map_classes: The classes of `map_features` to count.
 
+    Returns:
+        Blocks of columns, with a row for each place.
+
     Raises:
         InputError: If no map feature lies near any place.
     """
