@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hierembed.io.coordinates import EARTH_RADIUS_M, unit_vectors
+from hierembed.io.coordinates import EARTH_RADIUS_M, positions_m
 from hierembed.io.errors import InputError
 from hierembed.io.files import PARQUET, TEXT, WORKBOOKS
-from hierembed.io.map_files import MAP_SUFFIXES, MapLayer, in_degrees, is_map_file, layers_of
+from hierembed.io.map_files import MAP_SUFFIXES, MapLayer, as_text, in_degrees, is_map_file, layers_of
 from hierembed.io.readers import read_table
 
 CLASS_COLUMNS = ("category", "fclass", "amenity", "building", "class", "type", "label")
@@ -21,7 +21,7 @@ _TABLE_COLUMNS = {
     "lat": ("lat", "latitude"),
     **{name: (name,) for name in CLASS_COLUMNS},
 }
-_AREAS_M2 = (0, 60, 150, 400, 1_000, 4_000, 20_000, np.inf)
+_AREAS_M2 = (0, 60, 150, 400, 1_000, 4_000, 20_000, np.inf)  # the bounds of the classes of area, from shed to park
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,9 @@ class MapFeatures:
 
 def split_features(names: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Sort the entries of `city.features` into columns of the visits and files, which are told by their suffixes.
+
+    Args:
+        names: The entries.
 
     Returns:
         The names of the columns, and the paths of the files, each without repeats.
@@ -68,7 +71,7 @@ def read_map_features(files: Sequence[str | Path]) -> MapFeatures | None:
     sizes = pd.cut(things["area_m2"], _AREAS_M2, labels=[f"polygon over {least} m2" for least in _AREAS_M2[:-1]])
     shapes = pd.Series(np.where(things["area_m2"] > 0, "polygon", "point"))
     classes = pd.concat([each.astype(object) for each in (shapes, sizes, things["class"])]).dropna()
-    xyz_km = EARTH_RADIUS_M / 1_000 * unit_vectors(things["lon"], things["lat"])
+    xyz_km = positions_m(things["lon"], things["lat"]) / 1_000
     return MapFeatures(xyz_km.astype(np.float32)[classes.index], classes)
 
 
@@ -97,9 +100,10 @@ def _read_layer(layer: MapLayer) -> pd.DataFrame:
 
     table = layer.read()
     shapes = in_degrees(table.geometry, layer.file.path)
-    is_drawn = shapes.notna() & ~shapes.is_empty
+    with np.errstate(invalid="ignore"):  # a missing shape has no length, nor has one with NaN for a coordinate
+        is_drawn = np.isfinite(shapely.length(shapes.to_numpy())) & ~shapes.is_empty.to_numpy()
     table, shapes = table[is_drawn], shapes[is_drawn].to_numpy()
     lon, lat = shapely.get_coordinates(shapely.centroid(shapes)).T
     area_m2 = shapely.area(shapes) * np.radians(EARTH_RADIUS_M) ** 2 * np.cos(np.radians(lat))
-    named = {name.lower(): table[name].astype("string").to_numpy() for name in table if name.lower() in CLASS_COLUMNS}
+    named = {name.lower(): as_text(table[name]).to_numpy() for name in table if name.lower() in CLASS_COLUMNS}
     return pd.DataFrame({"lon": lon, "lat": lat, "area_m2": area_m2, **named})

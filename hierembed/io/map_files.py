@@ -13,10 +13,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hierembed.io.errors import InputError
 from hierembed.io.files import PARQUET, File, members_of
+from hierembed.io.values import to_text
 
 if TYPE_CHECKING:
     import geopandas as gpd
@@ -126,6 +129,12 @@ def in_degrees(geometry: "gpd.GeoSeries", source: object, way_out: str = "save i
     if (np.abs(converted.bounds.to_numpy()) > 360).any(axis=1).sum() > len(converted) / 2:
         raise InputError(f"{source}: is not in degrees, and declares no coordinate system that fits; {way_out}")
     return converted
+
+
+def as_text(column: pd.Series) -> pd.Series:
+    """Give a column of a map file as a table's would be read: trimmed text, missing where it is blank or says NULL."""
+    values = pa.table({"values": column if column.dtype.kind in "iuf" else column.astype("string")})
+    return pd.Series(to_text(values.column(0).combine_chunks()), column.index, "str")
 
 
 @contextmanager

@@ -42,7 +42,14 @@ _PAPER_COLOURS = {
 
 
 def class_colours(labels: Iterable[str]) -> dict[str, str]:
-    """Customary colours for the paper's classes, in its order; the house palette for any others, in the order given."""
+    """Choose a colour for each class of land use.
+
+    Args:
+        labels: The names of the classes.
+
+    Returns:
+        Colours by name. The paper's classes get customary ones, in its order. Any others keep the order given.
+    """
     present = list(labels)
     if set(present) <= set(_PAPER_COLOURS):
         return {str(use): colour for use, colour in _PAPER_COLOURS.items() if use in present}
@@ -50,7 +57,13 @@ def class_colours(labels: Iterable[str]) -> dict[str, str]:
 
 
 def draw_confusion(confusion: pd.DataFrame, title: str, path: Path) -> None:
-    """Each row as shares of its true class, for the commonest classes."""
+    """Draw the confusion matrix of the commonest classes, with each row as shares of its true class.
+
+    Args:
+        confusion: As in `LandUseStudy`.
+        title: The heading of the picture.
+        path: The file to write.
+    """
     totals = confusion.sum(axis=1)
     shown = list(class_colours(totals.nlargest(MOST_CLASSES_SHOWN).index))
     shares = confusion.div(totals, axis=0).loc[shown, shown].to_numpy()
@@ -64,21 +77,20 @@ def draw_confusion(confusion: pd.DataFrame, title: str, path: Path) -> None:
         figure.suptitle(title)
         for row, column in np.argwhere(shares >= LEAST_SHARE_WRITTEN):
             ink = "white" if shares[row, column] > WHITE_INK_FROM else style.INK
-            axes.text(
-                column,
-                row,
-                f"{100 * shares[row, column]:.0f}",
-                ha="center",
-                va="center",
-                color=ink,
-                size=8,
-                in_layout=False,
-            )
+            percent = f"{100 * shares[row, column]:.0f}"
+            axes.text(column, row, percent, ha="center", va="center", color=ink, size=8, in_layout=False)
         figure.savefig(path)
 
 
 def draw_maps(predictions: pd.DataFrame, scheme: Scheme, title: str, path: Path) -> None:
-    """The labels, the guesses for held-out blocks and the paper's probe, over the labelled area."""
+    """Map the labelled area three times: the labels, the guesses for held-out blocks, and those for every place.
+
+    Args:
+        predictions: As in `LandUseStudy`.
+        scheme: The run's kind of places.
+        title: The heading of the picture.
+        path: The file to write.
+    """
     from matplotlib.colors import to_rgba_array
     from matplotlib.patches import Patch
 
@@ -90,8 +102,8 @@ def draw_maps(predictions: pd.DataFrame, scheme: Scheme, title: str, path: Path)
         "held_out": "Predicted for held-out blocks",
         "predicted": "Predicted, training places too",
     }
-    shape = (north - south) / (east - west) / np.cos(np.radians(north))
-    with style.new_figure(14, 1.6 + 4.5 * np.clip(shape, 0.4, 1.8)) as figure:
+    aspect = (north - south) / (east - west) / np.cos(np.radians(north))
+    with style.new_figure(14, 1.6 + 4.5 * np.clip(aspect, 0.4, 1.8)) as figure:
         for axes, (column, name) in zip(figure.subplots(1, 3), panels.items(), strict=True):
             colour = palette[pd.Index(colours).get_indexer(predictions[column])]
             picture = np.where(place[..., None] == UNKNOWN, 1.0, colour[place])

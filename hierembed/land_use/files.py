@@ -25,7 +25,12 @@ def save_study(study: LandUseStudy, folder: str | Path) -> None:
 
 
 def write_study_files(study: LandUseStudy, staging: Path) -> None:
-    """Fill a folder that the caller already holds."""
+    """Write a study's files, for a caller that looks after the folder itself.
+
+    Args:
+        study: The result of `study_land_use`.
+        staging: An empty folder, as `atomic_folder` gives.
+    """
     mark = {"simulated": True} if study.simulated else {}
     write_table(study.scores.assign(**mark), staging / "scores.csv")
     write_table(study.confusion.rename_axis("true \\ predicted").reset_index(), staging / "confusion.csv")
@@ -33,7 +38,7 @@ def write_study_files(study: LandUseStudy, staging: Path) -> None:
         write_table(study.predictions.assign(**mark), staging / name)
     if study.outlines is not None:
         study.outlines.to_parquet(staging / OUTLINES, index=False)
-    note = " (simulated data)" * study.simulated
+    note = " (simulated data)" if study.simulated else ""
     draw_confusion(study.confusion, f"Land use in held-out blocks{note}", staging / "confusion.png")
     draw_maps(study.predictions, study.scheme, f"Land use from place embeddings{note}", staging / "maps.png")
     summary = {

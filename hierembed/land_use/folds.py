@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from hierembed.io.coordinates import EARTH_RADIUS_M, unit_vectors
+from hierembed.io.coordinates import positions_m
 from hierembed.io.errors import InputError
 from hierembed.land_use.options import LandUseOptions
 from hierembed.places import mesh
@@ -20,7 +20,7 @@ PAPER_PARTS = 10  # the paper tests on one part in ten, and validates on another
 
 @dataclass(frozen=True)
 class Fold:
-    """Row numbers of labelled places."""
+    """The labelled places, by row number, that one classifier is trained, validated and tested on."""
 
     train: NDArray[np.intp]
     val: NDArray[np.intp]
@@ -28,31 +28,45 @@ class Fold:
 
     @property
     def known(self) -> NDArray[np.intp]:
+        """The places whose labels may be used: those for training and for validation."""
         return np.concatenate([self.train, self.val])
 
 
-def positions_m(lon: ArrayLike, lat: ArrayLike) -> NDArray[np.float64]:
-    """Points in space, [n, 3]. Straight distances between nearby ones are true anywhere on the globe."""
-    return EARTH_RADIUS_M * unit_vectors(np.asarray(lon), np.asarray(lat))
-
-
 def search_tree(positions: NDArray[np.float64]) -> KDTree:
-    """A tree for finding neighbours. Splitting at midpoints builds it several times faster than at medians."""
+    """Index `positions` for finding neighbours. Splitting at midpoints is several times faster than at medians."""
     return KDTree(positions, balanced_tree=False, compact_nodes=False)
 
 
 def random_fold(places: int, seed: int) -> Fold:
-    """The paper's split: 80/10/10 by place. Neighbours, which often share a label, land on both sides."""
+    """Split places as the paper does: 80/10/10 at random. Neighbours, which often share a label, land on both sides.
+
+    Args:
+        places: The number of labelled places.
+        seed: Fixes the draw.
+
+    Returns:
+        The one fold.
+    """
     part = places // PAPER_PARTS
     test, val, train = np.split(np.random.default_rng(seed).permutation(places), [part, 2 * part])
     return Fold(train, val, test)
 
 
 def blocked_folds(places: Places, anchors: mesh.Cells, options: LandUseOptions) -> list[Fold]:
-    """Up to five folds that test every place once, a whole block of the mesh at a time.
+    """Split places into folds that test every place once, a whole block of the mesh at a time.
 
-    A place belongs to the block that holds its cell in `anchors`. Validation takes whole blocks too, so that the
-    epoch is chosen for new ground.
+    Validation takes whole blocks too, so that the epoch is chosen for new ground.
+
+    Args:
+        places: The labelled places.
+        anchors: A 125 m cell for each place. The place belongs to the block that holds this cell.
+        options: The size of the blocks, the width of the buffer around the tested places, and the seed.
+
+    Returns:
+        Five folds, or one for each block if there are fewer.
+
+    Raises:
+        InputError: The buffer leaves too few places to train on.
     """
     block, blocks = pd.factorize(mesh.keys_of(mesh.coarsen(anchors, options.block_m)), sort=True)
     rank = np.random.default_rng(options.seed).permutation(len(blocks))[block]
@@ -62,7 +76,8 @@ def blocked_folds(places: Places, anchors: mesh.Cells, options: LandUseOptions) 
     for fold in range(min(FOLDS, len(blocks))):
         held_out = rank[by_block] % FOLDS == fold
         test, rest = by_block[held_out], by_block[~held_out]
-        gap_m, _ = search_tree(positions[test]).query(positions[rest], distance_upper_bound=options.buffer_m + 1)
+        tested = search_tree(positions[test])
+        gap_m, _ = tested.query(positions[rest], distance_upper_bound=options.buffer_m + 1, workers=-1)
         rest = rest[gap_m > options.buffer_m]
         if len(rest) < 2:
             raise InputError(

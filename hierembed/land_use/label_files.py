@@ -15,9 +15,11 @@ from hierembed.io.column_names import plain_name
 from hierembed.io.errors import InputError
 from hierembed.io.files import PARQUET, describe_skipped, files_under
 from hierembed.io.ledger import Ledger
-from hierembed.io.map_files import MapLayer, in_degrees, in_first_format, is_map_file, layers_of
+from hierembed.io.map_files import MapLayer, as_text, in_degrees, in_first_format, is_map_file, layers_of
 from hierembed.io.options import ReadOptions
 from hierembed.io.readers import read_table
+from hierembed.land_use.label_rows import kept, one_spelling
+from hierembed.land_use.mesh_labels import labelled_cells
 from hierembed.land_use.options import LandUseOptions
 
 LabelSource: TypeAlias = str | Path | Sequence[str | Path] | pd.DataFrame
@@ -31,7 +33,7 @@ _LOCATORS = {
     "lon": ("lon", "lng", "long", "longitude", "経度"),
     "lat": ("lat", "latitude", "緯度"),
 }
-# MLIT's shapefiles are in cp932 and do not say so, so GDAL hands their field names over as Latin-1.
+# MLIT's shapefiles are in cp932 and do not say so, so GDAL hands these two field names over garbled, as Latin-1.
 _MLIT_AS_READ = {name.encode("cp932").decode("latin-1"): name for name in ("メッシュ", "土地利用種")}
 
 
@@ -44,11 +46,19 @@ def read_labels(source: LabelSource, options: LandUseOptions) -> tuple[pd.DataFr
 
     Returns:
         A table and the ledger of what was read. Each row has a text `label` and one of these: a WGS84 `geometry`;
-        `lon, lat`; or a mesh `code` with its `crs`, which is empty unless the code is on the old Tokyo datum.
+        `lon, lat`; or a mesh cell, as `labelled_cells` gives it.
 
     Raises:
         InputError: A file cannot be read, has no labels, or has nothing that locates them.
     """
+    table, ledger = _read_rows(source, options)
+    table = kept(table, table.label.fillna("") != "", "no label", ledger)
+    table = table.assign(label=one_spelling(table.label, ledger))
+    return labelled_cells(table, ledger) if "code" in table else table, ledger
+
+
+def _read_rows(source: LabelSource, options: LandUseOptions) -> tuple[pd.DataFrame, Ledger]:
+    """The rows as they stand: `label`, with `geometry`, with `lon, lat`, or with a mesh `code` and its `crs`."""
     if isinstance(source, pd.DataFrame):
         ledger = Ledger("labels", "a frame of labels", files=1)
         if isinstance(source, gpd.GeoDataFrame):
@@ -141,10 +151,10 @@ def _from_features(features: pd.DataFrame, name: str, options: LandUseOptions, l
         raise InputError(
             f"{name}: no column {options.label_column or 'label'!r} among {shown}; name one with --label-column"
         )
-    table = pd.DataFrame({"label": _text(features[label])})
+    table = pd.DataFrame({"label": as_text(features[label])})
     if code := _find_column(features.columns, _MLIT_CODES):
         declared = features.attrs.get("crs") or getattr(features, "crs", None)
-        return table.assign(code=_text(features[code]), crs=_crs_of_codes(name, declared, options))
+        return table.assign(code=as_text(features[code]), crs=_crs_of_codes(name, declared, options))
     if not isinstance(features, gpd.GeoDataFrame):
         raise InputError(f"{name}: has no geometry to locate the labels")
     shapes = features.geometry
@@ -177,8 +187,3 @@ def _find_column(columns: Iterable[str], names: Sequence[str]) -> str:
     """The column with the earliest of these names, or the empty string."""
     by_name = {plain_name(_MLIT_AS_READ.get(column, str(column))): column for column in columns}
     return next((by_name[name] for name in map(plain_name, names) if name in by_name), "")
-
-
-def _text(column: pd.Series) -> pd.Series:
-    """A map file's column as a table's would be read: trimmed text, with blanks and marks such as NULL missing."""
-    return read_table(pd.DataFrame({"text": column}), {"text": ["text"]})[0].text

@@ -1,19 +1,17 @@
 """Giving places their land-use labels, from polygons, points, mesh codes or MLIT's 100 m mesh."""
 
-import unicodedata
-
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
 from numpy.typing import ArrayLike, NDArray
 
+from hierembed.io.coordinates import positions_m
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
 from hierembed.io.positions import transformer_from
-from hierembed.land_use.folds import positions_m, search_tree
+from hierembed.land_use.folds import search_tree
 from hierembed.land_use.label_rows import commonest, kept
-from hierembed.land_use.mesh_labels import labels_by_cell
 from hierembed.places import mesh
 from hierembed.places.scheme import UNKNOWN, Places, Scheme
 
@@ -22,17 +20,26 @@ _POLYGONS = (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)
 
 
 def label_places(scheme: Scheme, places: Places, table: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
-    """The places that `table` (from `read_labels`) gives a label, indexed by their position in `places`.
+    """Give places their labels.
 
-    Columns: `label`; `area`, equal for places that got it from the same polygon or mesh cell; and `row, column`, the
-    125 m cell at the centre of that area.
+    Args:
+        scheme: The kind of places.
+        places: The places to label.
+        table: The labels, from `read_labels`.
+        ledger: Counts the labels that are dropped or repaired.
+
+    Returns:
+        A row for each place that gets a label, indexed by its position in `places`. The columns are `label`; `area`,
+        which is equal for places that got it from the same polygon or mesh cell; and `row, column`, the 125 m cell at
+        the centre of that area.
+
+    Raises:
+        InputError: No label is usable, or latitude and longitude are swapped.
     """
-    table = kept(table, table.label.fillna("") != "", "no label", ledger)
-    table = table.assign(label=_one_spelling(table.label, ledger))
-    if "code" in table:
-        by_datum = [_on_datum(crs, places, rows, ledger) for crs, rows in table.groupby("crs")]
+    if "cell" in table:
+        by_datum = [_from_mesh_cells(places, rows, crs) for crs, rows in table.groupby("crs")]
         found = pd.concat(by_datum or [table])
-        found = found[~found.index.duplicated()]
+        found = found[~found.index.duplicated()]  # smaller cells come first
     elif "geometry" in table:
         found = _from_geometry(scheme, places, table, ledger)
     else:
@@ -44,16 +51,20 @@ def label_places(scheme: Scheme, places: Places, table: pd.DataFrame, ledger: Le
 
 
 def outlines_of(table: pd.DataFrame) -> gpd.GeoDataFrame | None:
-    """The `label` and `geometry` of the polygons or mesh cells in a table from `read_labels`; None if it has neither.
+    """Give the shapes of the labels, for a report to draw as its base.
 
     All are given, and not only those that hold a place, which would show where rare places are.
+
+    Args:
+        table: The labels, from `read_labels`.
+
+    Returns:
+        The `label` and `geometry` of each polygon or mesh cell, or None if the labels are points.
     """
-    if "code" in table:
-        labelled = table[table.label.fillna("") != ""]
+    if "cell" in table:
         table = pd.concat(
-            pd.DataFrame({"label": labels.array, "geometry": _boxes(labels.index.to_numpy(), size_m, crs)})
-            for crs, rows in labelled.groupby("crs")
-            for size_m, labels in labels_by_cell(rows, Ledger("labels", "")).items()
+            rows.assign(geometry=_boxes(rows.cell.to_numpy(), size_m, crs))
+            for (crs, size_m), rows in table.groupby(["crs", "size_m"])
         )
     if "geometry" not in table:
         return None
@@ -67,15 +78,6 @@ def _boxes(keys: NDArray[np.int64], size_m: int, crs: str) -> NDArray[np.object_
         convert = transformer_from(crs).transform
         (west, south), (east, north) = convert(west, south), convert(east, north)
     return np.asarray(shapely.box(west, south, east, north))
-
-
-def _one_spelling(labels: pd.Series, ledger: Ledger) -> pd.Series:
-    """Labels that differ only in case, width, spacing or a full stop are one class, under its commonest spelling."""
-    spellings = labels.value_counts().sort_index().sort_values(ascending=False, kind="stable").index.to_series()
-    plain = spellings.map(lambda text: " ".join(unicodedata.normalize("NFKC", text).casefold().rstrip(".。").split()))
-    usual = labels.map(spellings.groupby(plain).transform("first")).astype(labels.dtype)
-    ledger.repair("a label spelled another way", (usual != labels).sum())
-    return usual
 
 
 def _from_geometry(scheme: Scheme, places: Places, table: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
@@ -127,28 +129,24 @@ def _from_points(
     return _found(place, found.to_numpy(), place, mesh.cells_at(places.lon[place], places.lat[place]))
 
 
-def _on_datum(crs: str, places: Places, table: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
-    """The same code is a cell 460 m away on the old Tokyo datum, so each place is looked up by its position there."""
-    if not crs:
-        return _from_mesh_codes(mesh.cells_at(places.lon, places.lat), table, ledger)
-    ledger.note(f"mesh codes read on the Tokyo datum ({crs})")
-    convert = transformer_from(crs).transform
-    found = _from_mesh_codes(mesh.cells_at(*convert(places.lon, places.lat, direction="INVERSE")), table, ledger)
-    anchors = mesh.cells_at(*convert(*mesh.centres(found[["row", "column"]].to_numpy())))
-    return found.assign(area=mesh.keys_of(anchors), row=anchors[:, 0], column=anchors[:, 1])
+def _from_mesh_cells(places: Places, table: pd.DataFrame, crs: str) -> pd.DataFrame:
+    """A place takes the label of the smallest listed cell around its centre.
 
-
-def _from_mesh_codes(places: mesh.Cells, table: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
-    """A place, given as its 125 m cell, takes the label of the smallest listed cell around it."""
-    parts = []
-    for size_m, labels in labels_by_cell(table, ledger).items():
-        around = mesh.coarsen(places, size_m)
-        row = labels.index.get_indexer(mesh.keys_of(around))
+    On the old Tokyo datum, which `crs` names, a code stands for a cell 460 m away. Each place is then looked up by its
+    position on that datum.
+    """
+    lon, lat = places.lon, places.lat
+    if crs:
+        lon, lat = transformer_from(crs).transform(lon, lat, direction="INVERSE")
+    own_cells, parts = mesh.cells_at(lon, lat), []
+    for size_m, listed in table.groupby("size_m"):
+        around = mesh.coarsen(own_cells, size_m)
+        row = pd.Index(listed.cell).get_indexer(mesh.keys_of(around))
         place = np.flatnonzero(row >= 0)
-        anchors = mesh.cells_at(*mesh.centres(around[place], size_m))
-        parts.append(_found(place, labels.to_numpy()[row[place]], mesh.keys_of(anchors), anchors))
-    found = pd.concat(parts)
-    return found[~found.index.duplicated()]
+        centres = mesh.centres(around[place], size_m)
+        anchors = mesh.cells_at(*(transformer_from(crs).transform(*centres) if crs else centres))
+        parts.append(_found(place, listed.label.to_numpy()[row[place]], mesh.keys_of(anchors), anchors))
+    return pd.concat(parts)
 
 
 def _found(place: NDArray[np.intp], labels: ArrayLike, areas: ArrayLike, anchors: mesh.Cells) -> pd.DataFrame:

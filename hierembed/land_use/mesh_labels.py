@@ -11,17 +11,39 @@ from hierembed.places import mesh
 from hierembed.places.land_classes import LAND_USE_M, MLIT_CLASSES, MLIT_NATIONAL_CLASSES
 
 _UNSURVEYED = ("0", "0000", "9999")
-_100M_CELLS_IN_500M = 5
+_100M_CELLS_IN_500M = 5  # along a side
 
 
-def labels_by_cell(table: pd.DataFrame, ledger: Ledger) -> dict[int, pd.Series]:
-    """For each size of cell among the `code`s, smallest first, the commonest `label` by the cell's key."""
+def labelled_cells(table: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
+    """Turn rows by mesh code into one label for each cell. 100 m cells vote for the 500 m cell around them.
+
+    Args:
+        table: The `label` and `code` of each row, and its `crs`, which is empty unless the code is on the Tokyo datum.
+        ledger: Counts the rows that are dropped, and notes how the codes were read.
+
+    Returns:
+        `crs`, `size_m`, `cell` (its key, as in `mesh.keys_of`) and the commonest `label` of each cell.
+
+    Raises:
+        InputError: A code is not a mesh code, or MLIT's urban and national meshes are mixed.
+    """
     table = kept(table, table.code.fillna("") != "", "no mesh code", ledger)
+    parts = []
+    for crs, rows in table.groupby("crs"):
+        if crs:
+            ledger.note(f"mesh codes read on the Tokyo datum ({crs})")
+        for size_m, labels in _labels_by_size(rows, ledger).items():
+            parts.append(pd.DataFrame({"crs": crs, "size_m": size_m, "cell": labels.index, "label": labels.array}))
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=["crs", "size_m", "cell", "label"])
+
+
+def _labels_by_size(table: pd.DataFrame, ledger: Ledger) -> dict[int, pd.Series]:
+    """For each size of cell among the codes, the commonest label by the cell's key."""
     table = table.assign(code=_plain_codes(table.code))
     if _is_100m_mesh(table):
         return {LAND_USE_M: _in_500m_cells(table, ledger)}
     cells = _parse_codes(table.code, ledger)
-    sizes_m = {size_m: cells[:, 2] == size_m for size_m in sorted({mesh.PLACE_M, *cells[:, 2].tolist()})}
+    sizes_m = {size_m: cells[:, 2] == size_m for size_m in np.unique(cells[:, 2]).tolist()}
     return {size_m: commonest(mesh.keys_of(cells[rows, :2]), table.label[rows]) for size_m, rows in sizes_m.items()}
 
 

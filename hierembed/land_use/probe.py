@@ -1,5 +1,9 @@
-"""The paper's land-use classifier: one fully connected layer, kept at its best epoch on validation."""
+"""The paper's land-use classifier, or probe: one linear layer, kept at its best epoch on the validation places.
 
+It is trained in NumPy so that `hierembed landuse` need not import torch, which would take longer than a small study.
+"""
+
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import cycle, islice
@@ -30,38 +34,56 @@ class Probe:
     weights: Features  # [classes, width]
     bias: Features  # [classes, 1]
 
-    def logits(self, features: Features) -> Features:
+    def _logits(self, features: Features) -> Features:
         """[classes, places]: with the classes first, reductions over them run along contiguous rows."""
         return self.weights @ features.T + self.bias
 
     def predict(self, features: Features) -> tuple[Classes, NDArray[np.float32]]:
-        """Each place's likeliest class, and its probability."""
+        """Classify places.
+
+        Args:
+            features: One row for each place.
+
+        Returns:
+            Each place's likeliest class, and its probability.
+        """
         parts = map(self.probabilities, np.array_split(features, 1 + len(features) // PLACES_AT_ONCE))
         classes, chances = zip(*((part.argmax(0), part.max(0)) for part in parts), strict=True)
         return np.concatenate(classes), np.concatenate(chances)
 
     def hits(self, features: Features, truth: Classes) -> int:
-        logits = self.logits(features)
+        """Count the places, given by their `features`, whose likeliest class is the one in `truth`."""
+        logits = self._logits(features)
         return int(np.count_nonzero(logits[truth, np.arange(len(truth))] == logits.max(0)))
 
     def probabilities(self, features: Features) -> Features:
-        """[classes, places]."""
-        odds = self.logits(features)
+        """Give the probability of each class for the places with these `features`, as [classes, places]."""
+        odds = self._logits(features)
         odds -= odds.max(0)
         np.exp(np.maximum(odds, LEAST_LOGIT, out=odds), out=odds)
         return np.asarray(odds / odds.sum(0))
 
 
 def fit_probe(features: Features, classes: Classes, train: Rows, val: Rows) -> Probe:
-    """Train with Adam on cross-entropy, and keep the epoch with the best accuracy on `val`.
+    """Train the classifier with Adam on cross-entropy.
 
-    Features are standardised for training, which the returned layer absorbs.
+    The features are standardised for training. The layer that is returned takes them as they are.
+
+    Args:
+        features: One row for each place.
+        classes: The class of each place. Only those of `train` and `val` are used.
+        train: The rows to learn from.
+        val: The rows on which each epoch is judged.
+
+    Returns:
+        The layer as it stood after the epoch with the best accuracy on `val`.
     """
     rng = np.random.default_rng(0)
     train, val = rng.permutation(train)[:MOST_TRAINING_PLACES], rng.permutation(val)[:MOST_VALIDATION_PLACES]
     inputs = features[train]
-    mean, spread = inputs.mean(0), inputs.std(0) + LEAST_SPREAD
+    mean = inputs.mean(0)
     inputs -= mean
+    spread = np.sqrt(np.einsum("ij,ij->j", inputs, inputs) / len(inputs)) + LEAST_SPREAD  # `std` would copy the inputs
     inputs /= spread
     val_inputs, val_truth = (features[val] - mean) / spread, classes[val]
     epochs = _epochs(inputs, classes[train], count=int(classes.max()) + 1)
@@ -72,7 +94,7 @@ def fit_probe(features: Features, classes: Classes, train: Rows, val: Rows) -> P
 
 def _epochs(inputs: Features, truth: Classes, count: int) -> Iterator[Probe]:
     """Train with Adam, and yield the layer after each epoch."""
-    parts = -(-len(truth) // BATCH)
+    parts = math.ceil(len(truth) / BATCH)
     batches = cycle(zip(np.array_split(inputs, parts), np.array_split(truth, parts), strict=True))
     layer, mean, square = np.zeros((3, count, inputs.shape[1] + 1), np.float32)
     steps_per_epoch = min(parts, MOST_BATCHES_PER_EPOCH)
@@ -87,7 +109,7 @@ def _epochs(inputs: Features, truth: Classes, count: int) -> Iterator[Probe]:
 
 
 def _gradient(probe: Probe, inputs: Features, truth: Classes) -> Features:
-    """Of the mean cross-entropy: [classes, width + 1], the bias last."""
+    """The gradient of the mean cross-entropy: [classes, width + 1], the bias last."""
     error = probe.probabilities(inputs)
     error[truth, np.arange(len(truth))] -= 1
     return np.asarray(np.column_stack([error @ inputs, error.sum(1)]) / len(truth), np.float32)

@@ -21,7 +21,15 @@ FINGERPRINTED_PLACES = 64
 
 @dataclass(frozen=True)
 class SavedStudy:
-    """The `scores` and `classes` of a `LandUseStudy`, and the options of its splits."""
+    """What a study's folder says about it.
+
+    Attributes:
+        folder: Where it is.
+        scores: As in `LandUseStudy`.
+        classes: As in `LandUseStudy`.
+        splits: The `block_m`, `buffer_m` and `seed` of its splits.
+        fingerprint: The checksum of the embeddings that it scored.
+    """
 
     folder: Path
     scores: pd.DataFrame
@@ -30,7 +38,17 @@ class SavedStudy:
     fingerprint: int
 
     def is_of(self, run: Path) -> bool:
-        """False if the study scored other embeddings than the run now holds, as after training into it again."""
+        """Tell whether this study scored the embeddings that a run holds now.
+
+        Args:
+            run: The run's folder.
+
+        Returns:
+            False if the run has other embeddings, as after training into its folder again.
+
+        Raises:
+            InputError: The run's embeddings are damaged.
+        """
         if not (path := run / "embeddings.parquet").is_file():
             return True  # only the scores were copied, and nothing contradicts them
         try:
@@ -54,12 +72,22 @@ class SavedStudy:
 
 
 def fingerprint_of(vectors: NDArray[np.float32]) -> int:
-    """A checksum of the first embeddings, which ties a study to its run."""
+    """Give a checksum of the first of the `vectors`, which ties a study to its run."""
     return zlib.crc32(vectors[:FINGERPRINTED_PLACES].tobytes())
 
 
 def load_study(folder: Path) -> SavedStudy | None:
-    """The finished study in a folder, or None if it holds none."""
+    """Open a saved study.
+
+    Args:
+        folder: Where `save_study` wrote it.
+
+    Returns:
+        The study, or None if the folder holds no finished one.
+
+    Raises:
+        InputError: It is damaged, or was written by a newer release.
+    """
     if not (folder / SUMMARY).is_file():
         return None
     try:

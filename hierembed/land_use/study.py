@@ -12,9 +12,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from hierembed.io.coordinates import positions_m
 from hierembed.io.errors import InputError
 from hierembed.io.ledger import Ledger
-from hierembed.land_use.folds import Fold, blocked_folds, positions_m, random_fold, search_tree
+from hierembed.land_use.folds import Fold, blocked_folds, random_fold, search_tree
 from hierembed.land_use.label_files import LabelSource, read_labels
 from hierembed.land_use.labels import label_places, outlines_of
 from hierembed.land_use.options import LandUseOptions
@@ -39,12 +40,14 @@ class LandUseStudy:
     Attributes:
         scores: `macro_f1, accuracy, rural_macro_f1, rural_accuracy` by `split` (`blocked`, `random`) and `predictor`.
         confusion: Places by true class (rows) and by the embedding's guess (columns), on the blocked split.
-        predictions: For every place, its `label` if it has one, the class `predicted` by the paper's probe with its
-            `probability`, and `held_out`: the guess made while the place's block was held out.
+        predictions: For every place, its `label` if it has one, the class `predicted` by the classifier of the random
+            split with its `probability`, and `held_out`: the guess made while the place's block was held out.
         classes: For each `label`, its `places` and the `areas` (polygons or mesh cells) that they lie in.
         ledger: What became of the rows of the labels.
+        options: The options with which the study was made.
         outlines: The labels' polygons or mesh cells, which a report draws as its base; None for points.
         scheme: The run's kind of places.
+        simulated: Whether the run was on simulated visits.
         fingerprint: Ties a saved study to the embeddings that it scored.
     """
 
@@ -71,7 +74,8 @@ class LandUseStudy:
             "random": "The paper's random split, where neighbours give the labels away",
         }
         counts = f"{self.classes.places.sum():,} of {len(self.predictions):,} places in {len(self.classes)} classes"
-        lines = [f"Land use{' (simulated data)' * self.simulated}: {counts}; rural is the least-visited 30%"]
+        title = "Land use (simulated data)" if self.simulated else "Land use"
+        lines = [f"{title}: {counts}; rural is the least-visited 30%"]
         for split, scores in self.scores.groupby("split", sort=False):
             table = scores.drop(columns="split").set_index("predictor").rename_axis(None)
             lines += ["", titles[split], table.to_string(float_format="{:.3f}".format, na_rep="-")]
@@ -105,18 +109,22 @@ def study_land_use(
     paper = random_fold(len(rows), options.seed)
     splits = {"blocked": blocked_folds(places, _anchors(found, places, options), options), "random": [paper]}
     guesser = _Guesser(rows, truth, len(visits))
+    predicted, probability = guesser.probe(atlas.vectors, paper).predict(atlas.vectors)
+
+    def by_embedding(fold: Fold) -> Classes:
+        return predicted[rows[fold.test]] if fold is paper else guesser.by_probe(atlas.vectors, fold)
+
     predictors: dict[str, Predictor] = {
-        "embedding": partial(guesser.by_probe, atlas.vectors),
+        "embedding": by_embedding,
         "visit_profile": partial(guesser.by_probe, visit_profiles(atlas)),
         "nearest_label": partial(guesser.by_nearest, positions_m(places.lon, places.lat)),
         "majority": guesser.by_majority,
     }
     trials = tqdm(
-        list(product(splits, predictors)), "Probing", leave=False, delay=2, disable=None if progress else True
+        list(product(splits, predictors)), "Classifying", leave=False, delay=2, disable=None if progress else True
     )
     guesses = {(split, name): _over_folds(predictors[name], splits[split], len(rows)) for split, name in trials}
     held_out = guesses["blocked", "embedding"]
-    predicted, probability = guesser.probe(atlas.vectors, paper).predict(atlas.vectors)
     predictions = {
         **all_places.columns(),
         "visits": visits,
@@ -140,7 +148,13 @@ def study_land_use(
 
 
 class Labelling(NamedTuple):
-    """What `label_places` `found`, and the `ledger` and `table` that `read_labels` gave."""
+    """Labels that allow a study.
+
+    Attributes:
+        found: The labelled places, from `label_places`.
+        ledger: What became of the rows of the labels.
+        table: The labels themselves, from `read_labels`.
+    """
 
     found: pd.DataFrame
     ledger: Ledger
@@ -148,7 +162,20 @@ class Labelling(NamedTuple):
 
 
 def labels_of(scheme: Scheme, places: Places, labels: LabelSource, options: LandUseOptions) -> Labelling:
-    """Read labels and give them to places, as `label_places` does. Labels that allow no study are an error."""
+    """Read labels, give them to places, and check that they allow a study.
+
+    Args:
+        scheme: The kind of places.
+        places: The places to label.
+        labels: As for `study_land_use`.
+        options: How to read the labels.
+
+    Returns:
+        The labelled places, with the ledger and the labels as they were read.
+
+    Raises:
+        InputError: The labels cannot be read, cover fewer than 20 places, or have under 2 or over 500 classes.
+    """
     table, ledger = read_labels(labels, options)
     found = label_places(scheme, places, table, ledger)
     if len(found) < FEWEST_PLACES:
@@ -187,7 +214,7 @@ class _Guesser:
         return self.probe(features, fold).predict(features[self._rows[fold.test]])[0]
 
     def by_nearest(self, positions: NDArray[np.float64], fold: Fold) -> Classes:
-        _, nearest = search_tree(positions[fold.known]).query(positions[fold.test])
+        _, nearest = search_tree(positions[fold.known]).query(positions[fold.test], workers=-1)
         return np.asarray(self._truth[fold.known[nearest]])
 
     def by_majority(self, fold: Fold) -> Classes:
@@ -195,6 +222,7 @@ class _Guesser:
 
 
 def _over_folds(predictor: Predictor, folds: Sequence[Fold], places: int) -> Classes:
+    """Each labelled place's class as guessed in the fold that tests it, or `UNTESTED`."""
     guess = np.full(places, UNTESTED)
     for fold in folds:
         guess[fold.test] = predictor(fold)

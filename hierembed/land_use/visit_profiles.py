@@ -7,7 +7,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from hierembed.land_use.folds import positions_m, search_tree
+from hierembed.io.coordinates import positions_m
+from hierembed.land_use.folds import search_tree
 from hierembed.places import mesh
 from hierembed.places.atlas import HOURS_PER_WEEK, Atlas
 from hierembed.places.scheme import Places
@@ -20,16 +21,30 @@ CELL_M_BY_RADIUS_M = {300: 125, 1_000: 500}
 
 
 def weekday_and_weekend(hours: sparse.csr_array, slot_h: int) -> NDArray[np.float32]:
-    """Visits by hour of the week, [n, 168], summed by time of day: Monday to Friday, then the weekend."""
+    """Sum visits by time of day, for Monday to Friday and for the weekend.
+
+    Args:
+        hours: Visits by hour of the week from Monday 00:00, [places, 168].
+        slot_h: How many hours to sum into each slot.
+
+    Returns:
+        [places, 48 / slot_h], with the slots of the weekdays first.
+    """
     day, hour = np.divmod(np.arange(HOURS_PER_WEEK), HOURS_PER_DAY)
     slot = (hour + HOURS_PER_DAY * (day >= WEEKDAYS)) // slot_h
     return np.asarray(hours.astype(np.float32) @ np.eye(slot.max() + 1, dtype=np.float32)[slot])
 
 
 def visit_profiles(atlas: Atlas) -> NDArray[np.float32]:
-    """Describe each place by 51 numbers: 17 for the place itself, for 300 m around it and for 1 km around it.
+    """Describe each place by 51 numbers: 17 each for the place itself, for 300 m around it and for 1 km around it.
 
-    They are the square roots of the shares of visits in 16 slots of the week, and the logarithm of all visits.
+    The 17 are the square roots of the shares of visits in 16 slots of the week, and the logarithm of all visits.
+
+    Args:
+        atlas: The run's places and their visiting hours.
+
+    Returns:
+        [places, 51].
     """
     visits = weekday_and_weekend(atlas.hours, SLOT_H)
     damped = visits / np.sqrt(np.maximum(visits.sum(1, keepdims=True), 1))  # one busy venue must not drown its area
@@ -44,6 +59,7 @@ def visit_profiles(atlas: Atlas) -> NDArray[np.float32]:
 
 
 def _sum_around(places: Places, values: NDArray[np.float32], radius_m: int) -> NDArray[np.float32]:
+    """For each place, the sum of `values` over the mesh cells whose centres lie within the radius of its own cell's."""
     cell_m = CELL_M_BY_RADIUS_M[radius_m]
     cell, keys = pd.factorize(mesh.keys_of(mesh.cells_at(places.lon, places.lat, cell_m)))
     by_cell = sparse.csr_array((np.ones(len(cell), np.float32), (cell, np.arange(len(cell))))) @ values
