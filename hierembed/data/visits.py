@@ -49,12 +49,21 @@ def load_visits(
 def visits_in_parts(
     source: Source, read_options: ReadOptions | None = None, kind: str = "auto", stay_options: StayOptions | None = None
 ) -> Iterator[tuple[Iterator[pd.DataFrame], Ledger]]:
-    """Do as `load_visits` does, with the same arguments and errors, without holding all the visits in memory.
+    """Do as `load_visits` does, without holding all the visits in memory.
+
+    Args:
+        source: A file, folder, pattern, list of those, or data frame.
+        read_options: The time zone, column names and the like, for input that needs them.
+        kind: `visits`, `gps`, or `auto` to tell them apart as `load_visits` does.
+        stay_options: What counts as a stay in raw GPS.
 
     Yields:
         The visits in parts, and the ledger. A part has all the visits of some people, about two million rows at most,
         and those people as the categories of `user_id`. The parts are not in order of id. The ledger of a large input
         counts its duplicates only once the last part has been taken.
+
+    Raises:
+        InputError: The input cannot be used; the message says why.
     """
     with _split_visits(source, read_options, kind, stay_options, 2 * _ROWS_IN_A_PART) as shards:
         yield shards.parts(), shards.ledger

@@ -37,11 +37,20 @@ def key_text(values: pa.Array, part: str) -> pa.Array:
     if part == "radio":
         known = pc.index_in(pc.replace_substring_regex(text, "[-_ .]", ""), pa.array(_RADIOS))
         return pc.coalesce(pa.array(_RADIOS.values()).take(known), text)
+    if _has_thousands_points(text):
+        text = pc.replace_substring(text, ".", "")
     if (respelled := flags(pc.match_substring_regex(text, _SPREADSHEET_NUMBER))).any():
         numbers = to_numbers(pc.replace_substring_regex(text.filter(respelled), "[, ]", ""))
         text = pc.replace_with_mask(text, respelled, to_text(pa.array(numbers)))
     text = _to_decimal(text, flags(pc.starts_with(text, "0X")))
     return pc.replace_substring_regex(text, r"^0*([0-9A-F]+?)(?:\.0*)?$", r"\1")
+
+
+def _has_thousands_points(text: pa.Array) -> bool:
+    """Whether every point in a column groups thousands, as in `10.001`. Floats such as `10.000` alone do not count."""
+    pointed = text.filter(pc.match_substring(text, "."))
+    are_grouped = flags(pc.match_substring_regex(pointed, r"^[1-9]\d{0,2}(?:\.\d{3})+$"))
+    return bool(are_grouped.all() and not flags(pc.ends_with(pointed, ".000")).all())
 
 
 def distinct_keys(columns: Mapping[str, pa.Array]) -> tuple[Integers, Keys]:

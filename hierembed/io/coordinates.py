@@ -14,7 +14,14 @@ _UNDO_STEPS = 3  # each makes the error of an inverse some fifty times smaller
 
 
 def distance_m(lon1: ArrayLike, lat1: ArrayLike, lon2: ArrayLike, lat2: ArrayLike) -> Floats:
-    """Return the great-circle distance in metres between two sets of points, whose shapes must broadcast."""
+    """Return the great-circle distances in metres between two sets of points, whose shapes must broadcast.
+
+    Args:
+        lon1: The longitudes of the first set.
+        lat1: Its latitudes.
+        lon2: The longitudes of the second set.
+        lat2: Its latitudes.
+    """
     east1, north1, east2, north2 = (np.radians(np.asarray(angle, float)) for angle in (lon1, lat1, lon2, lat2))
     haversine = np.sin((north2 - north1) / 2) ** 2 + np.cos(north1) * np.cos(north2) * np.sin((east2 - east1) / 2) ** 2
     return np.asarray(2 * EARTH_RADIUS_M * np.arcsin(np.sqrt(np.minimum(haversine, 1))))

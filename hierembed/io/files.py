@@ -80,7 +80,15 @@ def reporting(path: Path) -> Iterator[None]:
 
 
 def find_files(path: Path, skipped: list[Path]) -> list[Path]:
-    """The file itself, the tables under a folder, or a pattern's matches. A folder's other files go into `skipped`."""
+    """Return the files that a path stands for.
+
+    Args:
+        path: A file, a folder whose tables are wanted, or a pattern.
+        skipped: A list to which a folder's other files are added.
+
+    Raises:
+        InputError: There are none, or the path is a pipe or a device.
+    """
     if path.is_file():
         return [path]
     if path.is_dir():
@@ -112,7 +120,11 @@ def unpack(path: Path, skipped: list[Path]) -> list[File]:
 
 
 def members_of(path: Path) -> list[File]:
-    """The files in a zip archive, at any depth, without hidden files and documentation."""
+    """Return the files in a zip archive, at any depth, without hidden files and documentation.
+
+    Raises:
+        InputError: The archive is damaged or has a password.
+    """
     with reporting(path):
         archive = zipfile.ZipFile(path)
     entries = [entry for entry in archive.infolist() if not entry.is_dir()]

@@ -1,5 +1,6 @@
 """Batches of raw columns from each format that is read: text, Parquet, workbooks, map files and data frames."""
 
+import functools
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -18,6 +19,7 @@ from hierembed.io.delimited import estimated_lines, find_dialect, read_text
 from hierembed.io.errors import InputError
 from hierembed.io.files import GPX, MAP_LAYERS, PARQUET, WORKBOOKS, File, reporting
 from hierembed.io.layouts import GEOLIFE, geolife_user
+from hierembed.io.map_files import check_whole
 from hierembed.io.options import ReadOptions
 from hierembed.io.schemas import Schema
 from hierembed.io.workbooks import read_sheets
@@ -48,9 +50,9 @@ def file_batches(file: File, schema: Schema, options: ReadOptions) -> Iterator[R
     if file.size == 0:
         return iter(())
     if file.is_a(*MAP_LAYERS, *GPX):
-        return frame_batches(_read_features(file, options), str(file.path), {}, schema, options)
+        return _batches_of_fitting(_read_layers(file, options), "layers", file, schema, options)
     if file.is_a(*WORKBOOKS):
-        return _workbook_batches(file, schema, options)
+        return _batches_of_fitting(read_sheets(file, schema), "sheets", file, schema, options)
     return (_parquet_batches if file.is_a(*PARQUET) else _text_batches)(file, schema, options)
 
 
@@ -94,28 +96,33 @@ def _parquet_batches(file: File, schema: Schema, options: ReadOptions) -> Iterat
             yield plan.batch({position: batch.column(header[position]) for position in plan.wanted})
 
 
-def _workbook_batches(file: File, schema: Schema, options: ReadOptions) -> Iterator[RawBatch]:
-    """Every sheet that holds the table. If none does, the likeliest one gives the error."""
-    sheets = read_sheets(file, schema)
-    likeness = {name: schema.likeness(list(sheet)) for name, sheet in sheets.items()}
-    read = [name for name in sheets if likeness[name] == max(likeness.values()) or schema.fits(list(sheets[name]))]
-    skipped = ", ".join(repr(name) for name in sheets if name not in read)
-    notes = (f"sheets without the needed columns were skipped: {skipped}",) if skipped else ()
+def _batches_of_fitting(
+    frames: Mapping[str, pd.DataFrame], called: str, file: File, schema: Schema, options: ReadOptions
+) -> Iterator[RawBatch]:
+    """Every sheet or layer of a file that holds the table. If none does, the likeliest one gives the error."""
+    likeness = {name: schema.likeness(list(frame)) for name, frame in frames.items()}
+    if "lon" in schema.roles:  # a layer's points stand for the two coordinates
+        likeness |= {name: schema.likeness([*frame, "lon", "lat"]) for name, frame in frames.items() if _is_map(frame)}
+    read = [name for name in frames if likeness[name] == max(likeness.values()) or schema.fits(list(frames[name]))]
+    skipped = ", ".join(repr(name) for name in frames if name not in read)
+    notes = (f"{called} without the needed columns were skipped: {skipped}",) if skipped else ()
     for name in read:
-        for batch in frame_batches(sheets[name], str(file.path), _partitions(file.path), schema, options):
+        for batch in frame_batches(frames[name], str(file.path), _partitions(file.path), schema, options):
             yield replace(batch, notes=notes)
 
 
-def _read_features(file: File, options: ReadOptions) -> pd.DataFrame:
+def _read_layers(file: File, options: ReadOptions) -> dict[str, pd.DataFrame]:
     import pyogrio
 
+    read = functools.partial(pyogrio.read_dataframe, datetime_as_string=True)
     try:
-        if not file.is_a(*GPX):
-            return pyogrio.read_dataframe(file.gdal_path, encoding=options.encoding, datetime_as_string=True)
-        with file.decompress(file.open()) as stream:
-            return pyogrio.read_dataframe(
-                stream.read(), "track_points", columns=["time", "fix"], datetime_as_string=True
-            )
+        if file.is_a(*GPX):
+            with file.decompress(file.open()) as stream:
+                return {"tracks": read(stream.read(), "track_points", columns=["time", "fix"])}
+        if file.is_a(".shp") and not file.archive:
+            check_whole(file.path)
+        names = pyogrio.list_layers(file.gdal_path)[:, 0] if file.is_a(".gpkg") else [None]
+        return {str(name): read(file.gdal_path, name, encoding=options.encoding) for name in names}
     except (RuntimeError, UnicodeError) as error:
         cause = re.sub(r"'?/vsimem/[^\s']*'?", "the file", str(error).partition(";")[0])
         raise InputError(f"{file.path}: cannot be read as a map layer ({cause})") from error
@@ -144,13 +151,17 @@ def _frame_columns(
         levels = [name for name in frame.index.names if name is not None and str(name) not in header]
         header += map(str, levels)
         columns += [frame.index.get_level_values(name).to_series() for name in levels]
-    if not schema.fits(header) and "lon" in schema.roles and getattr(frame, "active_geometry_name", None):
+    if not schema.fits(header) and "lon" in schema.roles and _is_map(frame):
         points = frame.geometry if frame.crs is None or options.crs else frame.geometry.to_crs(4326)
         if not points.dropna().geom_type.eq("Point").all():
             raise InputError(f"{where}: the geometry is not all points; give points, or lon and lat columns")
         at = header.index(frame.active_geometry_name)
         header[at : at + 1], columns[at : at + 1] = ["lon", "lat"], [points.x, points.y]
     return header, columns
+
+
+def _is_map(frame: pd.DataFrame) -> bool:
+    return getattr(frame, "active_geometry_name", None) is not None
 
 
 def _first_as_text(column: pa.Array) -> list[str]:

@@ -71,7 +71,12 @@ class Ledger:
         return self.records_matched / records if records else None
 
     def drop(self, reason: str, rows: int) -> None:
-        """Count rows, already among `rows_in`, as dropped."""
+        """Count rows as dropped.
+
+        Args:
+            reason: Why, in a few words for the user.
+            rows: How many. They must already be among `rows_in`.
+        """
         if rows:
             self.dropped[reason] += int(rows)
 

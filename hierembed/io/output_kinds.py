@@ -83,7 +83,13 @@ def ledger_of(output: Path) -> Path:
 
 
 def table_kind(what: str, *columns: str, personal: bool = True) -> FileKind:
-    """Return the kind of the tables that have all of these columns, in any of the formats that are written."""
+    """Return the kind of the tables that have certain columns, in any of the formats that are written.
+
+    Args:
+        what: Its name in messages, such as "predictions".
+        *columns: The columns that every table of this kind has.
+        personal: Whether only its owner may read it.
+    """
     return FileKind(what, lambda path: _has_columns(path, columns), personal)
 
 

@@ -268,7 +268,16 @@ def write_table(frame: "pd.DataFrame", path: str | Path, kind: FileKind | None =
 
 
 def write_json(values: Any, path: str | Path, kind: FileKind | None = None) -> None:
-    """Write JSON atomically. Without a `kind` it is personal, and may only replace JSON that has its keys."""
+    """Write JSON atomically.
+
+    Args:
+        values: A dictionary of plain values.
+        path: The file.
+        kind: What it is. By default it is personal, and may only replace JSON that has its keys.
+
+    Raises:
+        InputError: The file would displace something.
+    """
     alike = FileKind("JSON", lambda earlier: set(values) <= set(json.loads(earlier.read_bytes())))
     with atomic_file(path, kind or alike) as partial:
         text = json.dumps(values, indent=2, ensure_ascii=False) + "\n"

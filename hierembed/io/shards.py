@@ -52,7 +52,11 @@ class Shards(ABC):
         self.ledger, self.people, self.options = ledger, people, options
 
     def sample(self, people: int) -> pd.DataFrame:
-        """Return all the rows of this many people. A hash of their ids chooses them, whatever the split."""
+        """Return all the rows of some people, as a reader does.
+
+        Args:
+            people: How many people. A hash of their ids chooses them, so they are the same however the input is split.
+        """
         chosen = self.people[np.sort(np.argsort(id_hashes(self.people), kind="stable")[:people])]
         frame = self._rows_including(chosen)
         frame = frame.assign(user_id=frame["user_id"].cat.set_categories(chosen))

@@ -194,7 +194,7 @@ class TowerJoin:
             spelling = choose_spelling(records, towers)
             for note in spelling.notes:
                 self._ledger.note(note)
-            self.diagnosis = _diagnose(spelling.records(records), spelling.towers(towers)) or self.diagnosis
+            self.diagnosis = _diagnose(records, towers, spelling) or self.diagnosis
             self._indexes[columns] = _Index.make(records, towers, spelling)
         return self._indexes[columns]
 
@@ -239,10 +239,13 @@ def _is_handset_type(records: Keys, towers: Keys, names: Mapping[str, str]) -> b
     return bool(2 * is_long.sum() > len(codes) and not flags(pc.is_in(codes.filter(is_long), towers["lac"])).any())
 
 
-def _diagnose(records: Keys, towers: Keys) -> str:
+def _diagnose(records: Keys, towers: Keys, spelling: Spelling) -> str:
     """Say which parts of the key keep most records from finding their tower; nothing if most do find it."""
-    if share_found(records, towers) > 0.5:
+    if share_found(spelling.records(records), spelling.towers(towers)) > 0.5:
         return ""
+    # A wrong radio or operator makes every spelling fail, and the cell ids would then get the blame.
+    spelling = choose_spelling({part: records[part] for part in ("lac", "cell_id") if part in records}, towers)
+    records, towers = spelling.records(records), spelling.towers(towers)
     parts = shared_parts(records, towers)
     without = {part: share_found({p: records[p] for p in parts if p != part}, towers) for part in parts[:-1]}
     strange = [part for part in parts if share_found({part: records[part]}, towers) <= 0.5]

@@ -1,8 +1,8 @@
 """Time the reading layer on simulated phone records, each step in a process of its own.
 
-    python scripts/benchmarks/reading.py [--split 10000000 100000000]
+    python scripts/benchmarks/reading.py [--read ROWS ...] [--split 10000000 100000000]
 
-First, 4.5 million gzipped records are read, joined to towers, sorted and freed of duplicates, beside the same job in
+Gzipped files of the `--read` sizes are read, joined to towers, sorted and freed of duplicates, beside the same job in
 pandas. Then plain CSV files of the `--split` sizes are split by person on disk, and every shard is loaded again.
 """
 
@@ -38,6 +38,11 @@ with split_by_person("records.csv", "records", reading, towers=towers) as shards
 )
 
 
+def write_towers(path: Path) -> None:
+    rows = (f"{n // 100},{n % 100},{120 + n // 45 / 200},{30 + n % 45 / 200}" for n in range(TOWERS))
+    path.write_text("\n".join(["lac,cell_id,lon,lat", *rows]))
+
+
 def write_records(path: Path, rows: int) -> None:
     """A feed in time order, as an operator gives it."""
     rng = np.random.default_rng(0)
@@ -57,20 +62,23 @@ def write_records(path: Path, rows: int) -> None:
 
 def main() -> None:
     parser = parser_of(__doc__)
+    parser.add_argument("--read", type=int, nargs="*", default=[45_000, 4_500_000, 15_000_000], metavar="ROWS")
     parser.add_argument("--split", type=int, nargs="*", default=[10_000_000], metavar="ROWS")
-    sizes = parser.parse_args().split
+    args = parser.parse_args()
+    in_memory = {"pandas, from gzip": PANDAS, "`read_records`, from gzip": READ}
+    trials = [(rows, "records.csv.gz", in_memory) for rows in args.read]
+    trials += [(rows, "records.csv", {"`split_by_person`, then load every shard": SPLIT}) for rows in args.split]
+    print("| Job | Records | Seconds | CPU s | Peak memory |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        towers = (
-            f"{tower // 100},{tower % 100},{120 + tower // 45 / 200},{30 + tower % 45 / 200}" for tower in range(TOWERS)
-        )
-        (folder / "towers.csv").write_text("\n".join(["lac,cell_id,lon,lat", *towers]))
-        apart(write_records, folder / "records.csv.gz", 4_500_000)
-        peer, ours = (measure(sys.executable, "-c", code, folder=folder) for code in (PANDAS, READ))
-        print(f"{peer}  pandas, 4,500,000\n{ours}  read_records, 4,500,000: {peer.wall_s / ours.wall_s:.1f}x")
-        for rows in sizes:
-            apart(write_records, folder / "records.csv", rows)
-            print(f"{measure(sys.executable, '-c', SPLIT, folder=folder)}  split on disk, {rows:,}")
+        write_towers(folder / "towers.csv")
+        for rows, file, jobs in trials:
+            apart(write_records, folder / file, rows)
+            for job, code in jobs.items():
+                used = measure(sys.executable, "-c", code, folder=folder)
+                print(
+                    f"| {job} | {rows:,} | {used.wall_s:.1f} | {used.cpu_s:.1f} | {used.peak_gb:.2f} GB |", flush=True
+                )
 
 
 if __name__ == "__main__":

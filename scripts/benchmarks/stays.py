@@ -45,6 +45,11 @@ def agreement(ours: pd.DataFrame, theirs: pd.DataFrame) -> str:
     return f"{counts}; centres within {apart_m:.4f} m"
 
 
+def print_row(name, used, peer):
+    ratios = f"{peer.wall_s / used.wall_s:.0f}x | {peer.cpu_s / used.cpu_s:.0f}x"
+    print(f"| {name} | {used.wall_s:.1f} | {used.cpu_s:.1f} | {used.peak_gb:.1f} GB | {ratios} |", flush=True)
+
+
 def main() -> None:
     parser = parser_of(__doc__)
     parser.add_argument("--data", type=Path, required=True, help="folder that holds gps/geolife_sample.csv.gz")
@@ -59,14 +64,14 @@ def main() -> None:
         write_fixes(sample, args.fixes, folder / "gps.csv")
         print(f"{args.fixes:,} fixes, {local_cores()} cores")
         peer = measure(args.peer_python, "-c", PEER, folder / "gps.csv", folder / "peer.parquet", args.peer_jobs)
-        print(f"{peer}  trackintel")
-        os.environ["NUMBA_CACHE_DIR"] = str(folder / "compiled")
-        for rules in ("trackintel", "centre"):
-            for state in ("first run, compiling", "later run"):
+        print("| | Seconds | CPU s | Peak memory | Against trackintel | In CPU time |\n|---|---|---|---|---|---|")
+        print_row("trackintel", peer, peer)
+        for rules in ("centre", "trackintel"):
+            os.environ["NUMBA_CACHE_DIR"] = str(folder / f"compiled-{rules}")
+            for state in (", first run after installing", ""):
                 arguments = "gps.csv", "--timezone", "UTC", "--rules", rules, "-o", f"{rules}.parquet"
                 ours = measure("hierembed", "stays", *arguments, folder=folder)
-                ratios = f"{peer.wall_s / ours.wall_s:.1f}x ({peer.cpu_s / ours.cpu_s:.1f}x in CPU time)"
-                print(f"{ours}  {rules} rules, {state}: {ratios}")
+                print_row(f"`hierembed stays --rules {rules}`{state}", ours, peer)
         stays = (pd.read_parquet(folder / f"{name}.parquet") for name in ("trackintel", "peer"))
         print("Under the same rules:", agreement(*stays))
 

@@ -109,6 +109,21 @@ def test_a_shapefile_in_a_zips_subfolder(tmp_path):
     assert not assert_clean(zipped("a.zip", {f"x/{p.name}": p.read_bytes() for p in tmp_path.iterdir()})).notes
 
 
+def test_every_layer_of_a_geopackage_that_holds_the_table_is_read():
+    fixes = geopandas.GeoDataFrame({"user_id": 7, "time": map(str, TIMES)}, geometry=shapely.points(LON, LAT), crs=4326)
+    for name, layer in {"shops": fixes[["geometry"]], "march": fixes[:1], "april": fixes[1:]}.items():
+        layer.to_file("a.gpkg", layer=name)
+    assert "layers without the needed columns were skipped: 'shops'" in assert_clean("a.gpkg").notes
+
+
+def test_a_shapefile_that_is_cut_short_is_refused(tmp_path):
+    fixes = geopandas.GeoDataFrame({"user_id": 7, "time": map(str, TIMES)}, geometry=shapely.points(LON, LAT), crs=4326)
+    fixes.to_file("a.shp")
+    (tmp_path / "a.shp").write_bytes((tmp_path / "a.shp").read_bytes()[:-20])
+    with pytest.raises(InputError, match=r"a\.shp is cut short"):
+        read_fixes("a.shp")
+
+
 def test_gpx_tracks_are_named_by_their_file(saved):
     points = [
         f'<trkpt lat="{y}" lon="{x}"><time>{t.isoformat()}Z</time></trkpt>'

@@ -100,7 +100,7 @@ def test_a_small_input_touches_no_disk_and_equals_the_reader(feed, functions, tm
 
 @pytest.mark.parametrize(
     "options",
-    [ON_DISK, replace(ON_DISK, rows_in_memory=30), replace(ON_DISK, jobs=2), ShardOptions(jobs=2)],
+    [ON_DISK, replace(ON_DISK, rows_in_memory=60), replace(ON_DISK, jobs=2), ShardOptions(jobs=2)],
     ids=["disk", "tiny shards", "disk, two processes", "memory, two processes"],
 )
 def test_the_result_does_not_depend_on_the_split(feed, functions, options):

@@ -89,6 +89,8 @@ SPELLINGS = {
     "0x": spelled(lac="{lac:#x}", cell_id="{cell_id:#06x}"),
     "hexadecimal": spelled(lac="{lac:04X}", cell_id="{cell_id:04x}"),
     "only the id in hexadecimal": spelled(cell_id="{cell_id:X}"),
+    "thousands points": spelled(lac="{lac:,}").replace(",", ".", regex=True),
+    "floats": spelled(lac="{lac:.3f}", cell_id="{cell_id:.3f}"),
     "lac-ci": spelled(cell_id="{lac}-{cell_id}", without=OTHER_PARTS),
     "whole key": spelled(cell_id="{mcc}_{mnc:02}_{lac}_{cell_id:05}", without=OTHER_PARTS),
     "mcc-mnc-eci": spelled(cell_id="{mcc}-{mnc}-{cell_id}", without=OTHER_PARTS),
@@ -104,6 +106,12 @@ def test_either_table_may_spell_the_key_its_own_way(other):
         towers, _ = read_towers(of_towers.assign(lon=CELL_LON, lat=35))
         frame, _ = read_records(of_records.assign(user_id=range(100, 140), timestamp="2024-03-04 08:00"), towers=towers)
         assert list(frame["lon"]) == list(CELL_LON)
+
+
+def test_a_wrong_radio_is_blamed_even_beside_a_joined_key():
+    towers, _ = read_towers(CELLS.assign(lon=CELL_LON, lat=35))
+    with pytest.raises(InputError, match="cell_id matches but radio differs"):
+        read_records(records(radio="GSM", cell_id=SPELLINGS["lac-ci"]["cell_id"]), towers=towers)
 
 
 def test_a_small_first_file_does_not_settle_the_spelling(tmp_path):
