@@ -7,8 +7,7 @@ import pandas as pd
 from click.testing import CliRunner
 from scipy import sparse
 
-from hierembed.cli.places import COMMANDS
-from hierembed.console import CommandGroup
+from hierembed.cli import main
 from hierembed.places import mesh
 from hierembed.places.atlas import HOURS_PER_WEEK, Atlas
 from hierembed.places.scheme import Places
@@ -67,7 +66,7 @@ def write_run(folder, atlas=None, overrides=(), **metrics):
 
 
 def hierembed(*arguments):
-    return CliRunner().invoke(CommandGroup(commands=COMMANDS), list(map(str, arguments)), catch_exceptions=False)
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
 def refusal(*arguments):

@@ -4,10 +4,10 @@ import os
 
 import click
 
-from hierembed.cli import check_gpu, data, embed, forecast, model, places, train
+from hierembed.cli import check_gpu, compare, data, embed, explore, forecast, land_use, model, train
 from hierembed.console import CommandGroup
 
-_MODULES = (train, model, forecast, embed, places, data, check_gpu)
+_MODULES = (train, model, forecast, embed, land_use, compare, explore, data, check_gpu)
 
 
 @click.group(cls=CommandGroup, commands=[command for module in _MODULES for command in module.COMMANDS])

@@ -1,5 +1,6 @@
 """Points of interest, buildings and other things on a map, as side information about places."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -85,12 +86,14 @@ def _read(path: Path) -> pd.DataFrame:
         tables = [read_table(path, _TABLE_COLUMNS, optional=CLASS_COLUMNS)[0].assign(area_m2=0.0)]
     for table in tables:
         table["class"] = next((table[name] for name in CLASS_COLUMNS if name in table), None)
-    things = pd.concat(tables).dropna(subset=["lon", "lat"])
-    if things.empty:
+    things = pd.concat(tables)
+    if things[["lon", "lat"]].dropna().empty:
         raise InputError(f"{path}: holds nothing with a position")
     is_on_globe = things["lon"].abs().le(180) & things["lat"].abs().le(90)
-    if is_on_globe.mean() < 0.5:
+    if is_on_globe.sum() < things["lon"].count() / 2:
         raise InputError(f"{path}: the coordinates are swapped or not degrees; save it with its coordinate system")
+    if left_out := (~is_on_globe).sum():
+        logging.getLogger(__name__).warning("%s: %d rows have no usable position, and were left out", path, left_out)
     return things.loc[is_on_globe, ["lon", "lat", "area_m2", "class"]]
 
 
@@ -99,11 +102,9 @@ def _read_layer(layer: MapLayer) -> pd.DataFrame:
     import shapely
 
     table = layer.read()
-    shapes = in_degrees(table.geometry, layer.file.path)
-    with np.errstate(invalid="ignore"):  # a missing shape has no length, nor has one with NaN for a coordinate
-        is_drawn = np.isfinite(shapely.length(shapes.to_numpy())) & ~shapes.is_empty.to_numpy()
-    table, shapes = table[is_drawn], shapes[is_drawn].to_numpy()
-    lon, lat = shapely.get_coordinates(shapely.centroid(shapes)).T
-    area_m2 = shapely.area(shapes) * np.radians(EARTH_RADIUS_M) ** 2 * np.cos(np.radians(lat))
+    shapes = in_degrees(table.geometry, layer.file.path).to_numpy()
+    with np.errstate(invalid="ignore"):  # a shape that is missing, or has NaN for a coordinate, gets NaN for its centre
+        lon, lat = shapely.bounds(shapely.centroid(shapes))[:, :2].T
+        area_m2 = shapely.area(shapes) * np.radians(EARTH_RADIUS_M) ** 2 * np.cos(np.radians(lat))
     named = {name.lower(): as_text(table[name]).to_numpy() for name in table if name.lower() in CLASS_COLUMNS}
     return pd.DataFrame({"lon": lon, "lat": lat, "area_m2": area_m2, **named})

@@ -1,4 +1,7 @@
-"""The rule on rare places: what leaves a run describes at least `min_visitors` people wherever it points."""
+"""Merging rare places into regions, so that every row of an export or a report describes several people.
+
+An area is either a place with enough visitors of its own, or a region that stands for rare places.
+"""
 
 import warnings
 from dataclasses import dataclass
@@ -61,14 +64,22 @@ def merge_rare_places(atlas: Atlas, options: ExportOptions) -> Areas:
 
     Places that stand alone do not count towards their region: taking their figures from its totals would give the rare
     ones away.
+
+    Args:
+        atlas: The run's places and embeddings.
+        options: The fewest visitors that an area may have, and the number of clusters to find.
+
+    Returns:
+        The areas. A place that no region can hide is in none of them.
     """
     scheme, places = atlas.vocabulary.scheme, atlas.vocabulary.places
-    waiting = np.arange(len(places))
+    unmerged = np.arange(len(places))
     tables, outlines, memberships = [], [], []
+    # The first pass, with no size, finds the places that may stand alone.
     for size_m in [None, *(size_m for size_m in REGIONS_M if size_m > scheme.size_m)]:
-        groups = Located(waiting, places) if size_m is None else scheme.parents(places[waiting], size_m)
-        ones = np.ones(len(waiting), np.float32)
-        members = sparse.csr_array((ones, (groups.rows, waiting)), (len(groups.places), len(places)))
+        groups = Located(unmerged, places) if size_m is None else scheme.parents(places[unmerged], size_m)
+        ones = np.ones(len(unmerged), np.float32)
+        members = sparse.csr_array((ones, (groups.rows, unmerged)), (len(groups.places), len(places)))
         visitors = np.diff((members @ atlas.visitors).indptr).astype(np.int64)
         enough = visitors >= options.min_visitors
         kept, members = groups.places[enough], members[enough]
@@ -76,7 +87,7 @@ def merge_rare_places(atlas: Atlas, options: ExportOptions) -> Areas:
         tables.append(pd.DataFrame({**kept.columns(), "size_m": size_m or round(scheme.size_m), **counts}))
         outlines.append(scheme.outlines(kept) if size_m is None else scheme.region_outlines(kept, size_m))
         memberships.append(members)
-        waiting = waiting[~np.isin(waiting, members.indices, kind="table")]
+        unmerged = unmerged[~np.isin(unmerged, members.indices, kind="table")]
     table = pd.concat(reversed(tables), ignore_index=True).astype({"place_id": str})
     members = sparse.vstack(memberships[::-1], format="csr")
     vectors = members @ atlas.vectors

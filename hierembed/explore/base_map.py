@@ -36,7 +36,11 @@ Bounds = tuple[float, float, float, float]
 
 
 def read_base(file: str | Path, bounds: Bounds) -> gpd.GeoDataFrame:
-    """Read the features of a map file that lie within west, south, east and north.
+    """Read the features of a map file that lie near the places.
+
+    Args:
+        file: A map file or an OpenStreetMap extract.
+        bounds: West, south, east and north, in degrees. Features wholly outside are left out.
 
     Returns:
         `name`, `kind` (the class in lower case), `from_osm` (whether the file looks as if it came from OpenStreetMap)
@@ -49,35 +53,47 @@ def read_base(file: str | Path, bounds: Bounds) -> gpd.GeoDataFrame:
 
 
 def joined(bases: Sequence[gpd.GeoDataFrame]) -> gpd.GeoDataFrame:
-    """Any number of bases as one."""
+    """Join any number of `bases` from `read_base` into one."""
     return pd.concat(bases, ignore_index=True) if bases else _tidy(gpd.GeoDataFrame(geometry=[]), (0, 0, 0, 0))
 
 
 def base_layers(base: gpd.GeoDataFrame) -> list[AnyLayer]:
-    """The ground and the lines in pale colours, to go under the data, and last the names, to go over it."""
+    """Turn a base into layers of the map.
+
+    Args:
+        base: Features from `read_base`.
+
+    Returns:
+        The ground and the lines in pale colours, to go under the data. Last come the names, to go over it.
+    """
     shapes = shapely.simplify(base.geometry.to_numpy(), SIMPLIFY_M / style.METRES_PER_DEGREE, preserve_topology=False)
     is_line, is_area = (~shapely.is_empty(shapes) & (shapely.get_dimensions(shapes) == each) for each in (1, 2))
     water, green, main = (base.kind.str.contains(words).to_numpy(bool) for words in (_WATER, _GREEN, _MAIN_ROAD))
     edge = "" if are_boxes(shapes[is_area]) else "#ffffff"
     grounds = {style.LAND: ~water & ~green, style.PARK: green & ~water, style.WATER: water}
     lines = {(style.ROAD, 0.7): ~main & ~water, (style.MAIN_ROAD, 1.3): main & ~water, (style.WATER, 2.0): water}
-    return [
-        *(
-            Shapes(shapes[is_area & rows], plain("", colour), edge, base=True, legend=False)
-            for colour, rows in grounds.items()
-            if (is_area & rows).any()
-        ),
-        *(
-            Lines(shapes[is_line & rows], plain("", *look), base=True, legend=False)
-            for look, rows in lines.items()
-            if (is_line & rows).any()
-        ),
-        name_labels(base.geometry.to_numpy(), base.name, main),
-    ]
+    layers: list[AnyLayer] = []
+    for colour, rows in grounds.items():
+        if len(chosen := shapes[is_area & rows]):
+            layers.append(Shapes(chosen, plain("", colour), edge, base=True, legend=False))
+    for (colour, width_px), rows in lines.items():
+        if len(chosen := shapes[is_line & rows]):
+            layers.append(Lines(chosen, plain("", colour, width_px), base=True, legend=False))
+    return [*layers, name_labels(base.geometry.to_numpy(), base.name, main)]
 
 
 def names_near(base: gpd.GeoDataFrame, lon: NDArray[np.float64], lat: NDArray[np.float64]) -> pd.Series:
-    """For each point, the nearest named point or road and the smallest named area around it; empty if there is none."""
+    """Describe points by the names on the base.
+
+    Args:
+        base: Features from `read_base`.
+        lon: The longitude of each point.
+        lat: The matching latitudes.
+
+    Returns:
+        For each point, the nearest named point or road and the smallest named area around it. It is empty text where
+        there is neither.
+    """
     named = base[base.name != ""]
     if named.empty:
         return pd.Series("", range(len(lon)), str)
@@ -116,6 +132,7 @@ def _tidy(layer: gpd.GeoDataFrame, bounds: Bounds) -> gpd.GeoDataFrame:
 
 
 def _first_filled(table: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
+    """Each row's text from the first of these columns that has any. Two columns may have one name in lower case."""
     text = pd.Series(pd.NA, table.index, "string")
     for column in columns:
         for at in np.flatnonzero(table.columns == column):

@@ -73,10 +73,19 @@ class Comparison:
             for split, scores in self.land_use.groupby("split", sort=False):
                 test = _T_TEST.format("macro-F1" if split == "blocked" else "accuracy")
                 parts.append(f"Table {titles[split]}\n{_by_city(scores.drop(columns='split'))}\n{test}")
-        return "\n\n".join([*parts, *filter(None, ["\n".join(self.notes)])])
+        if self.notes:
+            parts.append("\n".join(self.notes))
+        return "\n\n".join(parts)
 
     def save(self, folder: str | Path) -> None:
-        """Write each table that has rows as a CSV file in `folder`."""
+        """Write each table that has rows as a CSV file.
+
+        Args:
+            folder: Where to write. Earlier tables there are kept under another name.
+
+        Raises:
+            InputError: Writing there would displace something other than a comparison.
+        """
         with atomic_folder(folder, output_kinds.COMPARISON) as staging:
             for number, name in enumerate(("data", "next_place", "labels", "land_use"), start=1):
                 if len(table := getattr(self, name)):
@@ -108,7 +117,17 @@ def compare_runs(folders: str | Path | Iterable[str | Path]) -> Comparison:
 
 
 def summarise_runs(folders: Iterable[str | Path]) -> str:
-    """Next-place scores as mean ± σ over seeds, beside the baselines, and a note of any runs left out."""
+    """Give the table that a sweep prints when it ends.
+
+    Args:
+        folders: As for `compare_runs`.
+
+    Returns:
+        The next-place scores as mean ± σ over seeds, beside the baselines, and a note of any runs left out.
+
+    Raises:
+        InputError: As for `compare_runs`.
+    """
     runs, notes = find_runs(folders)
     return "\n".join([_by_city(_main_scores(_next_place_table(runs))), *notes])
 
@@ -152,8 +171,10 @@ def _next_place_table(runs: Sequence[FinishedRun]) -> pd.DataFrame:
     ]
     ranked = _ranked(_mean_and_std(pd.DataFrame(models), [*NEXT_PLACE_SCORES, *FURTHER_SCORES]), "loss", ascending=True)
     rivals = _once_a_city(pd.DataFrame(baselines), [*NEXT_PLACE_SCORES, "ndcg_at_10"], best_by="acc_at_1")
-    columns = [*_main_scores(ranked), *ranked.columns.difference(_main_scores(ranked).columns, sort=False)]
-    return pd.concat([ranked[columns], rivals]).sort_values("city", kind="stable", ignore_index=True)
+    main = _main_scores(ranked)
+    return pd.concat([main.join(ranked.drop(columns=main.columns)), rivals]).sort_values(
+        "city", kind="stable", ignore_index=True
+    )
 
 
 def _studies(runs: Sequence[FinishedRun]) -> tuple[list[tuple[FinishedRun, SavedStudy]], list[str]]:
@@ -209,6 +230,7 @@ def _ranked(table: pd.DataFrame, score: str, *, ascending: bool) -> pd.DataFrame
     """Best first within each city, with `p` from Welch's t-test against the next row, as the paper tests neighbours."""
     table = table.sort_values(["city", score], ascending=[True, ascending], ignore_index=True)
     runs = table.runs.astype(float)
+    # scipy.stats has this test, but importing it would double the time that `compare` takes.
     own = pd.DataFrame({"mean": table[score], "error": table[f"{score}_std"] ** 2 / runs, "freedom": runs - 1})
     following = own.groupby(table.city).shift(-1)
     error = own.error + following.error
@@ -224,6 +246,7 @@ def _by_city(table: pd.DataFrame) -> str:
 
 
 def _printed(table: pd.DataFrame) -> str:
+    """The table in left-aligned columns, with each `_std` column joined to its score by ±."""
     columns = [[name, *_cells(table, name)] for name in table if not name.endswith("_std")]
     widths = [max(map(len, column)) for column in columns]
     lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*columns, strict=True))

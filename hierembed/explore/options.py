@@ -1,4 +1,4 @@
-"""Options of what gets passed on. Standard library only, so that `--help` stays quick."""
+"""Options of exports and reports. Standard library only, so that `--help` stays quick."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,10 @@ class ExportOptions:
 
     Attributes:
         min_visitors: Places with fewer distinct visitors are merged into regions; 1 keeps every place.
-        clusters: How many k-means clusters to group the embeddings into.
+        clusters: How many k-means clusters to group the embeddings into, from 1 to 100.
+
+    Raises:
+        InputError: A value is out of its range.
     """
 
     min_visitors: int = 5

@@ -108,7 +108,7 @@ function similarTable(chosen, similar) {
 function similarNote(similar) {
   const least = map.data.minVisitors;
   if (!similar.length) return `No other place has ${least} or more visitors of its own, so none is listed.`;
-  const marked = `Similarity runs from −1 to 1. Red dots mark the ${similar.length} most similar places.`;
+  const marked = `Similarity runs from −1 to 1. The black dot is this place, and red dots mark the ${similar.length} most like it.`;
   if (least === 1) return marked;
   const command = `“hierembed similar” also lists rarer ones, unless it is given `;
   const option = element("code", {}, `--min-visitors ${least}`);

@@ -55,6 +55,9 @@ def write_report(
         credit: The source of the base, for the corner of the map. By default OpenStreetMap is credited if a file looks
             as if it came from there.
 
+    Returns:
+        The `path` of the page, and a `summary` that says how many places were merged.
+
     Raises:
         InputError: The run, the study or a base cannot be read, or the page would displace another kind of file.
     """
@@ -70,6 +73,8 @@ def write_report(
         features = _base([base] if isinstance(base, str | Path) else base, study, areas)
         *ground, labels = base_layers(features)
         names = names_near(features, areas.table.lon.to_numpy(), areas.table.lat.to_numpy())
+        if credit is None and features.from_osm.any():
+            credit = OSM_CREDIT
         categories = categories_of(areas, atlas)
         paints, assets = paints_of(areas, atlas, study, categories), resources.files("hierembed.explore")
         page = MapPage(
@@ -77,10 +82,10 @@ def write_report(
             layers=[*ground, *area_layers(areas, paints, names, categories), labels],
             notes=report_text.introduction(metrics, atlas),
             warning="Simulated data: no real place or person" if atlas.simulated else "",
-            credit=OSM_CREDIT * bool(features.from_osm.any()) if credit is None else credit,
+            credit=credit or "",
             sections=report_text.sections(metrics, areas, study),
             controls=[Control(CONTROL, list(paints))],
-            when_empty="No place or region has enough visitors to be shown." * areas.table.empty,
+            when_empty="No place or region has enough visitors to be shown." if areas.table.empty else "",
             script=assets.joinpath("report.js").read_text(encoding="utf-8"),
             css=assets.joinpath("report.css").read_text(encoding="utf-8"),
             data=script_data(areas, atlas) | {"categories": list(categories)},
@@ -90,6 +95,7 @@ def write_report(
 
 
 def _study(run: Path, folder: str | Path | None) -> SavedStudy | None:
+    """The study in `folder`, which must be of this run. With no folder, the run's own if it has one."""
     study = load_study(run / IN_RUN if folder is None else Path(folder))
     if study is not None and study.is_of(run):
         return study

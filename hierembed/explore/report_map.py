@@ -25,7 +25,15 @@ MOST_IN_TWO_BYTES = 50_000  # the embeddings of more areas travel at one byte a 
 
 
 def categories_of(areas: Areas, atlas: Atlas) -> pd.DataFrame:
-    """The run's categories of each place that stands alone. A region gets none: it could be one rare place's."""
+    """Give the usual category of each place that stands alone. A region gets none: it could be one rare place's.
+
+    Args:
+        areas: The places and regions that may be shown.
+        atlas: The run's places.
+
+    Returns:
+        A row for each area, and a column for each one in `city.features`.
+    """
     alone = areas.table.index[areas.table.places == 1]
     known = pd.DataFrame(index=range(len(atlas.vectors))) if atlas.categories is None else atlas.categories
     own = known.iloc[areas.members.indices[areas.members.indptr[alone]]].set_axis(alone).astype("string")
@@ -33,7 +41,17 @@ def categories_of(areas: Areas, atlas: Atlas) -> pd.DataFrame:
 
 
 def paints_of(areas: Areas, atlas: Atlas, study: SavedStudy | None, categories: pd.DataFrame) -> dict[str, Paint]:
-    """The ways to colour the areas, by name."""
+    """Make the ways to colour the areas.
+
+    Args:
+        areas: The places and regions that may be shown.
+        atlas: The run's places.
+        study: The run's land-use study, if it has one.
+        categories: From `categories_of`.
+
+    Returns:
+        Each paint under the name that the reader chooses it by.
+    """
     return {
         "Cluster": _cluster_paint(areas, atlas),
         "Embedding": _embedding_paint(areas.directions()),
@@ -44,38 +62,59 @@ def paints_of(areas: Areas, atlas: Atlas, study: SavedStudy | None, categories: 
 
 
 def area_layers(areas: Areas, paints: dict[str, Paint], names: pd.Series, categories: pd.DataFrame) -> list[Shapes]:
-    """Layers that hold the areas in their order: wide regions, other regions, places. The top one has the legend."""
+    """Make the map's layers of data.
+
+    Args:
+        areas: The places and regions that may be shown.
+        paints: From `paints_of`.
+        names: What each area is near, for its tooltip.
+        categories: From `categories_of`.
+
+    Returns:
+        Wide regions, other regions and places, which together hold the areas in their order. The top one has the
+        legend.
+    """
     table = areas.table
     details = {"Near": names, **categories, "Visits": table.visits, "Visitors": table.visitors}
-    is_region, is_wide = (table.places > 1).to_numpy(), (table.size_m >= WIDE_M).to_numpy()
-    kinds = [
-        (is_region & is_wide, "Rare places, in regions of 10 km and up", 0.3),
-        (is_region & ~is_wide, "Rare places, in smaller regions (pale)", 0.35),
-        (~is_region, "", 1.0),
+    is_region = (table.places > 1).to_numpy()
+    is_wide = is_region & (table.size_m >= WIDE_M).to_numpy()
+    kinds = [  # which areas, the name of their check box, their opacity, and whether they show at first
+        (is_wide, "Rare places, in regions of 10 km and up", 0.3, bool(is_wide.all())),
+        (is_region & ~is_wide, "Rare places, in smaller regions (pale)", 0.35, True),
+        (~is_region, "", 1.0, True),
     ]
-    layers = [
-        Shapes(
+    layers = []
+    for rows, name, opacity, visible in kinds:
+        if not rows.any():
+            continue
+        merged = {"Merged places": table.places} if name else {}
+        layer = Shapes(
             areas.outlines[rows],
             {(view,): replace(paint, codes=np.asarray(paint.codes)[rows]) for view, paint in paints.items()},
             edge="" if are_boxes(areas.outlines[rows]) else "#ffffff",
             controls=[CONTROL],
             name=name,
-            visible=bool(rows.all() or not (rows & is_region & is_wide).any()),
+            visible=visible,
             opacity=opacity,
-            details=pd.DataFrame(
-                {**details, **({"Merged places": table.places} if name else {}), "Id": table.place_id}
-            )[rows],
+            details=pd.DataFrame({**details, **merged, "Id": table.place_id})[rows],
             searched=["Id", *categories],
         )
-        for rows, name, opacity in kinds
-        if rows.any()
-    ]
+        layers.append(layer)
     return [*(replace(layer, legend=False) for layer in layers[:-1]), *layers[-1:]]
 
 
 def script_data(areas: Areas, atlas: Atlas) -> dict[str, Any]:
-    """What report.js needs to list similar places and to chart visiting hours."""
+    """Give what report.js needs to list similar places and to chart visiting hours.
+
+    Args:
+        areas: The places and regions that may be shown.
+        atlas: The run's places.
+
+    Returns:
+        Arrays with a row for each area, and the numbers that describe them, under the names that the script uses.
+    """
     hours = weekday_and_weekend(areas.members @ atlas.hours, slot_h=1)
+    # A cosine ignores length, so each vector is stretched to fill the range of a small whole number.
     directions, whole = areas.directions(), np.int16 if len(hours) <= MOST_IN_TWO_BYTES else np.int8
     largest = np.maximum(directions.max(1), -directions.min(1))
     directions *= np.iinfo(whole).max / np.where(largest > 0, largest, 1)[:, None]

@@ -56,14 +56,14 @@ _LAND_USE_BASELINES = {
 
 
 def title(metrics: Metrics, atlas: Atlas) -> str:
-    """The heading of the page."""
+    """Give the heading of the page, from the run's `metrics` and `atlas`."""
     is_named = _is_trained(metrics) and metrics["city"] != "custom"
     city = f" in {metrics['city'].replace('_', ' ').title()}" if is_named else ""
     return f"How people use {len(atlas.vectors):,} places{city}"
 
 
 def introduction(metrics: Metrics, atlas: Atlas) -> list[str]:
-    """What the page rests on, and how to use it."""
+    """Give the opening paragraphs, which say from the run's `metrics` and `atlas` what the page rests on."""
     scheme = atlas.vocabulary.scheme
     kinds = {Mesh: "a square about 125 m wide", H3: f"a hexagon about {scheme.size_m:,.0f} m wide", Venues: "a venue"}
     learned = "was made from them" if _is_trained(metrics) else "was trained on other data"
@@ -77,7 +77,16 @@ def introduction(metrics: Metrics, atlas: Atlas) -> list[str]:
 
 
 def sections(metrics: Metrics, areas: Areas, study: SavedStudy | None) -> list[Section]:
-    """The blocks under the introduction."""
+    """Write the blocks under the introduction.
+
+    Args:
+        metrics: The run's metrics.json, or the embedded.json that `hierembed embed` wrote.
+        areas: The places and regions that may be shown.
+        study: The run's land-use study, if it has one.
+
+    Returns:
+        The scores, if the run has any, and last which places are on the map.
+    """
     land_use, privacy = _land_use(study) if study else [], Section("Which places are on the map", _privacy(areas))
     if not _is_trained(metrics):
         return [*land_use, privacy]

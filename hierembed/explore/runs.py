@@ -18,15 +18,8 @@ METRICS = "metrics.json"
 MOST_FOLDERS_NAMED = 3
 _REQUIRED = ("method", "city", "seed", "simulated", "evaluated_on", "baselines", "data")
 _DATA_FILE = "city.visits"
-_MODEL_PARTS = (
-    "method",
-    "encoder",
-    "head",
-    "optimizer",
-    "scheduler",
-    "places",
-    "protocol",
-)  # as model.json stores them
+_MODEL_PARTS = ("method", "encoder", "head", "optimizer", "scheduler", "places", "protocol")
+"""The sections of model.json that hold settings."""
 _NOT_SETTINGS = (
     "seed",
     "method",
@@ -38,6 +31,7 @@ _NOT_SETTINGS = (
     "trial",
     "trust_code",
 )
+"""Overrides that do not make a run another experiment, or that the tables show in another way."""
 _NOT_SETTINGS_GROUPS = ("hydra", "launcher", "logger", "sweeper")
 _BASELINE_DIGITS = 5
 _COPIES = {  # settings of a part that the config fills in from the method's
@@ -85,7 +79,17 @@ class FinishedRun:
 
 
 def read_metrics(run: Path) -> dict[str, Any]:
-    """A finished run's metrics.json."""
+    """Read a finished run's metrics.json.
+
+    Args:
+        run: The run's folder.
+
+    Returns:
+        Its scores, and what it was trained on.
+
+    Raises:
+        InputError: The folder holds no finished run, or the file is damaged.
+    """
     path = run / METRICS
     if not path.is_file():
         raise InputError(f"{run}: not a finished run (no {METRICS}); name a folder that training wrote")
@@ -96,7 +100,17 @@ def read_metrics(run: Path) -> dict[str, Any]:
 
 
 def find_runs(folders: Iterable[str | Path]) -> tuple[list[FinishedRun], list[str]]:
-    """The finished runs in or under these folders, and notes on any that were left out."""
+    """Find finished runs, and name their data and methods so that only repeats of one experiment share both names.
+
+    Args:
+        folders: Folders of runs, or folders with runs anywhere under them.
+
+    Returns:
+        The runs, of which the newest stands for each seed of an experiment, and sentences on any that were left out.
+
+    Raises:
+        InputError: A folder is missing, none holds a finished run, or a run's files are damaged.
+    """
     roots = [Path(folder) for folder in folders]
     started = sorted({run.resolve() for root in roots for run in _started_runs(root)})
     finished = sorted(
@@ -114,8 +128,8 @@ def find_runs(folders: Iterable[str | Path]) -> tuple[list[FinishedRun], list[st
 
 
 def _listed(folders: set[Path]) -> str:
-    named = [*map(str, sorted(folders)[:MOST_FOLDERS_NAMED]), *["..."] * (len(folders) > MOST_FOLDERS_NAMED)]
-    return f"{len(folders)} ({', '.join(named)})"
+    named = ", ".join(map(str, sorted(folders)[:MOST_FOLDERS_NAMED]))
+    return f"{len(folders)} ({named}{', ...' if len(folders) > MOST_FOLDERS_NAMED else ''})"
 
 
 def _started_runs(root: Path) -> Iterator[Path]:
@@ -129,7 +143,8 @@ def _started_runs(root: Path) -> Iterator[Path]:
 
 def _read_run(folder: Path) -> FinishedRun:
     metrics, settings = read_metrics(folder), _settings(folder)
-    marks = " (simulated)" * metrics["simulated"] + " (validation)" * (metrics["evaluated_on"] == "val")
+    marks = " (simulated)" if metrics["simulated"] else ""
+    marks += " (validation)" if metrics["evaluated_on"] == "val" else ""
     data_file = Path(settings.pop(_DATA_FILE, "").strip("'\"")).name
     return FinishedRun(folder, metrics, metrics["city"] + marks, metrics["method"], settings, data_file)
 

@@ -14,7 +14,15 @@ SWAPPED_WITHIN_DEGREES = 1
 
 
 def directions(vectors: NDArray[np.float32], average: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Unit vectors away from the average place. What all places share says nothing about any two of them."""
+    """Give unit vectors that point away from the average place. What all places share says nothing about any two.
+
+    Args:
+        vectors: Embeddings, [places, width].
+        average: The mean embedding of all places, [width].
+
+    Returns:
+        [places, width]. The dot product of two rows is the similarity of their places.
+    """
     centred = vectors - average
     centred /= np.maximum(np.sqrt(np.einsum("ij,ij->i", centred, centred)), LEAST_LENGTH)[:, None]
     return np.asarray(centred)
@@ -53,7 +61,7 @@ def similar_places(
     searched = among or atlas
     if among and not (atlas.space and atlas.space == among.space):
         raise InputError(
-            "the two were not embedded by one model; give one's visits to `hierembed embed` with the other"
+            "the two runs were not embedded by one model; run `hierembed embed` with one run and the other's visits"
         )
     query, places = _place_at(atlas, lon, lat), searched.vocabulary.places
     (towards,) = directions(query.embedding[None], atlas.average)
@@ -82,6 +90,6 @@ def _place_at(atlas: Atlas, lon: float, lat: float) -> pd.Series:
     known_lon, known_lat = np.median(atlas.vocabulary.places.lon), np.median(atlas.vocabulary.places.lat)
     is_swapped = max(abs(lat - known_lon), abs(lon - known_lat)) < SWAPPED_WITHIN_DEGREES
     raise InputError(
-        f"no known place near longitude {lon}, latitude {lat}{', which look swapped' * bool(is_swapped)}; "
+        f"no known place near longitude {lon}, latitude {lat}{', which look swapped' if is_swapped else ''}; "
         f"this run's places lie around longitude {known_lon:.3f}, latitude {known_lat:.3f}"
     )

@@ -60,7 +60,7 @@ class MapLayer:
             return pyogrio.read_dataframe(_source(self.file), self._in_gdal, on_invalid="fix", **options)
 
     def describe(self, encoding: str | None = None) -> dict[str, Any]:
-        """Give what `pyogrio.read_info` does, such as `fields` and `crs`. It is not for GeoParquet."""
+        """Give what `pyogrio.read_info` does, such as `fields` and `crs`, with text read in this `encoding`."""
         import pyogrio
 
         with _reading(self.file.path):

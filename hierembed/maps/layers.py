@@ -18,7 +18,7 @@ MAX_WIDTH_PX = 7.0
 
 @dataclass(frozen=True)
 class Swatch:
-    """One look. A swatch without a label stays out of the legend."""
+    """The colour and line width of some features. A swatch without a label stays out of the legend."""
 
     label: str
     colour: str  # "#rrggbb"
@@ -110,18 +110,36 @@ AnyLayer = Lines | Shapes | Labels
 
 
 def are_boxes(shapes: ArrayLike) -> bool:
-    """Whether every shape fills its bounds, as the cells of a grid do."""
+    """Tell whether each of the `shapes` fills its bounds, as the cells of a grid do."""
     west, south, east, north = shapely.bounds(shapes).T
     return bool(np.allclose(shapely.area(shapes), (east - west) * (north - south), atol=0))
 
 
 def plain(label: str, colour: str, width_px: float = 1.0) -> Paint:
-    """One look for every feature."""
+    """Give every feature one look.
+
+    Args:
+        label: Its entry in the legend, or empty text for none.
+        colour: As `#rrggbb`.
+        width_px: The width of a line.
+
+    Returns:
+        The paint.
+    """
     return Paint("", [Swatch(label, colour, width_px)])
 
 
 def by_category(title: str, labels: ArrayLike, colours: Mapping[str, str] | None = None) -> Paint:
-    """A colour for each label, in the order of `colours` where given. Missing labels are grey."""
+    """Give each label a colour of its own. Missing labels are grey.
+
+    Args:
+        title: The heading of the legend.
+        labels: One for each feature.
+        colours: Colours by label, in the legend's order. By default they are chosen by `style.colours_for`.
+
+    Returns:
+        The paint.
+    """
     text = pd.Series(labels).astype("string")
     palette = colours or style.colours_for(sorted(text.dropna().unique()))
     codes = pd.Index(list(palette)).get_indexer(text)
@@ -139,6 +157,9 @@ def by_amount(title: str, values: ArrayLike, ramp: Sequence[str] = style.WARM, s
         ramp: Colours from light to dark.
         scale: The amounts from which the classes are made, by default `values`. Views that are given the same can be
             compared by eye.
+
+    Returns:
+        The paint.
     """
     amounts = np.asarray(values, np.float64)
     breaks = _round_breaks(amounts if scale is None else np.asarray(scale, np.float64), len(ramp))

@@ -19,10 +19,17 @@ COLOUR = "#57606a"
 
 
 def name_labels(geometry: ArrayLike, names: ArrayLike, is_main: ArrayLike = False) -> Labels:
-    """A layer of names for WGS84 lines, polygons and points. Features with no name are left out.
+    """Choose where to write the names of lines, polygons and points.
 
-    Nearby lines that share a name count as one road. The longest roads and the largest polygons are named first. A line
-    that is not marked in `is_main` is named only once the reader has zoomed further in.
+    Nearby lines that share a name count as one road. The longest roads and the largest polygons are named first.
+
+    Args:
+        geometry: Shapely geometries in WGS84.
+        names: One for each. Features with no name are left out.
+        is_main: Marks the main roads. Any other line is named only once the reader has zoomed further in.
+
+    Returns:
+        The layer of names.
     """
     text = pd.Series(np.asarray(names, object), dtype="string").fillna("").str.strip().str.slice(stop=MOST_LETTERS)
     is_named = (text != "").to_numpy(bool) & (shapely.get_num_coordinates(geometry) > 0)

@@ -92,7 +92,7 @@ class MapPage:
 
 
 def render_page(page: MapPage) -> str:
-    """The page as HTML, to be saved as UTF-8."""
+    """Give the `page` as HTML, to be saved as UTF-8."""
     script = "".join(map(_asset, ["camera.js", "layers.js", "panel.js", "map.js"])) + page.script
     links = [[_paths(place) for place in section.places] for section in page.sections]
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
@@ -115,7 +115,7 @@ def render_page(page: MapPage) -> str:
 
 
 def picture_of(figure: "Figure") -> str:
-    """A figure as an address that holds its own SVG, for `Section.figure`."""
+    """Give a matplotlib `figure` as an address that holds its own SVG, for `Section.figure`."""
     svg = io.BytesIO()
     figure.savefig(svg, format="svg", metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
@@ -197,5 +197,6 @@ def _column(column: pd.Series) -> NDArray[np.float64] | list[str]:
 
 
 def _pack(array: NDArray[Any]) -> dict[str, str]:
+    """An array as JSON can hold it. `inflate` in map.js reverses this."""
     deflated = zlib.compress(array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes(), level=1)
     return {"dtype": array.dtype.name, "deflated": base64.b64encode(deflated).decode()}

@@ -36,7 +36,7 @@ _GOLDEN_TURN = 0.381966  # steps of this share of the colour wheel never come ba
 
 
 def colours_for(labels: Iterable[str]) -> dict[str, str]:
-    """A different colour for each label: the house palette, and then further hues in three shades."""
+    """Give each of the `labels` a different colour: first those of `CATEGORIES`, then further hues in three shades."""
 
     def further(number: int) -> str:
         parts = colorsys.hls_to_rgb(number * _GOLDEN_TURN % 1, (0.3, 0.5, 0.72)[number % 3], 0.8)
@@ -47,7 +47,12 @@ def colours_for(labels: Iterable[str]) -> dict[str, str]:
 
 @contextmanager
 def new_figure(width_in: float, height_in: float) -> Iterator["Figure"]:
-    """A figure in the house style, apart from pyplot and its global state. Save it inside the block."""
+    """Make a figure in the project's style, apart from pyplot and its global state. Save it inside the block.
+
+    Args:
+        width_in: Its width in inches.
+        height_in: Its height in inches.
+    """
     from matplotlib import cycler, font_manager, rc_context, rcParams  # type: ignore[attr-defined]
     from matplotlib.figure import Figure
 
@@ -73,7 +78,13 @@ def new_figure(width_in: float, height_in: float) -> Iterator["Figure"]:
 
 
 def finish_map(axes: "Axes", bounds: tuple[float, float, float, float], credit: str = "") -> None:
-    """Frame axes drawn in degrees on (west, south, east, north), in true shape, with a scale bar and a credit."""
+    """Make a map of axes that were drawn on in degrees: in true shape, with a frame, a scale bar and a credit.
+
+    Args:
+        axes: The axes.
+        bounds: West, south, east and north of what to show.
+        credit: The source of the data, for a corner.
+    """
     west, south, east, north = bounds
     shrink = math.cos(math.radians((south + north) / 2))
     axes.set(xlim=(west, east), ylim=(south, north), aspect=1 / shrink, xticks=[], yticks=[])

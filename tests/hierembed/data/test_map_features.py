@@ -13,7 +13,7 @@ def test_files_are_told_from_columns_by_their_suffix():
 
 
 @pytest.mark.parametrize("suffix", [".gpkg", ".parquet"])
-def test_points_and_polygons_are_classed(tmp_path, suffix):
+def test_points_and_polygons_are_classed(tmp_path, suffix, caplog):
     shapes = [shapely.box(500_000, 0, 500_010, 10), shapely.box(500_000, 0, 500_050, 50), None]
     buildings = gpd.GeoDataFrame({"Building": ["house", None, "ghost"]}, geometry=shapes, crs=32631)
     (buildings.to_parquet if suffix == ".parquet" else buildings.to_file)(tmp_path / f"buildings{suffix}")
@@ -22,6 +22,7 @@ def test_points_and_polygons_are_classed(tmp_path, suffix):
     expected = {"polygon": 2, "point": 1, "polygon over 60 m2": 1, "polygon over 1000 m2": 1, "house": 1, "bar": 1}
     assert features.classes.value_counts().to_dict() == expected
     assert np.linalg.norm(features.xyz_km - features.xyz_km[0], axis=1).max() < 0.05
+    assert caplog.text.count("1 rows have no usable position") == 2
 
 
 @pytest.mark.parametrize(

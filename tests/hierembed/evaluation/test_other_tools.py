@@ -26,8 +26,6 @@ def test_ids_that_have_been_through_a_float_still_match():
     targets = TARGETS.assign(place_id=IN_TOKYO)
     guesses = targets.assign(user_id="7.0", place_id=targets.place_id + ".0", rank="1.0")
     assert first_guesses_right(guesses, targets) == 1
-        first_guesses_right(targets.assign(user_id="7.0", place_id=targets.place_id + ".0", rank="1.0"), targets) == 1
-    )
 
 
 def test_two_visits_at_one_time_do_not_push_each_others_guesses_down():
