@@ -19,7 +19,7 @@ from commute.results.options import TRIPS
 from commute.results.privacy import blurred, least_shown, published, split, uncertainty
 from commute.results.save import check_fit_to_pass_on, choices_of
 from commute.results.tally import Travellers
-from commute.roads.network import Roads
+from commute.roads.lookup import RoadIndex
 from commute.roads.store import save_roads
 from hierembed.io.errors import InputError
 from hierembed.io.outputs import atomic_folder, check_folder, write_json
@@ -55,7 +55,8 @@ def select_link(
         check_folder(Path(folder), kinds.LINK, [zones])
     options, zones = choices_of(results, zones, changes | {"mode": None})
     roads, people, least = results.roads, results.people, options.min_people
-    segments = find_road(roads, str(road))
+    if not len(segments := RoadIndex(roads).segments(str(road))):
+        raise InputError(f"no road has the id or name {road!r}; take one from `source_ids` or `name` in flows.geojson")
     users, everybody, theirs = _count(results, np.isin(roads.edges.segment, segments))
     routed = int((people["status"] == "ok").sum())
     total = int(split([published(routed, least)], [[users.sum()]], least, routed - users.sum())[0, 0])
@@ -75,35 +76,6 @@ def select_link(
             found.write_into(staging)
             write_json(link, staging / kinds.LINK.marker)
     return found
-
-
-def find_road(roads: Roads, road: str) -> Ints:
-    """Return the segments that were made from the feature with this id or, failing that, that have this name.
-
-    Raises:
-        InputError: If there are none.
-    """
-    if not len(segments := RoadIndex(roads).segments(road)):
-        raise InputError(f"no road has the id or name {road!r}; take one from `source_ids` or `name` in flows.geojson")
-    return segments
-
-
-class RoadIndex:
-    """Finds segments by the ids and names of the road file."""
-
-    def __init__(self, roads: Roads) -> None:
-        segment = pd.Series(np.repeat(np.arange(len(roads)), np.diff(roads.source_offsets)))
-        self._segment = segment.to_numpy()
-        self._by_id = segment.groupby(np.asarray(roads.source_names[roads.source_index], object)).indices
-        names = pd.Series(roads.names(np.arange(len(roads))), dtype=object).str.casefold()
-        self._by_name = names.groupby(names.where(names != "")).indices
-
-    def segments(self, road: str) -> Ints:
-        """Return a road's segments. Several ids may be joined by `;`, as in `source_ids`."""
-        rows = [self._by_id[name] for part in road.split(";") if (name := part.strip()) in self._by_id]
-        if rows:
-            return np.asarray(np.unique(self._segment[np.concatenate(rows)]))
-        return np.asarray(self._by_name.get(road.strip().casefold(), []), np.int64)
 
 
 def _count(results: Results, on_road: Flags) -> tuple[Flags, dict[str, RoadCounter], dict[str, RoadCounter]]:

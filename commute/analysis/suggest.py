@@ -18,7 +18,7 @@ from scipy.sparse import csr_array
 from commute.arrays import Array, Flags, Floats, Ints, offsets_of, owners, spans, take_runs
 from commute.options import MIN_PEOPLE
 from commute.recovery.tables import Recovery
-from commute.results.flows import count_flows
+from commute.results.flows import count_flows, edges_of
 from commute.results.folder import STATE, Folder, Results, load_results
 from commute.results.options import MODES, PublishOptions
 from commute.results.privacy import published, published_total
@@ -195,8 +195,7 @@ def _group_routes(roads: Roads, ends: tuple[int, int], ways: _Ways, min_people: 
 
 def _busy_route(roads: Roads, ends: tuple[int, int], flows: gpd.GeoDataFrame) -> dict[str, Any] | None:
     people = np.zeros(len(roads.edges))
-    edges = roads.edges.of_segment[flows["segment_id"].to_numpy(int), 1 - flows["forward"].to_numpy(int)]
-    people[edges] = flows["people"]
+    people[edges_of(flows, roads)] = flows["people"]
     row = _route(roads, ends, people, UNUSED_COST ** (1 - np.log1p(people) / np.log1p(max(people.max(), 1))))
     return row and row | {"basis": "flows"}
 

@@ -7,17 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import shapely
 
-from commute.analysis.link import RoadIndex
-from commute.arrays import Floats, Ints
+from commute.analysis.count_sites import cross_sections
+from commute.arrays import Floats
 from commute.features import FeatureSource, Wanted, name_of
 from commute.results import kinds
+from commute.results.flows import edges_of
 from commute.results.folder import Folder, Results, load_results
 from commute.results.options import TRIPS
-from commute.results.parallel_roads import headings
+from commute.results.tally import HOURS
 from commute.results.user_tables import as_amounts, read_user_table
-from commute.roads.network import Roads
 from hierembed.io.errors import InputError
 from hierembed.io.outputs import atomic_folder, write_json, write_table
 
@@ -35,9 +34,6 @@ COLUMNS = {
 }
 SITES = Wanted("counting sites", "Point|Line", "count")
 COMPASS = ("n", "ne", "e", "se", "s", "sw", "w", "nw")
-NEAR_M = 50.0  # a site lies this near its road, and its road's other carriageway
-SAME_HEADING = np.cos(np.radians(60))
-OPPOSITE_HEADING = -np.cos(np.radians(30))
 GOOD_GEH = 5.0  # the usual bound for a good fit to an hourly count
 FORMAT_VERSION = 1
 
@@ -58,7 +54,14 @@ class Validation:
     summary: dict[str, Any]
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
-        """Draw flows against counts, and save the picture to `path` if that is given."""
+        """Draw the flows against the counts.
+
+        Args:
+            path: Where to save the picture, if anywhere. Its suffix chooses the format.
+
+        Returns:
+            The Matplotlib figure.
+        """
         from commute.analysis.plots import save_figure
         from hierembed.maps import style
 
@@ -83,7 +86,14 @@ class Validation:
         return figure
 
     def save(self, folder: Folder) -> None:
-        """Write `sites.csv`, `scatter.png` and `validation.json` to a folder."""
+        """Write `sites.csv`, `scatter.png` and `validation.json`.
+
+        Args:
+            folder: Where to write. An earlier validation there moves to `FOLDER.earlier-N`.
+
+        Raises:
+            InputError: If the folder holds something else that would be displaced.
+        """
         with atomic_folder(Path(folder), kinds.VALIDATION) as staging:
             write_table(self.sites.round(2), staging / "sites.csv")
             self.plot(staging / "scatter.png")
@@ -100,6 +110,9 @@ def validate(results: Folder | Results, counts: FeatureSource, trip: str = "both
             `direction` (a compass point or degrees from north) and an `hour` (0 to 23) narrow a row to those.
         trip: `to_work`, `to_home` or `both`, whichever the counts cover.
 
+    Returns:
+        Each site's flow beside its count, and the measures of fit.
+
     Raises:
         InputError: If the counts cannot be read, or no site lies on a published flow.
     """
@@ -110,34 +123,33 @@ def validate(results: Folder | Results, counts: FeatureSource, trip: str = "both
     if not ({"road", "geometry"} & set(table) or {"lon", "lat"} <= set(table)):
         raise InputError(f"{name}: does not say where the counts are; give a `road` column, or `lon` and `lat`")
     table = table.reindex(columns=[*COLUMNS, "geometry"])
-    unit, finder = "trips" if results.run["population"] else "people", _Finder(roads)
-    flows = _Flows(results, TRIPS if trip == "both" else (trip,), unit)
-    hours, wanted = _hours(table["hour"], name), _headings(table["direction"], name)
-    found = [finder.cross_sections(site, heading) for site, heading in zip(table.itertuples(), wanted, strict=True)]
-    modelled = np.array([flows.through(sections, hour) for sections, hour in zip(found, hours, strict=True)])
-    count, on_road = as_amounts(table["count"], name), np.array([bool(sections) for sections in found])
+    unit, count = "trips" if results.run["population"] else "people", as_amounts(table["count"], name)
+    sections = cross_sections(roads, table, _headings(table["direction"], name))
+    modelled = _modelled(results, TRIPS if trip == "both" else (trip,), unit, sections, _hours(table["hour"], name))
+    nearest = sections.groupby("site")["edge"].first()
+    on_road = np.isin(np.arange(len(table)), nearest.index)
     status = np.select([np.isnan(count), ~on_road, np.isnan(modelled)], ["no count", "no road", "hidden"], "compared")
     if not on_road.any():
         raise InputError(f"{name}: no site is on a road; check the ids, or that longitude and latitude are not swapped")
     if not (used := status == "compared").any():
         raise InputError(f"{name}: no site is on a road with enough people to be shown; count on busier roads")
     scale = count[used].sum() / modelled[used].sum()
-    segments = roads.edges.segment[[sections[0][0] for sections in found if sections]]
+    segments = roads.edges.segment[nearest]
     sites = pd.DataFrame({"site": table["site"].astype("string").fillna(pd.Series(table.index + 1).astype(str))})
     sites.loc[on_road, ["source_ids", "name"]] = np.column_stack([roads.source_ids(segments), roads.names(segments)])
     sites = sites.join(table[["direction", "hour"]].dropna(axis=1, how="all")).assign(
         status=status,
         count=count,
         modelled=modelled,
-        geh=geh(modelled, count),
+        geh=_geh(modelled, count),
         scaled=scale * modelled,
-        geh_scaled=geh(scale * modelled, count),
+        geh_scaled=_geh(scale * modelled, count),
     )
     about = {"simulated": results.run["simulated"], "unit": unit, "mode": results.run["mode"], "trip": trip}
     return Validation(sites, about | {"sites": sites["status"].value_counts().to_dict()} | _scores(sites[used], scale))
 
 
-def geh(modelled: Floats, counted: Floats) -> Floats:
+def _geh(modelled: Floats, counted: Floats) -> Floats:
     """Return the GEH statistic, a difference that is scaled so that small and large flows can share one bound."""
     return np.asarray(np.abs(modelled - counted) * np.sqrt(2 / np.maximum(modelled + counted, 1e-9)))
 
@@ -173,71 +185,16 @@ def _headings(text: "pd.Series[Any]", name: str) -> Floats:
     return np.column_stack([np.sin(np.radians(angle)), np.cos(np.radians(angle))])
 
 
-class _Flows:
-    """The published flows of some trips, by edge."""
-
-    def __init__(self, results: Results, trips: tuple[str, ...], unit: str) -> None:
-        tables = []
-        for flows in map(results.read_flows, trips):
-            edge = results.roads.edges.of_segment[flows["segment_id"].to_numpy(int), 1 - flows["forward"].to_numpy(int)]
-            people = pd.DataFrame(flows.filter(regex=r"^people(_\d\d)?$")).astype(float)
-            tables.append(people.mul((flows.get(unit, 1) / people["people"]).astype(float), axis=0).set_axis(edge))
-        self._by_edge = pd.concat(tables).groupby(level=0).sum()
-        self._edges = len(results.roads.edges)
-        self._columns: dict[str, Floats] = {}
-
-    def through(self, sections: list[Ints], hour: float) -> float:
-        """Return the median flow of those cross-sections that have one; NaN if none has."""
-        column = "people" if np.isnan(hour) else f"people_{int(hour):02d}"
-        if column not in self._columns:
-            self._columns[column] = (
-                self._by_edge.reindex(range(self._edges), columns=[column]).fillna(0).to_numpy()[:, 0]
-            )
-        shown = [flow for edges in sections if (flow := self._columns[column][edges].sum()) > 0]
-        return float(np.median(shown)) if shown else np.nan
-
-
-class _Finder:
-    """Finds the edges that a counting site covers."""
-
-    def __init__(self, roads: Roads) -> None:
-        self._roads, self._index, self._lines = roads, RoadIndex(roads), roads.segment_lines()
-        self._driven = np.flatnonzero(roads.open_to("motor").any(axis=1))
-        # A road for cars counts only in the directions that they may take, and a path, if named, in both.
-        self._allowed = roads.allowed("motor") | ~np.isin(roads.edges.segment, self._driven)
-        self._tree = shapely.STRtree(self._lines[self._driven])
-
-    def cross_sections(self, site: Any, heading: Floats) -> list[Ints]:
-        """Return groups of edges whose flows add up: one group at a point, or one for each segment of a whole road."""
-        named = self._index.segments(str(site.road)) if pd.notna(site.road) else np.empty(0, np.int64)
-        if (point := self._point(site)) is None:
-            middles = shapely.line_interpolate_point(self._lines[named], 0.5, normalized=True)
-            sections = [self._section(named[at : at + 1], middle, heading) for at, middle in enumerate(middles)]
-        else:
-            near = self._driven[self._tree.query(point, predicate="dwithin", distance=NEAR_M)]
-            near = near[np.isin(near, named)] if np.isin(near, named).any() else near
-            sections = [self._section(near, point, heading)]
-        return [edges for edges in sections if len(edges)]
-
-    def _point(self, site: Any) -> shapely.Point | None:
-        lon, lat = site.lon, site.lat
-        if isinstance(shape := site.geometry, shapely.Geometry) and not shape.is_empty:
-            lon, lat = (
-                shape.interpolate(0.5, normalized=True) if shape.length and not shape.area else shape.centroid
-            ).coords[0][:2]
-        return shapely.Point(self._roads.to_metres([lon], [lat])[0]) if abs(lon) <= 180 and abs(lat) <= 90 else None
-
-    def _section(self, segments: Ints, point: shapely.Point, heading: Floats) -> Ints:
-        """Return the nearest edge with this heading or, with none, the nearest edge and its opposite."""
-        segments = segments[np.argsort(shapely.distance(self._lines[segments], point), kind="stable")]
-        lines, both = self._lines[segments], self._roads.edges.of_segment[segments]
-        along = headings(self._roads, segments, shapely.line_locate_point(lines, point))
-        legal = both >= 0
-        legal[legal] = self._allowed[both[legal]]
-        edges, ways = both[legal], np.stack([along, -along], axis=1)[legal]
-        if not np.isnan(heading).any():
-            return np.asarray(edges[ways @ heading > SAME_HEADING][:1])
-        if not len(edges):
-            return np.asarray(edges)
-        kind = self._roads.road_class[self._roads.edges.segment[edges]]
-        return np.append(edges[:1], edges[(ways @ ways[0] < OPPOSITE_HEADING) & (kind == kind[0])][:1])
+def _modelled(results: Results, trips: tuple[str, ...], unit: str, sections: pd.DataFrame, hours: Floats) -> Floats:
+    """For each site, the median flow in its hour of those of its cross-sections that have one; NaN if none has."""
+    columns = ["people", *(f"people_{hour:02d}" for hour in range(HOURS))]
+    column = np.nan_to_num(hours + 1).astype(int)[sections["site"]]
+    flow = np.zeros(len(sections))
+    for flows in map(results.read_flows, trips):
+        people = pd.DataFrame(flows).reindex(columns=columns).to_numpy(float, na_value=0)
+        scale = flows[unit].to_numpy(float) / people[:, 0] if len(flows) else people[:, 0]
+        row = pd.Index(edges_of(flows, results.roads)).get_indexer(sections["edge"])
+        shown = row >= 0
+        flow[shown] += people[row[shown], column[shown]] * scale[row[shown]]
+    totals = sections.assign(flow=flow).groupby(["site", "section"])["flow"].sum()
+    return totals[totals > 0].groupby("site").median().reindex(range(len(hours))).to_numpy()

@@ -41,17 +41,17 @@ def count_flows(
     Raises:
         InputError: If an option is impossible.
     """
-    check_trip(trip)
+    if trip not in TRIPS:
+        raise InputError(f"unknown trip {trip!r}; use one of {', '.join(TRIPS)}")
     counter = RoadCounter(recovery.roads, Travellers.of(recovery.people), trip)
     for first_person, batch in numbered_batches(recovery):
         counter.add(batch, first_person)
     return counter.flows(PublishOptions(min_people, mode=mode))
 
 
-def check_trip(trip: str) -> None:
-    """Refuse anything but `to_work` and `to_home`."""
-    if trip not in TRIPS:
-        raise InputError(f"unknown trip {trip!r}; use one of {', '.join(TRIPS)}")
+def edges_of(flows: pd.DataFrame, roads: Roads) -> Ints:
+    """Return the edge of `roads` that each row of published `flows` lies on."""
+    return np.asarray(roads.edges.of_segment[flows["segment_id"].to_numpy(int), 1 - flows["forward"].to_numpy(int)])
 
 
 def numbered_batches(recovery: Recovery | Results) -> Iterator[tuple[int, Recovery]]:

@@ -1,21 +1,21 @@
-"""Time and memory of every `commute` command and function, for 200, 1,400 and 14,000 simulated people.
+"""Time and memory of every `commute` command and function, for 200, 1,000 and 10,000 simulated people.
 
     python scripts/benchmarks/sizes_commute.py [--sizes small large tenfold] [--only PATTERN] [--keep DIR]
 
 200 drivers and rail riders in the simulated city are copied under new ids, into one Parquet file a day. The tenfold
 input has ten copies of the whole city side by side, so that roads, railways, towers, zones and counting sites grow too.
-Everything runs on one core, with the searches already compiled. A command's time includes its start; a function's does
-not. `example` is the same at every size. The peer for writing routes is GeoPandas. `roads.py` times the readers of
+`check` and `recover` use two cores, and the searches are already compiled. A command's time includes its start; a
+function's does not. `example` is the same at every size. The peer for writing routes is GeoPandas. `roads.py` times the readers of
 roads and railways, and `routes_speed.py` the methods beside fastmm.
 """
 
 from timing import Call, time_sizes
 
 PEOPLE = 200
-CITIES_AND_COPIES = {"small": (1, 1), "large": (1, 7), "tenfold": (10, 7)}
+CITIES_AND_COPIES = {"small": (1, 1), "large": (1, 5), "tenfold": (10, 5)}
 CITY_SPACING_DEGREES = 0.2
 POPULATION_CELL_M = 500
-INPUTS = "records --towers towers.csv --roads roads.gpkg --transit metro.gpkg --jobs 1"
+INPUTS = "records --towers towers.csv --roads roads.gpkg --transit metro.gpkg --jobs 2"
 LOADED = """
 import geopandas, pathlib, tempfile
 from commute import count_flows, count_zones, diff_results, load_results, publish, recover_routes, save_results

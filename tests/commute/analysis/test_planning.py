@@ -8,6 +8,7 @@ from click.testing import CliRunner
 
 from commute import load_results, read_roads, save_results, select_link, validate
 from commute.cli import main
+from commute.roads.lookup import RoadIndex
 from hierembed.io.errors import InputError
 
 
@@ -74,3 +75,10 @@ def test_counts_in_a_map_file_and_unusable_ones(results, town):
     ):
         with pytest.raises(InputError, match=cause):
             validate(results, pd.DataFrame(table))
+
+
+def test_a_road_is_found_by_its_name_where_a_segment_goes_on_under_another(town):
+    lines = [shapely.LineString(town.lonlat([(x, 0), (x + 1, 0)])) for x in range(2)]
+    roads = read_roads(gpd.GeoDataFrame({"name": ["High Street", "Low Street"]}, geometry=lines, crs=4326))
+    for name in ("high street", "Low Street", *roads.to_frame()["name"]):
+        assert RoadIndex(roads).segments(name).tolist() == [0]

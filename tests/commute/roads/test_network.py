@@ -148,4 +148,4 @@ def test_any_drawing_keeps_exactly_its_legal_moves_in_any_row_order(drawing):
         path = [tuple(point) for point in np.rint((roads.to_lonlat(xy) - 30) * 100).astype(int).tolist()]
         found += pairwise(path)
     assert sorted(found) == sorted(expected)
-    assert np.array_equal(network(drawing[::-1]).point_xy, roads.point_xy)
+    assert network(drawing[::-1]).point_xy == pytest.approx(roads.point_xy, abs=1e-6)

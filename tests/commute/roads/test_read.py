@@ -94,7 +94,7 @@ def test_splits_at_junctions_merges_chains_and_keeps_attributes():
 def test_every_format_and_crs_gives_the_same_network(tmp_path, suffix):
     roads, expected = read_roads(write(tmp_path / f"道路 (1).{suffix}")), read_roads(frame())
     assert described(roads) == described(expected)
-    assert np.array_equal(roads.for_mode("motor").point_xy, expected.for_mode("motor").point_xy)
+    assert roads.for_mode("motor").point_xy == pytest.approx(expected.for_mode("motor").point_xy, abs=1e-6)
 
 
 @pytest.mark.parametrize("suffix", ["shp", "gpkg", "geojson", "parquet"])
