@@ -51,11 +51,11 @@ def from_overture(lines: Lines) -> Lines:
         rules = _rules(table)
         connectors = _connectors(table)
         cuts = pd.DataFrame(_cuts(rules), columns=["feature", "at"])
-        xy, line, point = _with_points(lines, pd.concat([connectors[["feature", "at"]], cuts]))
+        xy, line, along_m, point = _with_points(lines, pd.concat([connectors[["feature", "at"]], cuts]))
         connectors = connectors.assign(point=point[: len(connectors)]).query("point >= 0")
         xy[connectors["point"]] = xy[connectors.groupby("id")["point"].transform("first")]
         lines = replace(lines, xy=xy, line=line, node_id=np.arange(len(xy)), turns=list(_turns(table, connectors)))
-        return _in_stretches(lines, point[len(point) - len(cuts) :], table, rules)
+        return _in_stretches(lines, along_m, point[len(point) - len(cuts) :], table, rules)
     except (KeyError, TypeError, AttributeError, ValueError, pa.ArrowException) as error:
         if isinstance(error, InputError):
             raise
@@ -132,17 +132,22 @@ def _connectors(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({"feature": pc.list_parent_indices(lists), "at": flat.field("at"), "id": ids})
 
 
-def _along_m(xy: Floats, line: Ints) -> tuple[Floats, Floats, Floats]:
-    """Each point's distance along all lines end to end, with a gap between two, and where each line starts and ends."""
-    step_m = np.nan_to_num(pyproj.Geod(ellps="WGS84").inv(*np.roll(xy, 1, axis=0).T, *xy.T)[2])
+def _ends_m(along_m: Floats, line: Ints) -> tuple[Floats, Floats]:
+    """Where each line starts and ends, given each point's distance along all the lines."""
     first = changes(line)
-    along_m = np.cumsum(np.where(first, 10 * SNAP_M, step_m))
-    return along_m, along_m[first], along_m[np.roll(first, -1)]
+    return along_m[first], along_m[np.roll(first, -1)]
 
 
-def _with_points(lines: Lines, marks: pd.DataFrame) -> tuple[Floats, Ints, Ints]:
-    """`xy` and `line` with a point for each mark (`feature`, `at`), and that point, or -1 if it is on no one line."""
-    along_m, start_m, end_m = _along_m(lines.xy, lines.line)
+def _with_points(lines: Lines, marks: pd.DataFrame) -> tuple[Floats, Ints, Floats, Ints]:
+    """Give the lines a point for each mark, which is a `feature` and the fraction of its length that it is `at`.
+
+    Returns:
+        The new `xy` and `line`; each point's distance along all the lines end to end, with a gap between two; and each
+        mark's point, or -1 if its feature is not one line.
+    """
+    step_m = np.nan_to_num(pyproj.Geod(ellps="WGS84").inv(*np.roll(lines.xy, 1, axis=0).T, *lines.xy.T)[2])
+    along_m = np.cumsum(np.where(changes(lines.line), 10 * SNAP_M, step_m))
+    start_m, end_m = _ends_m(along_m, lines.line)
     line_of = np.full(len(lines.tags), -1)
     line_of[lines.feature] = np.where(np.bincount(lines.feature)[lines.feature] == 1, np.arange(len(start_m)), -1)
     own = line_of[marks["feature"].to_numpy(np.int64)]
@@ -150,8 +155,9 @@ def _with_points(lines: Lines, marks: pd.DataFrame) -> tuple[Floats, Ints, Ints]
     added_m = np.unique(mark_m[(own >= 0) & (np.abs(along_m[_nearest(along_m, mark_m)] - mark_m) > SNAP_M)])
     at = along_m.searchsorted(added_m)
     added = np.column_stack([np.interp(added_m, along_m, axis) for axis in lines.xy.T])
-    point = np.where(own >= 0, _nearest(np.insert(along_m, at, added_m), mark_m), -1)
-    return np.insert(lines.xy, at, added, axis=0), np.insert(lines.line, at, lines.line[at]), point
+    along_m = np.insert(along_m, at, added_m)
+    point = np.where(own >= 0, _nearest(along_m, mark_m), -1)
+    return np.insert(lines.xy, at, added, axis=0), np.insert(lines.line, at, lines.line[at]), along_m, point
 
 
 def _nearest(rising: Floats, values: Floats) -> Ints:
@@ -192,9 +198,9 @@ def _transition(segment: str, heading: str, rule: Rule, points: dict[tuple[str, 
     return (*nodes, min(ends) + 1 if rule["final_heading"] == "forward" else max(ends) - 1)
 
 
-def _in_stretches(lines: Lines, cuts: Ints, table: pd.DataFrame, rules: dict[int, list[Any]]) -> Lines:
+def _in_stretches(lines: Lines, along_m: Floats, cuts: Ints, table: pd.DataFrame, rules: dict[int, list[Any]]) -> Lines:
     """Cut the lines at these points, and give each stretch the tags of the rules that cover its middle."""
-    along_m, start_m, end_m = _along_m(lines.xy, lines.line)
+    start_m, end_m = _ends_m(along_m, lines.line)
     first = changes(lines.line)
     cuts = np.setdiff1d(cuts[cuts >= 0], np.flatnonzero(first | np.roll(first, -1)))
     point = np.insert(np.arange(len(first)), cuts, cuts)  # a cut ends one stretch and starts the next

@@ -66,7 +66,8 @@ class Feed:
                 if missing := [column for column in columns if column not in chunk]:
                     raise InputError(f"{file} has no column {missing[0]}; GTFS needs it in the first line, with commas")
                 if kept is not None:
-                    chunk = chunk[kept.get_indexer(chunk[only.name].str.strip()) >= 0]
+                    codes, values = pd.factorize(chunk[only.name], use_na_sentinel=False)
+                    chunk = chunk[kept.get_indexer(values.str.strip())[codes] >= 0]
                 parts.append(pd.DataFrame({column: chunk[column].str.strip().replace("", np.nan) for column in chunk}))
         return parts
 

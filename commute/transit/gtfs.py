@@ -75,9 +75,8 @@ def _on_a_weekday(trips: pd.DataFrame, feed: Feed) -> pd.DataFrame:
     if not active.any():
         return trips.iloc[:0]
     route, service = pd.factorize(trips["route_id"])[0], services.get_indexer(trips["service_id"]) % len(active)
-    busiest = (csr_array((np.ones(len(trips)), (route, service)), (route.max() + 1, len(active))) @ active).argmax(
-        axis=1
-    )
+    trips_by_service = csr_array((np.ones(len(trips)), (route, service)), (route.max() + 1, len(active)))
+    busiest = (trips_by_service @ active).argmax(axis=1)
     return trips[active[service, busiest[route]]]
 
 
@@ -93,9 +92,10 @@ def _stops(feed: Feed) -> pd.DataFrame:
     if (stops["lat"].abs() > 90).mean() > 0.5:
         raise InputError("stops.txt has latitudes above 90; stop_lat and stop_lon may be swapped")
     stops = stops[placed]
-    has_parent = stops["parent_station"].isin(stops.index)
+    has_parent = stops.index.get_indexer(stops["parent_station"]) >= 0
     station = stops["parent_station"].where(has_parent, stops["stop_id"])
-    stops = stops.iloc[np.argsort(~stops.index.isin(station), kind="stable")]
+    is_station = np.bincount(stops.index.get_indexer(station), minlength=len(stops)) > 0
+    stops = stops.iloc[np.argsort(~is_station, kind="stable")]
     return stops.assign(station=stops.index.get_indexer(station[stops.index]))[["name", "lon", "lat", "station"]]
 
 
@@ -104,7 +104,7 @@ def _calls(feed: Feed, trips: pd.DataFrame, stops: pd.DataFrame) -> pd.DataFrame
     optional = ["arrival_time", "departure_time", "pickup_type", "drop_off_type"]
     rows = feed.table("stop_times", ["trip_id", "stop_id", "stop_sequence"], optional, only=trips.index)
     passes = (rows["pickup_type"] == "1") & (rows["drop_off_type"] == "1")
-    if not (placed := rows["stop_id"].isin(stops.index) & rows["stop_sequence"].notna()).all():
+    if not (placed := rows["stop_sequence"].notna() & (stops.index.get_indexer(rows["stop_id"]) >= 0)).all():
         cause = f"no stop_sequence, or no position in stops.txt, such as at stop {rows['stop_id'][~placed].iloc[0]!r}"
         if placed.mean() < 0.5:
             raise InputError(f"most rail rows of stop_times.txt have {cause}")

@@ -43,8 +43,9 @@ def _shapes(feed: Feed, ids: "pd.Index[str]") -> dict[str, Floats]:
     columns = ["shape_pt_lon", "shape_pt_lat", "shape_pt_sequence"]
     rows = feed.table("shapes", ["shape_id", *columns], only=ids, needed=False)
     points = pd.DataFrame({column: feed.numbers(rows, column) for column in columns}).dropna().sort_values(columns[2])
-    shapes = {str(name): each[columns[:2]].to_numpy() for name, each in points.groupby(rows["shape_id"])}
-    return {name: lonlat for name, lonlat in shapes.items() if np.ptp(lonlat, axis=0).any()}
+    lonlat = points[columns[:2]].to_numpy()
+    shapes = {str(name): lonlat[own] for name, own in points.groupby(rows["shape_id"]).indices.items()}
+    return {name: shape for name, shape in shapes.items() if np.ptp(shape, axis=0).any()}
 
 
 def _place_stops(shape: Floats, stops: Floats) -> tuple[Floats, Ints, Array]:

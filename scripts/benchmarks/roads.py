@@ -1,13 +1,15 @@
-"""Time and memory of `read_roads` on made-up grids in each format, and on real networks, beside OSMnx.
+"""Time and memory of `read_roads` and `read_transit` on made-up files of three sizes, and on real ones, beside OSMnx.
 
-    python scripts/benchmarks/roads.py [--segments 1000000] [--formats osm.pbf gpkg] [--data DIR]
+    python scripts/benchmarks/roads.py [--segments 300000] [--only PATTERN] [--data DIR]
 
-Each reading runs in a process of its own, and includes making the network for drivers.
-The CSV is GMNS and the Parquet file is Overture. Times are CPU seconds without imports; memory is the process's peak.
-OSMnx is timed on the formats it reads, up to --peer-limit segments, if it can be imported.
+Each reading runs in a process of its own. For roads, it includes making the network for drivers. Times are CPU seconds
+without imports, and memory is the process's peak. The roads are a square grid. For each 300 of its segments, the
+railways have one line of 20 stations. Their GTFS feed has nine bus lines for each of those, and 20 trips on each line.
+OSMnx is timed on the formats that it reads, up to --peer-limit segments, if it can be imported.
 """
 
 import importlib.util
+import re
 import tempfile
 from pathlib import Path
 
@@ -16,12 +18,24 @@ import numpy as np
 import osmium
 import pandas as pd
 import shapely
-from timing import Call, apart, parser_of, time_job
+from timing import Call, Usage, apart, parser_of, time_job
 
-FORMATS = ["osm.pbf", "osm", "gpkg", "shp", "geojson", "graphml", "csv", "parquet"]
+FILES = {
+    "GeoPackage": "grid.gpkg",
+    "AequilibraE": "project_database.sqlite",
+    "GMNS": "link.csv",
+    "Overture": "segments.parquet",
+    "GeoJSON": "grid.geojson",
+    "OpenStreetMap PBF": "grid.osm.pbf",
+    "OpenStreetMap XML": "grid.osm",
+    "GraphML": "grid.graphml",
+    "Railways: GTFS": "transit/feed",
+    "Railways: bare tracks": "transit/tracks.gpkg",
+}
+SEGMENTS_PER_LINE, STOPS, TRIPS, SHAPE_POINTS_PER_HOP = 300, 20, 20, 5
 POINTS_PER_BLOCK, BLOCKS_PER_WAY, STEP_DEGREES = 4, 2, 0.00025
 CLASSES = ["primary", "residential", "residential", "tertiary", "residential"]
-WARM = "from commute import read_roads, simulate_city; read_roads(simulate_city(1))"  # loads Numba
+WARM = "from commute import read_roads, read_transit, simulate_city; read_roads(simulate_city(1))"
 
 
 def grid(segments: int) -> tuple[np.ndarray, np.ndarray]:
@@ -55,6 +69,11 @@ def write(path: Path, ways: np.ndarray, lonlat: np.ndarray) -> None:
         write_graphml(path, ways, lonlat, classes)
     elif path.suffix in (".csv", ".parquet"):
         write_model(path, ways, lonlat, classes)
+    elif path.suffix == ".sqlite":
+        links = {"link_id": np.arange(len(ways)), "link_type": classes, "name": "", "direction": 0, "modes": "cbw"}
+        gpd.GeoDataFrame(links, geometry=shapely.linestrings(lonlat[ways]), crs=4326).to_file(
+            path, "SQLite", layer="links"
+        )
     else:
         columns = {"osm_id": np.arange(len(ways)), "highway": classes}
         gpd.GeoDataFrame(columns, geometry=shapely.linestrings(lonlat[ways]), crs=4326).to_file(path)
@@ -104,45 +123,98 @@ def write_graphml(path: Path, ways: np.ndarray, lonlat: np.ndarray, classes: lis
         file.write("</graph></graphml>")
 
 
-def write_grid(path: Path, segments: int) -> None:
-    write(path, *grid(segments))
+def rail_lines(count: int) -> np.ndarray:
+    """(lines, points, 2) lines from west to east, a kilometre apart, with a stop at every fifth point."""
+    x, y = np.meshgrid(np.arange((STOPS - 1) * SHAPE_POINTS_PER_HOP + 1) * 0.002, np.arange(count))
+    return np.stack([139 + x + y // 100 * 0.25, 35 + y % 100 * 0.01 + np.sin(300 * x) / 2000], axis=2).round(6)
 
 
-def report(path: Path, with_peer: bool) -> None:
+def write_tracks(path: Path, lines: np.ndarray) -> None:
+    shapes = [*shapely.linestrings(lines), *shapely.points(lines[:, ::SHAPE_POINTS_PER_HOP].reshape(-1, 2))]
+    kinds = np.repeat(["rail", "station"], [len(lines), len(lines) * STOPS])
+    gpd.GeoDataFrame({"railway": kinds, "name": range(len(shapes))}, geometry=shapes, crs=4326).to_file(path)
+
+
+def write_feed(folder: Path, lines: np.ndarray) -> None:
+    """Every tenth line is a metro, and the others are buses."""
+    route, (lon, lat) = np.arange(len(lines)), lines[:, ::SHAPE_POINTS_PER_HOP].reshape(-1, 2).T
+    trip, order = np.divmod(np.arange(len(lines) * TRIPS * STOPS), STOPS)
+    times = np.array([f"{6 + minute // 60:02d}:{minute % 60:02d}:00" for minute in range(600)])[
+        trip % TRIPS * 10 + order
+    ]
+    shape, point = np.divmod(np.arange(lines[..., 0].size), lines.shape[1])
+    own = trip[::STOPS] // TRIPS
+    tables = {
+        "routes": {"route_id": route, "route_type": np.where(route % 10, 3, 1)},
+        "stops": {"stop_id": range(len(lon)), "stop_lon": lon, "stop_lat": lat},
+        "trips": {"trip_id": trip[::STOPS], "route_id": own, "shape_id": own},
+        "stop_times": {"trip_id": trip, "stop_id": trip // TRIPS * STOPS + order, "stop_sequence": order}
+        | {"arrival_time": times, "departure_time": times},
+        "shapes": {"shape_id": shape, "shape_pt_sequence": point}
+        | {"shape_pt_lon": lines[..., 0].ravel(), "shape_pt_lat": lines[..., 1].ravel()},
+    }
+    folder.mkdir()
+    for name, columns in tables.items():
+        pd.DataFrame(columns).to_csv(folder / f"{name}.txt", index=False)
+
+
+def make_up(path: Path, segments: int) -> None:
+    path.parent.mkdir(exist_ok=True)
+    if path.name == "feed":
+        write_feed(path, rail_lines(10 * segments // SEGMENTS_PER_LINE))
+    elif path.name == "tracks.gpkg":
+        write_tracks(path, rail_lines(segments // SEGMENTS_PER_LINE))
+    else:
+        write(path, *grid(segments))
+
+
+def time_ours(path: Path) -> Usage:
+    """Its output starts with the number of segments for drivers, or of rail hops."""
     crs = "EPSG:4326" if path.suffix == ".csv" else None
-    ours = time_job(Call(f"print(len(read_roads({str(path)!r}, crs={crs!r}).for_mode('motor').part))", WARM), None)
-    line = f"{path.name:<32}{int(ours.output.split()[0]):>10,} segments {ours.cpu_s:7.2f} s {ours.peak_gb:5.2f} GB"
-    if with_peer and path.name.endswith((".osm", ".osm.gz", ".graphml")) and importlib.util.find_spec("osmnx"):
-        reader = "load_graphml" if path.suffix == ".graphml" else "graph_from_xml"
-        peer = time_job(Call(f"osmnx.{reader}({str(path)!r})", "import osmnx"), None)
-        line += f"   OSMnx {peer.cpu_s:7.2f} s {peer.peak_gb:5.2f} GB ({peer.cpu_s / ours.cpu_s:.1f}x the time)"
-    print(line, flush=True)
+    read = f"read_roads({str(path)!r}, crs={crs!r}).for_mode('motor').part"
+    if path.parent.name == "transit":
+        read = f"read_transit({str(path)!r}).hops"
+    return time_job(Call(f"print(len({read}))", WARM), None)
 
 
-def real_networks(folder: Path) -> list[Path]:
-    """The files at any depth, with one for all the parts of a shapefile."""
-    parts = (".dbf", ".shx", ".prj", ".cpg")
-    return sorted(path for path in folder.rglob("*") if path.is_file() and path.suffix not in parts)
+def time_osmnx(path: Path) -> str:
+    reader = {".osm": "graph_from_xml", ".graphml": "load_graphml"}.get(path.suffix)
+    if not (reader and importlib.util.find_spec("osmnx")):
+        return ""
+    return f" (OSMnx {time_job(Call(f'osmnx.{reader}({str(path)!r})', 'import osmnx'), None).cpu_s:.2f} s)"
+
+
+def print_row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 def main() -> None:
     parser = parser_of(__doc__)
-    parser.add_argument("--segments", type=int, nargs="*", default=[10_000, 100_000, 1_000_000])
-    parser.add_argument("--formats", nargs="+", choices=FORMATS, default=FORMATS)
-    parser.add_argument("--peer-limit", type=int, default=100_000)
-    parser.add_argument("--data", type=Path, help="a folder with roads/")
+    parser.add_argument("--segments", type=int, nargs="+", default=[3_000, 30_000, 300_000])
+    parser.add_argument("--only", default="", help="a regular expression for the formats and files to time")
+    parser.add_argument("--peer-limit", type=int, default=30_000)
+    parser.add_argument("--data", type=Path, help="a folder with roads/ and transit/")
     args = parser.parse_args()
     if not importlib.util.find_spec("osmnx"):
-        print("OSMnx is not installed, so no peer is timed.")
-    if not args.data:
-        print("No --data folder, so no real network is timed.")
-    for path in real_networks(args.data / "roads") if args.data else ():
-        report(path, with_peer=path.suffix == ".graphml")  # OSMnx refuses clipped extracts
-    for segments in args.segments:
-        for suffix in args.formats:
+        print("OSMnx is not installed, so no peer is timed.\n")
+    print_row("Simulated, saved as", *(f"{segments:,} segments" for segments in args.segments), "Memory at the largest")
+    print_row(*["---"] * (len(args.segments) + 2))
+    for title in filter(re.compile(args.only).search, FILES):
+        cells = []
+        for segments in args.segments:
             with tempfile.TemporaryDirectory() as folder:
-                apart(write_grid, path := Path(folder) / f"simulated_grid.{suffix}", segments)
-                report(path, with_peer=segments <= args.peer_limit)
+                apart(make_up, path := Path(folder) / FILES[title], segments)
+                ours = time_ours(path)
+                cells.append(f"{ours.cpu_s:.2f} s" + (time_osmnx(path) if segments <= args.peer_limit else ""))
+        print_row(title, *cells, f"{ours.peak_gb:.1f} GB")
+    if not args.data:
+        print("\nNo --data folder, so no real network is timed.")
+        return
+    print("\n| Real file | Segments for drivers, or rail hops | Time |\n|---|---|---|")
+    for path in sorted([*(args.data / "roads").rglob("*.*"), *(args.data / "transit").glob("*.*")]):
+        if path.suffix not in (".dbf", ".shx", ".prj", ".cpg") and re.search(args.only, path.name):
+            ours = time_ours(path)
+            print_row(path.name, f"{int(ours.output.split()[0]):,}", f"{ours.cpu_s:.2f} s")
 
 
 if __name__ == "__main__":
