@@ -2,7 +2,6 @@
 
 import os
 import textwrap
-from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
@@ -19,13 +18,11 @@ from commute.results import kinds
 from commute.results.folder import Folder, Results, load_results
 from commute.results.summary import describe
 from commute.roads.network import Roads
-from hierembed.io.errors import InputError
 from hierembed.io.output_kinds import FileKind
-from hierembed.io.outputs import atomic_file
+from hierembed.io.outputs import write_picture
 from hierembed.maps import style
 from hierembed.maps.layers import by_amount
 
-SUFFIXES = (".png", ".svg", ".pdf", ".jpg")
 FLOWS_IN = 7.0
 AMBIGUOUS = "#c9b8e8"
 CAPTION_LETTERS = 125
@@ -100,12 +97,8 @@ def _pair_lines(results: Results) -> gpd.GeoDataFrame:
 
 def save_figure(figure: Figure, path: str | os.PathLike[str] | None, kind: FileKind = kinds.PERSON_PLOT) -> None:
     """Save a figure in the format that its name asks for, unless there is no path."""
-    if path is None:
-        return
-    if Path(path).suffix.lower() not in SUFFIXES:
-        raise InputError(f"{path}: cannot tell the format; end the name with one of {', '.join(SUFFIXES)}")
-    with atomic_file(Path(path), kind) as partial:
-        figure.savefig(partial, bbox_inches="tight")
+    if path is not None:
+        write_picture(figure, path, kind)
 
 
 def bounds_around(xy: Floats, roads: Roads) -> tuple[Bounds, float]:

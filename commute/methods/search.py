@@ -5,9 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from commute.arrays import Array
+from commute.methods.kernels import kernel, subroutine
 from hierembed.parallel.compiled import compiled, inner
 
 UNREACHED = -2
+UNITS_IN_MEAN_COST, RING = 12, 1024  # how finely `nearest_first` rounds a link's cost, and the most that one can be
+UNREACHABLE = 2**62
 
 
 class Turns(NamedTuple):
@@ -128,7 +131,7 @@ def cheapest_paths(
     return paths
 
 
-@compiled
+@subroutine
 def _trace(before: Array, ends: Array) -> tuple[Array, Array]:
     offsets = np.zeros(len(ends) + 1, np.int64)
     for row, link in enumerate(ends):
@@ -143,29 +146,44 @@ def _trace(before: Array, ends: Array) -> tuple[Array, Array]:
     return links, offsets
 
 
-@compiled
+@kernel
 def nearest_first(
     offsets: Array, far_end: Array, link_at: Array, cost: Array, source: int, most: int
 ) -> tuple[Array, Array]:
-    """Dijkstra's algorithm for about `most` links, where node `n` has links `link_at[offsets[n]:offsets[n + 1]]`.
+    """Search outwards from a node, for about `most` links. Node `n` has links `link_at[offsets[n]:offsets[n + 1]]`.
+
+    This is Dial's form of Dijkstra's algorithm: costs are rounded to small whole numbers, so that a ring of lists, one
+    for each total cost, can take the place of a heap.
 
     Returns:
         The links of the nodes reached, the nearest node's first, and for each node the link that reached it, or -1.
     """
-    total, via = np.full(len(offsets) - 1, np.inf), np.full(len(offsets) - 1, -1, np.int32)
-    keys, nodes = np.empty(len(cost) + 2), np.empty(len(cost) + 2, np.int32)
-    order, count = np.empty(len(cost), np.uint32), 0
-    total[source] = 0.0
-    size = _push(keys, nodes, 0, 0.0, source)
-    while size and count < most:
-        size -= 1
-        key, node = keys[0], np.uint32(_pop(keys, nodes, size))
-        if key > total[node]:
-            continue
-        for slot in range(offsets[node], offsets[node + 1]):
+    summed = 1e-300
+    for link in range(len(cost)):
+        summed += cost[link]
+    scale, units = UNITS_IN_MEAN_COST * len(cost) / summed, np.empty(len(cost), np.uint32)
+    for link in range(len(cost)):
+        units[link] = np.int32(min(cost[link] * scale + 0.5, RING - 1))
+    total, via = np.full(len(offsets) - 1, UNREACHABLE), np.full(len(offsets) - 1, -1)
+    first, following = np.full(RING, -1), np.empty(len(cost), np.int32)  # the lists, of links that lead to a node
+    order, count, waiting, node, now = np.empty(len(cost), np.uint32), 0, 0, np.uint32(source), 0
+    total[source] = 0
+    while count < most:
+        slot = np.uint64(offsets[node])
+        while slot < offsets[node + np.uint32(1)]:
             link = link_at[slot]
-            order[count], count = link, count + 1
-            if key + cost[link] < total[far_end[link]]:
-                total[far_end[link]], via[far_end[link]] = key + cost[link], link
-                size = _push(keys, nodes, size, key + cost[link], far_end[link])
+            order[np.uint64(count)], count, slot = link, count + 1, slot + np.uint64(1)
+            far, reached = far_end[link], now + units[link]
+            if reached < total[far]:
+                total[far], via[far], waiting = reached, link, waiting + 1
+                following[link], first[reached % RING] = first[reached % RING], link
+        while True:
+            if not waiting:
+                return order[:count], via
+            while first[now % RING] < 0:
+                now += 1
+            link = np.uint32(first[now % RING])
+            first[now % RING], node, waiting = following[link], far_end[link], waiting - 1
+            if total[node] == now:
+                break
     return order[:count], via

@@ -24,7 +24,7 @@ from commute.people.places import (
 )
 from commute.people.records import DAY_S, HOUR_S, Person, within
 from commute.people.status import Status, Unroutable
-from hierembed.parallel.compiled import compiled, inner
+from hierembed.parallel.compiled import compiled, inner, inner_loop
 
 WINDOW_H = 4  # the shortest working day that is looked for
 PLACE_M = 900.0  # the towers of one place lie within about this distance of its main one
@@ -66,7 +66,7 @@ def _apart_m(xy: Array, one: int, other: int) -> float:
     return np.sqrt((xy[one, 0] - xy[other, 0]) ** 2 + (xy[one, 1] - xy[other, 1]) ** 2)  # type: ignore[no-any-return]
 
 
-@compiled
+@inner_loop()
 def _heaviest_place(xy: Array, weight: Array) -> tuple[int, float]:
     """The tower with the most weight on and around it, and that weight. The tower is -1 if all weights are 0."""
     best, most, least = -1, 0.0, 0.0
@@ -83,7 +83,7 @@ def _heaviest_place(xy: Array, weight: Array) -> tuple[int, float]:
     return best, most
 
 
-@compiled
+@inner_loop()
 def _shares(by_hour: Array, hours: Array) -> tuple[Array, float]:
     """Each tower's share of the records in the marked hours of the day, and the number of those records."""
     shares, total = np.zeros(by_hour.shape[1]), 0.0
@@ -98,7 +98,7 @@ def _shares(by_hour: Array, hours: Array) -> tuple[Array, float]:
     return shares, total
 
 
-@compiled
+@inner_loop()
 def _away(by_hour: Array, hours: Array, other_hours: Array, distant: Array) -> tuple[Array, Array, float]:
     """The shares in `hours` of the towers that belong to them, all shares in the other hours, and the records."""
     (during, records), (otherwise, other_records) = _shares(by_hour, hours), _shares(by_hour, other_hours)
@@ -107,7 +107,7 @@ def _away(by_hour: Array, hours: Array, other_hours: Array, distant: Array) -> t
     return during, otherwise, records
 
 
-@compiled
+@inner_loop()
 def _without_edges(hours: Array) -> Array:
     """The marked hours less those at either end, in which the trips are made; all of them if too few would be left."""
     inner_hours, count = np.empty(24, np.bool_), 0
@@ -117,7 +117,7 @@ def _without_edges(hours: Array) -> Array:
     return inner_hours if count >= 2 * WINDOW_H else hours
 
 
-@compiled
+@inner_loop()
 def _base(time_s: Array, seen: Array, xy: Array) -> tuple[int, Array]:
     """The tower of the place with the most time, and which towers are too distant for a phone resting there."""
     spent_s, flips, distant = np.zeros(len(xy)), np.zeros(len(xy)), np.zeros(len(xy), np.bool_)

@@ -123,21 +123,21 @@ def _fitted(inputs: Inputs, sites: Sites, sample: pd.DataFrame) -> Router:
 
 
 class _ShardRouter:
-    """A router that travels as its inputs and is built again where it arrives."""
+    """Routes one shard at a time. It is sent to other processes as its inputs, and built again from them there."""
 
     def __init__(self, sites: Sites, router: Router) -> None:
         self.sites, self.router, self.lock = sites, router, threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         router = self.router
-        return _arrive, (self.sites, router.roads, router.towers, router.options, router.fit)
+        return _rebuilt, (self.sites, router.roads, router.towers, router.options, router.fit)
 
     def __call__(self, records: pd.DataFrame) -> dict[str, pd.DataFrame]:
         with self.lock:  # a Dask worker's threads share this object
             return self.router.packed(self.sites.compact(records))
 
 
-def _arrive(sites: Sites, *inputs: Any) -> _ShardRouter:
+def _rebuilt(sites: Sites, *inputs: Any) -> _ShardRouter:
     return _ShardRouter(sites, Router(*inputs))
 
 

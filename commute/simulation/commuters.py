@@ -46,6 +46,9 @@ class SimulationOptions:
         odd_hours_share: The share of people who leave at any time from 04:30 to 15:00, for 5 to 13 hours.
         modes: The relative numbers of people by `motor`, `rail`, `cycle` and `walk`. Rail needs roads with `transit`.
         slowness: The least and greatest ratio of a driver's time to that on empty roads.
+
+    Raises:
+        InputError: if there would be no people, days, records or modes.
     """
 
     people: int = 200
@@ -64,6 +67,13 @@ class SimulationOptions:
     odd_hours_share: float = 0.0
     modes: Mapping[str, float] = field(default_factory=lambda: {"motor": 1.0})
     slowness: tuple[float, float] = (1.2, 1.9)
+
+    def __post_init__(self) -> None:
+        for name in ("people", "days", "records_per_hour"):
+            if not getattr(self, name) > 0:
+                raise InputError(f"{name} is {getattr(self, name)}; give a number above 0")
+        if not sum(self.modes.values()) > 0 or min(self.modes.values()) < 0:
+            raise InputError(f"modes is {dict(self.modes)}; give shares from 0 up, such as {{'motor': 3, 'walk': 1}}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,10 +109,8 @@ def simulate_commuters(roads: RoadSource, options: SimulationOptions | None = No
     """
     roads, options = read_roads(roads), options or SimulationOptions()
     rng = np.random.default_rng([options.seed, 0])
-    radio, habits_of = (
-        Radio.over(roads, options.radio, rng),
-        {mode: _habits(roads, mode, options, rng) for mode in options.modes},
-    )
+    radio = Radio.over(roads, options.radio, rng)
+    habits_of = {mode: _habits(roads, mode, options, rng) for mode in options.modes}
     number = np.arange(radio.azimuth.size)
     towers = pd.DataFrame({"lac": 100 + number % 7, "cell_id": 1 + number // 7})
     towers[["lon", "lat"]] = roads.to_lonlat(radio.tree.data).round(6).repeat(options.radio.sectors, axis=0)

@@ -67,7 +67,7 @@ class Locator:
     def place(self, person: Person, towers: Array, counts: Array) -> Anchor:
         """The place where a resting phone uses these of the person's towers so often."""
         nodes = self.around(person, towers, counts)
-        node_xy = self.graph.node_xy[nodes]
+        node_xy = self.graph.node_xy.take(nodes, 0)
         sight = self.near.cells.sight(node_xy, person.tower[towers][None])
         chances = self.radio.strength(sight) / self.node_total[nodes, None]
         log = resting_log_chance(chances, counts, self.radio.concentration) + self.node_log_prior[nodes]
@@ -94,8 +94,8 @@ def _centre(xy: Array, towers: Array, counts: Array) -> Array:
     for count in counts:
         total += np.sqrt(count)
     for slot, tower in enumerate(towers):
-        for focus, axis in np.ndindex(2, 2):
-            centre[focus, axis] += np.sqrt(counts[slot]) / total * xy[tower, axis]
+        for axis in range(2):
+            centre[1, axis] = centre[0, axis] = centre[0, axis] + np.sqrt(counts[slot]) / total * xy[tower, axis]
     return centre
 
 

@@ -8,11 +8,13 @@ from numba.extending import intrinsic
 
 from commute.arrays import Array
 from commute.methods.graph import Graph
-from hierembed.parallel.compiled import compiled
+from commute.methods.kernels import kernel
+from hierembed.parallel.compiled import inner
 
 CELL_M = 33.0  # a point is near the routes in its own and the eight neighbouring cells: within about 50 m
 SIDE = 512  # the raster wraps around, every 17 km
-MOST_SAMPLES = 62  # one bit each
+WORTH_FROM = 0.7  # the least nearness, as a share of the typical one, at which a stretch is worth including
+USE_BONUS = 0.05  # of two links that are equally near the samples, the one that they use is better
 
 
 def _count_bits(_typing: Any, bits: Any) -> Any:
@@ -34,45 +36,68 @@ class Raster(NamedTuple):
 def rasterise(graph: Graph) -> Raster:
     xy, offsets = graph.points(CELL_M)
     column, row = (np.floor(xy / CELL_M).astype(np.int64) % SIDE).T
-    return Raster(offsets, (row * SIDE + column).astype(np.int32), np.zeros(SIDE * SIDE, np.int64))
+    return Raster(offsets, (row * SIDE + column).astype(np.uint32), np.zeros(SIDE * SIDE, np.int64))
 
 
-@compiled
+@kernel
 def nearness(links: Array, offsets: Array, piece: Array, raster: Raster) -> tuple[Array, Array]:
-    """For each link that a sample uses, the share of the samples that pass near it, and the share that use it."""
+    """Return, for each link that a sample uses, the share of the samples that pass near it and the share that use it.
+
+    Each sample is one bit of an integer, so there can be at most 63.
+    """
     using, near, used = np.zeros(len(piece), np.int64), np.zeros(len(piece)), np.zeros(len(piece))
-    count = len(offsets) - 1
+    count, distinct, size = len(offsets) - 1, np.empty(len(piece) + 1, np.uint32), 0
     for sample in range(count):
-        for slot in range(offsets[sample], offsets[sample + 1]):
-            using[links[slot]] |= 1 << sample
-    for stage in range(3):  # draw, read, erase
-        for link in range(len(piece)):
-            if not using[link]:
-                continue
-            first, last = raster.offsets[piece[link]], raster.offsets[piece[link] + 1]
-            for point in range(first, last):
-                cell = raster.cell[point]
-                if stage != 1:
-                    raster.passing[cell] = (raster.passing[cell] | using[link]) if stage == 0 else 0
-                    continue
-                bits = 0
-                for row in range(-SIDE, SIDE + 1, SIDE):
-                    for column in range(-1, 2):
-                        bits |= raster.passing[(cell + row + column) & (SIDE * SIDE - 1)]
-                near[link] += count_bits(bits) / ((last - first) * count)
-            used[link] = count_bits(using[link]) / count
+        for link in links[offsets[sample] : offsets[sample + 1]]:
+            distinct[size], size = link, size + (using[link] == 0)
+            using[link] |= 1 << sample
+    for link in distinct[:size]:
+        for cell in _cells(raster, piece[link]):
+            raster.passing[cell] |= using[link]
+    for link in distinct[:size]:
+        cells, passing = _cells(raster, piece[link]), 0
+        for cell in cells:
+            bits = 0
+            for row in range(-SIDE, SIDE + 1, SIDE):
+                for column in range(-1, 2):
+                    bits |= raster.passing[(cell + row + column) & (SIDE * SIDE - 1)]
+            passing += count_bits(bits)
+        near[link], used[link] = passing / (len(cells) * count), count_bits(using[link]) / count
+    for link in distinct[:size]:
+        for cell in _cells(raster, piece[link]):
+            raster.passing[cell] = 0
     return near, used
 
 
-@compiled
+@inner
+def _cells(raster: Raster, piece: int) -> Array:
+    return raster.cell[raster.offsets[piece] : raster.offsets[piece + 1]]
+
+
+@kernel
+def link_worth(near: Array, used: Array, length_m: Array) -> tuple[Array, float]:
+    """Return what each link adds to a route's expected overlap, and the samples' mean length.
+
+    A stretch raises the expected F1 only if its chance of being near the true route is not far below the typical one.
+    """
+    worth, mean_m, near_m = np.empty(len(near)), 0.0, 0.0
+    for link in range(len(near)):
+        mean_m += used[link] * length_m[link]
+        near_m += used[link] * length_m[link] * near[link]
+    for link in range(len(near)):
+        worth[link] = length_m[link] * (near[link] + USE_BONUS * (used[link] - 1) - WORTH_FROM * near_m / mean_m)
+    return worth, mean_m
+
+
+@kernel
 def best_route(links: Array, offsets: Array, tail: Array, head: Array, worth: Array, nodes: int) -> Array:
     """The sample whose links are worth most, improved by every stretch of another sample that adds to its worth."""
-    route, spare, place = np.empty(nodes, np.int32), np.empty(nodes, np.int32), np.full(nodes, -1)
+    route, spare, place = np.empty(nodes, np.uint32), np.empty(nodes, np.uint32), np.full(nodes, -1)
     running, best, size = np.zeros(nodes + 1), -np.inf, 0
     for sample in range(len(offsets) - 1):
         total = 0.0
-        for slot in range(offsets[sample], offsets[sample + 1]):
-            total += worth[links[slot]]
+        for link in links[offsets[sample] : offsets[sample + 1]]:
+            total += worth[link]
         if total > best:
             best, size = total, offsets[sample + 1] - offsets[sample]
             for slot in range(size):

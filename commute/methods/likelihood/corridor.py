@@ -7,7 +7,7 @@ import numpy as np
 from commute.arrays import Array
 from commute.methods.likelihood.coverage import Served
 from commute.methods.likelihood.habits import WIDTH, Fan
-from hierembed.parallel.compiled import compiled
+from commute.methods.kernels import kernel, subroutine
 
 
 class Corridor(NamedTuple):
@@ -31,20 +31,24 @@ class Exposure(NamedTuple):
     time_s: Array
 
 
-@compiled
+@kernel
 def inside_ellipse(node_xy: Array, first: int, last: int, foci: Array, width_m: float) -> Array:
     """The nodes in `first:last` whose distances to the two foci add up to no more than `width_m`."""
-    nodes, count = np.empty(last - first, np.int32), 0
-    for node in range(first, last):
-        via_m = 0.0
-        for focus in range(2):
-            via_m += np.sqrt((node_xy[node, 0] - foci[focus, 0]) ** 2 + (node_xy[node, 1] - foci[focus, 1]) ** 2)
-        nodes[count] = node
-        count += via_m <= width_m
+    xy, via_m = node_xy[first:last].ravel(), np.empty(last - first, np.float32)
+    (x, y), (other_x, other_y) = (foci[0, 0], foci[0, 1]), (foci[1, 0], foci[1, 1])
+    for node in range(len(via_m)):
+        east, north = xy[2 * node], xy[2 * node + 1]
+        via_m[node] = np.sqrt(np.float32((east - x) ** 2 + (north - y) ** 2)) + np.sqrt(
+            np.float32((east - other_x) ** 2 + (north - other_y) ** 2)
+        )
+    nodes, count = np.empty(len(via_m), np.uint32), np.uint64(0)
+    for node in range(len(via_m)):
+        nodes[count] = first + node
+        count += np.uint64(via_m[node] <= width_m)
     return nodes[:count]
 
 
-@compiled
+@subroutine
 def _group(keys: Array, size: int) -> tuple[Array, Array]:
     """A counting sort: the offsets of each key's entries, and the entries in that order."""
     offsets, order = np.zeros(size + 2, np.uint32), np.empty(len(keys), np.uint32)
@@ -58,17 +62,20 @@ def _group(keys: Array, size: int) -> tuple[Array, Array]:
     return offsets[:-1], order
 
 
-@compiled
+@subroutine
 def _cut_fan(fan: Fan, links: Array, link_slot: Array) -> Fan:
-    cut = Fan(np.empty((len(links), WIDTH), np.uint32), np.empty((len(links), WIDTH)))
+    cut = Fan(np.empty((len(links), WIDTH), np.uint32), np.empty((len(links), WIDTH), np.float32))
     for slot, link in enumerate(links):
         for turn in range(WIDTH):
             after = link_slot[fan.link[link, turn]]
-            cut.link[slot, turn], cut.weight[slot, turn] = max(after, 0), fan.weight[link, turn] * (after >= 0)
+            cut.link[slot, turn], cut.weight[slot, turn] = (
+                max(after, 0),
+                fan.weight[link, turn] * np.float32(after >= 0),
+            )
     return cut
 
 
-@compiled
+@kernel
 def cut_corridor(
     nodes: Array, offsets: Array, head: Array, fans: tuple[Fan, Fan], node_slot: Array, link_slot: Array
 ) -> Corridor:
@@ -78,35 +85,36 @@ def cut_corridor(
         node_slot[node] = slot
         room += offsets[node + 1] - offsets[node]
     link, tails, heads = np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room, np.uint32)
-    leaving, count = np.zeros(len(nodes) + 1, np.uint32), 0
+    leaving, count = np.zeros(len(nodes) + 1, np.uint32), np.uint64(0)
     for slot, node in enumerate(nodes):
-        for each in range(offsets[node], offsets[node + 1]):
-            if node_slot[head[each]] >= 0 and head[each] != node:
-                link[count], tails[count], heads[count], link_slot[each] = each, slot, node_slot[head[each]], count
-                count += 1
+        for each in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
+            far = node_slot[np.uint32(head[each])]
+            if far >= 0 and far != slot:
+                link[count], tails[count], heads[count], link_slot[each] = each, slot, far, count
+                count += np.uint64(1)
         leaving[slot + 1] = count
     entering, by_head = _group(heads[:count], len(nodes))
     onward, backward = _cut_fan(fans[0], link[:count], link_slot), _cut_fan(fans[1], link[:count], link_slot)
     return Corridor(nodes, link[:count], tails[:count], heads[:count], leaving, entering, by_head, onward, backward)
 
 
-@compiled
+@kernel
 def expose(towers: Array, served: Served, piece_links: Array, link_slot: Array, time_s: Array) -> Exposure:
     """How long each of the corridor's links, taking `time_s`, is served by each of these towers."""
     room = 0
     for tower in towers:
         room += 2 * (served.offsets[tower + 1] - served.offsets[tower])
-    link, of_tower, seconds, size = np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room), 0
+    link, of_tower, share = np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room, np.float32)
+    size = np.uint64(0)
     for slot, tower in enumerate(towers):
-        for entry in range(served.offsets[tower], served.offsets[tower + 1]):
+        for entry in range(np.uint64(served.offsets[tower]), np.uint64(served.offsets[tower + 1])):
             for way in range(2):
-                each = piece_links[served.piece[entry], way]
-                if each >= 0 and link_slot[each] >= 0:
-                    link[size], of_tower[size] = link_slot[each], slot
-                    seconds[size] = served.share[entry] * time_s[link_slot[each]]
-                    size += 1
+                each = piece_links[np.uint32(served.piece[entry]), way]
+                link[size], of_tower[size], share[size] = link_slot[each], slot, served.share[entry]
+                size += np.uint64((each >= 0) & (link_slot[each] >= 0))  # a branch here would often be mispredicted
     offsets, order = _group(link[:size], len(time_s))
-    exposure = Exposure(offsets, np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(size))
+    exposure = Exposure(offsets, np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(size, np.float32))
     for slot, entry in enumerate(order):
-        exposure.link[slot], exposure.tower[slot], exposure.time_s[slot] = link[entry], of_tower[entry], seconds[entry]
+        exposure.link[slot], exposure.tower[slot] = link[entry], of_tower[entry]
+        exposure.time_s[slot] = share[entry] * time_s[link[entry]]
     return exposure

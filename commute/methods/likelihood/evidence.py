@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from commute.arrays import Array
-from hierembed.parallel.compiled import compiled, inner
+from commute.methods.kernels import inlined, kernel
 
 STRAY = 0.008  # a tower's least fit, where 1 is usual for a tower on the route
 SHARED = 0.4  # of the route, by a trip that goes another way
@@ -26,25 +26,27 @@ class Evidence(NamedTuple):
     opposite_weight: float  # of the log chance of the trips in the other direction
 
 
-@inner
+@inlined
 def _tower_fits(evidence: Evidence, served_s: Array, total_s: float, fits: Array) -> None:
     for tower in range(len(fits)):
         ratio = max(served_s[tower], 0.0) * (evidence.passed / total_s)
         fits[tower] = ratio / (evidence.trust[tower] + (1 - evidence.trust[tower]) * ratio)
 
 
-@inner
+@inlined
 def _trip_chances(evidence: Evidence, trip: int, fits: Array) -> tuple[float, float]:
     """The chance of a trip's records if it followed the route, and if it went another way that shares some of it."""
     followed, other = 1.0, 1.0
-    for record in range(evidence.offsets[trip], evidence.offsets[trip + 1]):
+    record, last = np.uint64(evidence.offsets[trip]), evidence.offsets[trip + 1]
+    while record < last:  # the compiler would unroll a `for`, which costs more than these few records do
         moving, fit, elsewhere = evidence.moving[record], fits[evidence.tower[record]], evidence.elsewhere[record]
         followed *= 1 - moving + moving * (fit + STRAY)
         other *= 1 - moving + moving * (SHARED * fit + (1 - SHARED) * elsewhere)
+        record += np.uint64(1)
     return followed, other
 
 
-@inner
+@inlined
 def _log_mixture(evidence: Evidence, first: int, last: int, fits: Array, often: float, seldom: float) -> float:
     """The log chance of some trips, of which the share that follows the route is either `often` or `seldom`."""
     high, low, log = 1.0, 1.0, 0.0
@@ -57,7 +59,7 @@ def _log_mixture(evidence: Evidence, first: int, last: int, fits: Array, often: 
     return log + np.log(high + low)  # type: ignore[no-any-return]
 
 
-@inner
+@inlined
 def log_likelihood(evidence: Evidence, served_s: Array, total_s: float, fits: Array) -> float:
     """`fits` is working space, one number a tower."""
     _tower_fits(evidence, served_s, total_s, fits)
@@ -66,7 +68,7 @@ def log_likelihood(evidence: Evidence, served_s: Array, total_s: float, fits: Ar
     return OWN_WEIGHT * own + evidence.opposite_weight * opposite
 
 
-@compiled
+@kernel
 def trip_chances(evidence: Evidence, served_s: Array, total_s: float) -> Array:
     """(trips, 2) the chance of each trip's records if it followed this route, and if it did not."""
     fits, chances = np.empty(len(served_s)), np.empty((len(evidence.offsets) - 1, 2))
@@ -76,21 +78,18 @@ def trip_chances(evidence: Evidence, served_s: Array, total_s: float) -> Array:
     return chances
 
 
-@compiled
-def tower_pulls(evidence: Evidence, served_s: Array, total_s: float) -> Array:
-    """About how many records draw a route to each tower; fewer from trips that left the route given, if one is."""
+@kernel
+def tower_pulls(evidence: Evidence) -> Array:
+    """Return about how many records draw a route to each tower."""
     pulls = np.zeros(len(evidence.trust))
-    chances = trip_chances(evidence, served_s, total_s) if total_s else np.empty((0, 2))
     for trip in range(len(evidence.offsets) - 1):
         weight = 1.0 if trip < evidence.own else 0.5 * evidence.opposite_weight
-        if total_s:
-            weight *= 0.3 + 0.7 * chances[trip, 0] / (chances[trip, 0] + chances[trip, 1])
         for record in range(evidence.offsets[trip], evidence.offsets[trip + 1]):
             pulls[evidence.tower[record]] += weight * evidence.moving[record] * evidence.trust[evidence.tower[record]]
     return pulls
 
 
-@compiled
+@kernel
 def share_of_first(chances: Array) -> float:
     """The posterior mean, from a flat prior, of the share of rows that the first of their two chances explains."""
     weight = np.ones(50)
@@ -108,7 +107,7 @@ def share_of_first(chances: Array) -> float:
     return mean / total
 
 
-@compiled
+@kernel
 def log_likelihoods(evidence: Evidence, served_s: Array, total_s: Array) -> Array:
     """The log likelihood of several routes, from their (routes, towers) time under each tower and their whole time."""
     fits, log = np.empty(served_s.shape[1]), np.empty(len(total_s))

@@ -122,7 +122,7 @@ class _Moving:
 def prior_score(posterior: Posterior, seen: Sightings, ends: tuple[int, int]) -> float:
     """How well the prior alone foretells the towers on the way to work, as a log chance."""
     fits = posterior.prior_exposure(ends, len(seen.towers)) * seen.passed
-    return float((np.log1p(seen.mornings()) * np.log(fits + 0.03)).sum())
+    return float((np.log1p(seen.records_to_work()) * np.log(fits + 0.03)).sum())
 
 
 def same_way_home(trials: list[Trial]) -> float:

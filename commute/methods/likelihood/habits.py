@@ -18,6 +18,7 @@ WIDTH = 4  # turns kept from and to each link; a fixed number keeps the loops ov
 VIEWS = 48  # sets of distorted costs
 SPREAD = 0.6  # of the log of the distortion
 HEED = 0.75  # the power to which the shares are raised; at 1 the prior shuns junctions, and so favours expressways
+DAMPING = 0.4  # the power to which the drivers from one origin are raised, so that no origin dominates a turn
 REACH = 20_000  # links searched from each origin
 
 
@@ -25,7 +26,7 @@ class Fan(NamedTuple):
     """The turns from, or to, each link. Unused places have weight 0."""
 
     link: Array  # (links, WIDTH) uint32
-    weight: Array  # (links, WIDTH)
+    weight: Array  # (links, WIDTH) float32
 
 
 def usual_turns(graph: Graph, traffic: Array) -> tuple[Fan, Fan]:
@@ -45,29 +46,38 @@ def simulated_traffic(graph: Graph) -> Array:
     """(turns,) the relative number of drivers who take each turn, if each misjudges every road and segment."""
     rng, traffic = np.random.default_rng(0), np.zeros(len(graph.turns.link))
     road = graph.roads.source_index[graph.roads.source_offsets[graph.segment]]
-    offsets, head, links = (each.astype(np.uint32) for each in (graph.offsets, graph.head, np.arange(len(road))))
+    offsets, tail, head = (each.astype(np.uint32) for each in (graph.offsets, graph.tail, graph.head))
+    links = np.arange(len(road), dtype=np.uint32)
     origins = min(5 * (1 + len(links) // (3 * REACH)), 25)
+    damped = np.arange(len(graph.node_xy) + 1) ** DAMPING
     for _ in range(VIEWS):
         noise = rng.normal(size=road.max() + 1)[road] + rng.normal(size=len(graph.roads))[graph.segment]
         cost = graph.time_s * np.exp(noise * (SPREAD / np.sqrt(2)))
         for origin in rng.integers(len(graph.node_xy), size=origins):
             order, via = nearest_first(offsets, head, links, cost, origin, REACH)
-            _add_tree(order, via, graph.tail, graph.head, graph.offsets, graph.turns.offsets, traffic)
+            _add_tree(order, via, tail, head, offsets, graph.turns.offsets, damped, traffic)
     return traffic
 
 
 @compiled
 def _add_tree(
-    order: Array, via: Array, tail: Array, head: Array, offsets: Array, turn_offsets: Array, traffic: Array
+    order: Array,
+    via: Array,
+    tail: Array,
+    head: Array,
+    offsets: Array,
+    turn_offsets: Array,
+    damped: Array,
+    traffic: Array,
 ) -> None:
-    """Count one driver from the tree's root to each of its nodes, damped so that no one origin dominates a turn."""
-    beyond = np.zeros(len(via))
+    """Count one driver from the tree's root to each of its nodes; `n` drivers on one turn add `damped[n]`."""
+    beyond = np.zeros(len(via), np.int64)
     for link in order[::-1]:
         if via[head[link]] == link:
             drivers, before = beyond[head[link]] + 1, via[tail[link]]
             beyond[tail[link]] += drivers
             if before >= 0:
-                traffic[turn_offsets[before] + link - offsets[tail[link]]] += drivers**0.4
+                traffic[turn_offsets[before] + np.int64(link - offsets[tail[link]])] += damped[drivers]
 
 
 def _shares(graph: Graph, traffic: Array, prior: Array, prior_traffic: float) -> Array:
@@ -85,6 +95,6 @@ def _fans(graph: Graph, weight: Array) -> tuple[Fan, Fan]:
     kept = (ranks < WIDTH).all(axis=0)
     ends, both = turns[["before", "after"]].to_numpy()[kept].T, []
     for own, other, rank in zip(ends, ends[::-1], ranks[:, kept], strict=True):
-        both.append(Fan(np.zeros((len(graph.head), WIDTH), np.uint32), np.zeros((len(graph.head), WIDTH))))
+        both.append(Fan(np.zeros((len(graph.head), WIDTH), np.uint32), np.zeros((len(graph.head), WIDTH), np.float32)))
         both[-1].link[own, rank], both[-1].weight[own, rank] = other, turns["weight"].to_numpy()[kept]
     return both[0], both[1]

@@ -23,7 +23,7 @@ from commute.people.places import HOME, Places
 from commute.people.records import Person
 from commute.people.status import Unroutable
 
-TRIAL = Effort(warm_steps=0, samples=12, steps=40)
+TRIAL = Effort(samples=12, steps=40)
 FIT_PEOPLE = 200  # for the radio; the modes, the towers' powers and the roads' popularity take the whole sample
 FEWEST_PEOPLE = 5  # with fewer, one odd route would shape the radio
 NO_ROAD_PEOPLE = 100
@@ -81,7 +81,7 @@ def _fit_everybody(model: Model, commuters: list[Commuter]) -> int:
 def _fit_no_road(model: Model, sample: Seen) -> None:
     """This takes the full effort, since a shorter run overstates how hard a route was to find."""
     strains = [
-        strain(choice.found, seen.evidence(seen.origin == HOME))
+        strain(choice.found, seen.one_way[HOME])
         for _, seen, choice in _choices(model, sample, model.opposite_weight, FULL)
         if isinstance(choice.found, Found)
     ]
@@ -102,7 +102,7 @@ def _choices(
             yield person, seen, model.choose(person, seen, seen.both_ways(HOME, opposite_weight), effort)
 
 
-def foresight(network: Network, sample: Seen) -> float:
+def _prior_fit(network: Network, sample: Seen) -> float:
     """How well a network's prior alone foretells the towers that these people pass, as a log chance."""
     total = 0.0
     for person, seen in sample:
@@ -120,7 +120,7 @@ def _choose_speeds(model: Model, sample: Seen) -> None:
         return
     posted.time_s = posted.cost_s = posted.graph.time_s
     posted.fans = by_class.fans = turns_by_angle(posted.graph)
-    if foresight(posted, sample) > foresight(by_class, sample):
+    if _prior_fit(posted, sample) > _prior_fit(by_class, sample):
         del posted.fans
         vars(posted).pop("traffic", None)
         model.speeds, model.networks = "posted", {"motor": posted}

@@ -1,5 +1,6 @@
 """The default method: infer the usual mode and route from all days at once, from a model of which cell serves where."""
 
+import math
 from contextlib import suppress
 from dataclasses import replace
 
@@ -62,7 +63,7 @@ class Likelihood:
             routes, sure = self._by_rail(person, seen, choice.found), choice.chance[RAIL]
         else:
             routes = self._by_road(person, seen, trips, choice, choice.found)
-            lost = float(model.no_road.chance(strain(choice.found, seen.evidence(seen.origin == HOME))))
+            lost = float(model.no_road.chance(strain(choice.found, seen.one_way[HOME])))
             sure, chance = 1 - (1 - NO_ROAD_F1) * max(choice.chance[RAIL], lost), chance * (1 - lost)
         sure *= places.sureness
         routes = {kind: replace(route, confidence=float(route.confidence * sure)) for kind, route in routes.items()}
@@ -70,7 +71,7 @@ class Likelihood:
 
     def _by_road(self, person: Person, seen: Sightings, trips: Array, choice: Choice, usual: Found) -> dict[str, Route]:
         def route(estimate: Estimate, origin: int, kind: str) -> Route:
-            found, evidence = replace(usual, estimate=estimate), seen.evidence(seen.origin == origin)
+            found, evidence = Found(usual.network, usual.posterior, estimate), seen.one_way[origin]
             passes, missed = _passes(found), 0.0
             if kind != "second":
                 own = trips[trips[:, 2] == origin]
@@ -87,11 +88,9 @@ class Likelihood:
             routes["to_work"], routes["second"] = both if share < 0.5 else both[::-1]
         if self.way_home and seen.timings[WORK]:
             with suppress(NoWay):
-                evidence, ends = (
-                    seen.both_ways(WORK, self.model.opposite_weight),
-                    usual.posterior.ends_of(usual.estimate),
-                )
-                routes["to_home"] = route(usual.posterior.estimate(evidence, ends[::-1], BRIEF), WORK, "to_home")
+                evidence = seen.both_ways(WORK, self.model.opposite_weight)
+                home, work = usual.posterior.ends_of(usual.estimate)
+                routes["to_home"] = route(usual.posterior.estimate(evidence, (work, home), BRIEF), WORK, "to_home")
         return self._clipped(routes) if any(seen.off_map) else routes
 
     def _clipped(self, routes: dict[str, Route]) -> dict[str, Route]:
@@ -102,11 +101,11 @@ class Likelihood:
         return clipped
 
     def _times(self, seen: Sightings, choice: Choice, origin: int) -> Times:
-        clues = choice.clues if origin == HOME else seen.clues(WORK)._replace(nominal=choice.clues.nominal)
-        chance = self.model.priors.joint(clues.apart_m, clues.nominal)[choice.mode] * clues.timing
-        mean = chance @ LOG_FINE / chance.sum()
-        duration_s = seen.brisk_s * np.exp(mean)
-        error_s = duration_s * np.sqrt(chance @ (LOG_FINE - mean) ** 2 / chance.sum() + DURATION_ERROR**2)
+        chance = choice.durations * seen.timing(origin)
+        chance /= chance.sum()
+        mean = chance @ LOG_FINE
+        duration_s = seen.brisk_s * math.exp(mean)
+        error_s = duration_s * math.sqrt(chance @ (LOG_FINE - mean) ** 2 + DURATION_ERROR**2)
         return _around_middle(seen, origin, duration_s, error_s)
 
     def _by_rail(self, person: Person, seen: Sightings, rides: Rides) -> dict[str, Route]:
@@ -131,7 +130,7 @@ class Likelihood:
         passes = Passes(*map(np.concatenate, zip(*walks, strict=True)))
         passes = passes.take(np.argsort(passes.leg == ALTERNATIVE, kind="stable"))
         graph, ride_m = self._walking().graph, float(riding.rail.length_m[way.hops].sum())
-        chances = trip_chances(seen.evidence(seen.origin == origin), served_s.sum(axis=0), total_s)
+        chances = trip_chances(seen.one_way[origin], served_s.sum(axis=0), total_s)
         hop_s = riding.rail.time_s[way.hops]
         return Route(
             graph,
@@ -174,7 +173,7 @@ def _around_middle(seen: Sightings, origin: int, duration_s: float, error_s: flo
     timing = seen.timings[origin]
     assert timing is not None
     departure_h = (timing.middle_s - duration_s / 2) / HOUR_S % 24
-    return Times(departure_h, duration_s, np.hypot(timing.middle_sd_s, error_s / 2), error_s)
+    return Times(departure_h, duration_s, math.hypot(timing.middle_sd_s, error_s / 2), error_s)
 
 
 def _chances(estimate: Estimate, evidence: Evidence) -> Array:
@@ -184,7 +183,7 @@ def _chances(estimate: Estimate, evidence: Evidence) -> Array:
 def _second(usual: Found, seen: Sightings) -> tuple[Estimate, float] | None:
     """Another route to work and its share of days, if several trips clearly took each and the two really differ."""
     posterior, out = usual.posterior, seen.origin == HOME
-    evidence, strayed = seen.evidence(out), out.copy()
+    evidence, strayed = seen.one_way[HOME], out.copy()
     first, other = _chances(usual.estimate, evidence).T
     strayed[out] = other > STRAYED_ODDS * first
     if strayed.sum() < FEWEST_SECOND_TRIPS:

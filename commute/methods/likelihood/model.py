@@ -14,7 +14,7 @@ from commute.methods.likelihood.beyond import REACH_M, extended
 from commute.methods.likelihood.confidence import NoRoad
 from commute.methods.likelihood.coverage import Cells, Radio
 from commute.methods.likelihood.evidence import OWN_WEIGHT, Evidence
-from commute.methods.likelihood.modes import MODES, MOTOR, RAIL, Clues, ModePriors
+from commute.methods.likelihood.modes import CYCLE, MODES, MOTOR, RAIL, WALK, Clues, ModePriors, mode_chances
 from commute.methods.likelihood.network import Found, Network
 from commute.methods.likelihood.posterior import Effort, NoWay
 from commute.methods.likelihood.riding import Rides, Riding
@@ -39,6 +39,7 @@ class Choice:
     mode: int
     chance: Array  # of each mode
     clues: Clues
+    durations: Array  # the prior of each of `modes.LOG_FINE` for this mode and route, up to a factor
     found: Found | Rides
 
 
@@ -117,7 +118,7 @@ class Model:
         rail = Rail(self.roads.transit, self.roads.projection)
         return Riding(rail, self.cells, self.motor.near.count, self.radio, self.power)
 
-    def off_map(self, towers: Array) -> Array:
+    def _off_map(self, towers: Array) -> tuple[bool, bool]:
         """Whether the main cell of home, and that of work, lies beyond the roads.
 
         Raises:
@@ -125,7 +126,7 @@ class Model:
         """
         away_m = self._away_m[towers]
         if away_m.max() <= min(OUTSIDE_M, self.max_snap_m):
-            return np.zeros(2, bool)
+            return False, False
         ends_xy = self.cells.middle_xy[towers]
         outline = self.streets.outline
         outside = ~shapely.contains_xy(outline, *ends_xy.T) & (away_m > min(OUTSIDE_M, self.max_snap_m))
@@ -134,12 +135,12 @@ class Model:
             raise Unroutable(Status.OFF_MAP)
         if (lost := away_m > np.where(outside, REACH_M, self.max_snap_m)).any():
             raise Unroutable(Status.HOME_OFF_MAP if lost[HOME] else Status.WORK_OFF_MAP)
-        return np.asarray(outside)
+        return bool(outside[HOME]), bool(outside[WORK])
 
     def sightings(self, person: Person, places: Places, trips: Array) -> Sightings:
-        off_map = self.off_map(person.tower[list(places.ends)])
-        locator = self.network(BEYOND if off_map.any() else "motor").locator
-        return replace(gather(person, places, trips, locator, self.priors), off_map=tuple(off_map.tolist()))
+        off_map = self._off_map(person.tower[list(places.ends)])
+        locator = self.network(BEYOND if any(off_map) else "motor").locator
+        return gather(person, places, trips, locator, self.priors, off_map)
 
     def choose(self, person: Person, seen: Sightings, evidence: Evidence, effort: Effort) -> Choice:
         """Route the person by each mode that their distance and duration allow, and compare the likelihoods.
@@ -148,8 +149,8 @@ class Model:
             Unroutable: if no way joins home and work.
         """
         clues, found = seen.clues(), dict[int, Found | Rides]()
-        chance = self.priors.posterior(clues).sum(axis=1)
-        on_roads = int(np.where(np.arange(len(MODES)) == RAIL, -1, chance).argmax())
+        chance = mode_chances(self.priors.joint(clues.apart_m, clues.nominal), clues)
+        on_roads = max(MOTOR, CYCLE, WALK, key=chance.__getitem__)
         tried = sorted({on_roads, *(chance > WORTH_TRYING).nonzero()[0].tolist()})
         for mode in tried:
             with suppress(NoWay):
@@ -158,10 +159,11 @@ class Model:
             one_node = seen.anchors[HOME].middle == seen.anchors[WORK].middle
             raise Unroutable(Status.HOME_EQUALS_WORK if one_node else Status.NO_PATH)
         clues = self._with_routes(clues, seen, tried, found)
-        chance = self.priors.posterior(clues).sum(axis=1)
+        prior = self.priors.joint(clues.apart_m, clues.nominal)
+        chance = mode_chances(prior, clues)
         if (best := max(tried, key=chance.__getitem__)) not in found:
             raise Unroutable(Status.NO_PATH)
-        return Choice(best, chance, clues, found[best])
+        return Choice(best, chance, clues, prior[best], found[best])
 
     def _find(self, mode: int, person: Person, seen: Sightings, evidence: Evidence, effort: Effort) -> Found | Rides:
         if mode == RAIL:

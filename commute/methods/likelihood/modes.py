@@ -12,7 +12,7 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from commute.arrays import Array
-from hierembed.parallel.compiled import compiled
+from commute.methods.kernels import kernel
 
 MODES = ("motor", "rail", "cycle", "walk")
 MOTOR, RAIL, CYCLE, WALK = range(4)
@@ -21,6 +21,8 @@ BRISK_M_PER_S = 12.0
 SLOWNESS = 0.47 * 1.45 ** np.arange(10)  # the durations tried, as multiples of a brisk drive's
 LOG_FINE = np.linspace(np.log(SLOWNESS[0]), np.log(SLOWNESS[-1]), 46)  # those to which they are interpolated
 _INTERPOLATE = CubicSpline(np.log(SLOWNESS), np.eye(len(SLOWNESS)), bc_type="natural")(LOG_FINE)
+_NEAREST = np.eye(len(SLOWNESS))[np.abs(LOG_FINE[:, None] - np.log(SLOWNESS)).argmin(axis=1)]  # adds them up again
+NO_ROUTES = np.full(len(MODES), np.nan)  # as `Clues.nominal`
 DISTANCE_SPREAD = np.array([0.8, 0.6, 0.6, 0.45])  # of the log of the distance from home to work
 UNKNOWN_ROUTE = np.array([0.25, 0.25, 0.12, 0.12])  # of the log of the nominal time, before the route is known
 PRIOR_PEOPLE = np.array([3.0, 10.0, 60.0, 40.0])  # how many people the usual values are worth; traffic varies most
@@ -74,25 +76,20 @@ class ModePriors:
 
     def joint(self, apart_m: Array | float, nominal: Array) -> Array:
         """(..., modes, durations) the prior of each mode with each of LOG_FINE, up to a factor."""
-        rows = np.reshape(nominal, (-1, len(MODES)))
-        return _joint(self._table, np.reshape(apart_m, -1), rows).reshape(*nominal.shape, -1)
+        rows = nominal.reshape(-1, len(MODES))
+        return _joint(self._table, np.array(apart_m, ndmin=1), rows).reshape(*nominal.shape, -1)
 
     def durations(self, apart_m: float) -> tuple[slice, Array]:
         """Which of SLOWNESS are worth trying for a trip this long, and their log prior."""
-        prior = self.joint(apart_m, np.full(len(MODES), np.nan)).sum(axis=0)
-        prior = np.convolve(prior, np.ones(5), "same")[::5]
+        prior = self.joint(apart_m, NO_ROUTES).sum(axis=0) @ _NEAREST
         likely = (prior > NEGLIGIBLE * prior.max()).nonzero()[0]
         tried = slice(likely[0], likely[-1] + 1)
         return tried, np.log(prior[tried])
 
     def _likelihood(self, clues: Clues) -> Array:
+        """(people, modes, durations) the chance of each mode and duration together with these stacked clues."""
         towers = np.exp(clues.towers - clues.towers.max(axis=-1, keepdims=True))
         return np.asarray(self.joint(clues.apart_m, clues.nominal) * clues.timing[..., None, :] * towers[..., None])
-
-    def posterior(self, clues: Clues) -> Array:
-        """(..., modes, durations) the chance of each mode with each duration, for one person or for stacked clues."""
-        joint = self._likelihood(clues)
-        return np.asarray(joint / joint.sum(axis=(-2, -1), keepdims=True))
 
     def fitted(self, people: list[Clues], rounds: int) -> "ModePriors":
         """The priors under which these people's clues are likeliest, drawn towards the usual ones.
@@ -116,7 +113,8 @@ class ModePriors:
             return np.asarray((summed.sum(axis=0) + PRIOR_PEOPLE * start) / (weight.sum(axis=0) + PRIOR_PEOPLE))
 
         for _ in range(rounds):
-            joint = priors.posterior(clues)
+            joint = priors._likelihood(clues)
+            joint /= joint.sum(axis=(1, 2), keepdims=True)
             mode, (excess, variance) = joint.sum(axis=-1), priors._excess(clues.nominal)
             own = priors.pace_spread[:, None] ** 2 / variance  # the part of the excess that is the person's pace
             shift, square = (joint * own * excess).sum(axis=-1), (own * excess) ** 2 + own * (1 - own) * variance
@@ -132,19 +130,28 @@ class ModePriors:
         return priors
 
 
-@compiled
+def mode_chances(prior: Array, clues: Clues) -> Array:
+    """Return the chance of each mode for one person."""
+    chance = prior @ clues.timing * np.exp(clues.towers - clues.towers.max())
+    return np.asarray(chance / chance.sum())
+
+
+@kernel
 def _joint(priors: Array, apart_m: Array, nominal: Array) -> Array:
     """Distance and pace have heavy tails, so that no one odd value rules a mode out."""
     joint = np.zeros((len(apart_m), priors.shape[1], len(LOG_FINE)))
-    for row, mode in np.ndindex(nominal.shape):
-        share, log_distance, usual_nominal, pace, spread = priors[:, mode]
-        far, known = (np.log(apart_m[row]) - log_distance) / DISTANCE_SPREAD[mode], np.isfinite(nominal[row, mode])
-        weight = share * (1 + far**2 / 12) ** -6.5 / DISTANCE_SPREAD[mode]
-        variance = spread**2 + (0.0 if known else UNKNOWN_ROUTE[mode] ** 2)
-        for step in range(len(LOG_FINE)):
-            square = (LOG_FINE[step] - (nominal[row, mode] if known else usual_nominal) - pace) ** 2
-            usual = np.exp(-0.5 * square / variance) / np.sqrt(variance)
-            joint[row, mode, step] = weight * (usual + ODD_PACE / (1 + square**2 / variance))
+    for row in range(len(apart_m)):
+        for mode in range(priors.shape[1]):
+            share, log_distance, usual_nominal, pace, spread = priors[:, mode]
+            if not share:
+                continue
+            far, known = (np.log(apart_m[row]) - log_distance) / DISTANCE_SPREAD[mode], np.isfinite(nominal[row, mode])
+            weight = share * (1 + far**2 / 12) ** -6.5 / DISTANCE_SPREAD[mode]
+            variance = spread**2 + (0.0 if known else UNKNOWN_ROUTE[mode] ** 2)
+            for step in range(len(LOG_FINE)):
+                square = (LOG_FINE[step] - (nominal[row, mode] if known else usual_nominal) - pace) ** 2
+                usual = np.exp(-0.5 * square / variance) / np.sqrt(variance)
+                joint[row, mode, step] = weight * (usual + ODD_PACE / (1 + square**2 / variance))
     return joint
 
 

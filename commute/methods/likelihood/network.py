@@ -1,10 +1,12 @@
 """One mode's roads with everything the model needs of them, and the search for a person's route there."""
 
+import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from commute.arrays import Array
 from commute.methods.graph import Graph
@@ -111,17 +113,18 @@ class Network:
         nodes = self.locator.within(foci, widening * self._width_m(person, seen, foci))
         home, work = nodes.searchsorted(middles).tolist()
         corridor = cut_corridor(nodes, graph.offsets, graph.head, self.fans, self._node_slot, self._link_slot)
-        time_s, cost_s = self.time_s[corridor.link], self.cost_s[corridor.link]
+        time_s, cost_s = self.time_s.take(corridor.link), self.cost_s.take(corridor.link)
         exposure = expose(person.tower[seen.towers], self.served, graph.piece_links, self._link_slot, time_s)
-        self._node_slot[nodes], self._link_slot[corridor.link] = -1, -1
+        self._node_slot.put(nodes, -1)
+        self._link_slot.put(corridor.link, -1)
         return Posterior(graph, self.raster, corridor, exposure, time_s, cost_s, seen.brisk_s, self.seed), (home, work)
 
     def _width_m(self, person: Person, seen: Sightings, foci: Array) -> float:
         """The major axis of an ellipse around home and work that holds the likely routes and the towers on the way."""
-        apart_m = float(np.hypot(*(foci[0] - foci[1])))
-        towers = seen.towers[seen.tower[(seen.moving > 0.5) & (seen.origin[seen.trip] == HOME)]]
-        points = np.concatenate([*(self.graph.node_xy[anchor.nodes] for anchor in seen.anchors), person.xy[towers]])
-        via_m = np.hypot(*(points - foci[0]).T) + np.hypot(*(points - foci[1]).T)
-        ends = len(points) - len(towers)
+        apart_m = math.dist(*foci)
+        towers = seen.towers[seen.one_way[HOME].tower[seen.one_way[HOME].moving > 0.5]]
+        points = [*(self.graph.node_xy.take(anchor.nodes, 0) for anchor in seen.anchors), person.xy.take(towers, 0)]
+        via_m = cdist(foci, np.concatenate(points)).sum(axis=0)
+        ends = len(via_m) - len(towers)
         towers_m = min(via_m[ends:].max(initial=0) + seen.spacing_m + 300, 2.5 * apart_m + 3000)
         return float(max(1.25 * apart_m + 1200, via_m[:ends].max() + 200, towers_m))

@@ -6,27 +6,31 @@ import numpy as np
 
 from commute.arrays import Array
 from commute.methods.graph import Graph
-from commute.methods.likelihood.consensus import Raster, best_route, nearness
+from commute.methods.likelihood.consensus import Raster, best_route, link_worth, nearness
 from commute.methods.likelihood.corridor import Corridor, Exposure
 from commute.methods.likelihood.evidence import Evidence, tower_pulls
-from commute.methods.likelihood.habits import WIDTH
-from commute.methods.likelihood.proposals import Walk, lean, pivot_chances, plan_walk
+from commute.methods.likelihood.habits import WIDTH, Fan
+from commute.methods.likelihood.proposals import lean, pivot_chances, plan_walk, sum_ways, weight_of_turns
 from commute.methods.likelihood.sampler import Chain, Samples, sample_routes
 from commute.methods.search import nearest_first
 from hierembed.parallel.compiled import compiled
 
 COST_PER_S = 1 / 24  # in nats, on a trip of a quarter of an hour; seconds count for less on longer ones
+MOST_COST = 80.0  # of one link, so that its weight stays above 0
 LEAN = 0.9  # how far the walks follow the towers
-WORTH_FROM = 0.7  # the least nearness, as a share of the typical one, at which a stretch is worth including
+GAIN, DRIFT = (
+    0.77,
+    0.6,
+)  # what a walk gains for a usual stay under a tower seen once, and pays for the whole trip's time
+USUAL_LINKS, LEAST_STEPS, MOST_STEPS = 60, 0.8, 3.0  # the last two limit the factor on an effort's steps
 
 Pair = tuple[Array, Array]
 
 
 @dataclass(frozen=True)
 class Effort:
-    """Steps are for a route of 60 links; one with more has more stretches to try."""
+    """How long the sampler runs. The steps are for a route of USUAL_LINKS; a longer one has more stretches to try."""
 
-    warm_steps: int  # after which, if there are any, the walks lean anew
     samples: int
     steps: int  # between samples
 
@@ -40,12 +44,12 @@ class Estimate:
     used: Array  # and the share that use it
     overlap: float  # the route's expected F1
     samples: Samples
-    prior: Walk | None  # towards the end, where the ends were free
+    prior: Array | None  # the prior's `Walk.ahead` towards the end, where the ends were free
     orders: Pair  # in which walks were planned
 
 
-FULL = Effort(warm_steps=400, samples=40, steps=30)  # for the route to work
-BRIEF = Effort(warm_steps=0, samples=12, steps=30)  # for the others, whose ends are then known
+FULL = Effort(samples=40, steps=32)  # for the route to work
+BRIEF = Effort(samples=12, steps=30)  # for the others, whose ends are then known
 
 
 class NoWay(Exception):
@@ -67,10 +71,10 @@ class Posterior:
         seed: int,
     ) -> None:
         self.raster, self.corridor, self.exposure, self.trip_s, self.seed = raster, corridor, exposure, trip_s, seed
-        self.piece = graph.piece[corridor.link]
-        self.length_m, self.time_s = graph.length_m[corridor.link], time_s
+        self.piece = graph.piece.take(corridor.link)
+        self.length_m, self.time_s = graph.length_m.take(corridor.link), time_s
         self.cost = cost_s * (COST_PER_S * (900 / trip_s) ** 0.6)
-        self.weight = np.exp(-self.cost)
+        self.weight = _weights(self.cost)
 
     def ends_of(self, estimate: Estimate) -> tuple[int, int]:
         return int(self.corridor.tail[estimate.links[0]]), int(self.corridor.head[estimate.links[-1]])
@@ -83,18 +87,13 @@ class Posterior:
         Raises:
             NoWay: if the first node does not lead to the second.
         """
-        stay_s = self.trip_s / evidence.passed
-        pulls = LEAN * tower_pulls(evidence, np.empty(0), 0.0)
-        leaning, gained = self._lean(pulls / (1.3 * stay_s), drift=0.6 * pulls.sum() / self.trip_s)
+        pulls = LEAN * tower_pulls(evidence)
+        gain, drift = pulls * (GAIN * evidence.passed / self.trip_s), DRIFT * pulls.sum() / self.trip_s
+        leaning, gained = lean(self.exposure, gain, self.cost, self.time_s, drift)
         route, orders = self._explore(leaning, ends)
         weights, prior = self._end_weights(ends, places, orders)
-        chain, stretch = self._chain(leaning, gained, weights, orders), min(max(len(route) / 60, 0.8), 3.0)
-        if effort.warm_steps:
-            warm = sample_routes(chain, evidence, route, 10, round(effort.warm_steps * stretch / 10), self.seed + 1)
-            gain = LEAN * tower_pulls(evidence, warm.served_s, warm.total_s) / (warm.served_s + 0.6 * stay_s)
-            leaning, gained = self._lean(gain, drift=(gain * warm.served_s).sum() / warm.total_s)
-            chain, route = self._chain(leaning, gained, weights, orders), warm.links[warm.offsets[-2] :]
-        steps = round(effort.steps * stretch)
+        chain = self._chain(leaning, gained, weights, orders)
+        steps = round(effort.steps * min(max(len(route) / USUAL_LINKS, LEAST_STEPS), MOST_STEPS))
         return self._agree(sample_routes(chain, evidence, route, effort.samples, steps, self.seed), prior, orders)
 
     def divergence(self, estimate: Estimate) -> float:
@@ -103,14 +102,14 @@ class Posterior:
         The samples' mean log likelihood less this is about the log likelihood over all routes.
         """
         assert estimate.prior is not None
-        return _divergence(estimate.prior, estimate.samples.links, estimate.samples.offsets)
+        return _divergence(
+            self.corridor.onward, self.weight, estimate.prior, estimate.samples.links, estimate.samples.offsets
+        )
 
     def prior_use(self, ends: tuple[int, int], orders: Pair) -> Array:
         """Each link's chance of lying on the way between two nodes before any evidence, up to a factor."""
         start, stop = self._end_weights(ends, None, orders)[0]
-        return np.asarray(
-            self._onward(stop, self.weight, orders).ahead * self._backward(start, self.weight, orders).total
-        )
+        return np.asarray(self._ways_to(stop, orders) * self._ways_from(start, orders) / self.weight)
 
     def prior_exposure(self, ends: tuple[int, int], towers: int) -> Array:
         """The share of the way between two nodes that is spent under each tower, before any evidence."""
@@ -128,7 +127,7 @@ class Posterior:
         orders = np.concatenate([outward, inward[::-1], outward]), np.concatenate([inward, outward[::-1], inward])
         return _follow_back(via, corridor.tail, ends[1]), orders
 
-    def _end_weights(self, ends: tuple[int, int], places: Array | None, orders: Pair) -> tuple[Pair, Walk | None]:
+    def _end_weights(self, ends: tuple[int, int], places: Array | None, orders: Pair) -> tuple[Pair, Array | None]:
         """A place's chance at each node, over the summed weight of the routes to it: else nearer nodes would gain.
 
         The prior's walk to the end is a by-product.
@@ -137,59 +136,70 @@ class Posterior:
         start[ends[0]] = stop[ends[1]] = 1
         if places is None:
             return (start, stop), None
-        stop = _per_route(places[1], self._backward(start, self.weight, orders), corridor.head, ends[1])
-        prior = self._onward(stop, self.weight, orders)
+        stop = _per_route(places[1], self._ways_from(start, orders), corridor.head, ends[1])
+        prior = self._ways_to(stop, orders)
         return (_per_route(places[0], prior, corridor.tail, ends[0]), stop), prior
 
-    def _lean(self, gain: Array, drift: float) -> Pair:
-        return lean(self.exposure, gain, self.cost, self.time_s, drift)
-
     def _chain(self, leaning: Array, gained: Array, end_weights: Pair, orders: Pair) -> Chain:
-        (start, stop), weight = end_weights, np.exp(-leaning)
-        walks = self._onward(stop, weight, orders), self._backward(start, weight, orders)
-        return Chain(*walks, *pivot_chances(*walks, gained), self.weight, self.time_s, self.exposure)
+        corridor, (start, stop), weight = self.corridor, end_weights, _weights(leaning)
+        onward = plan_walk(corridor.onward, corridor.head, stop, weight, orders[1])
+        backward = plan_walk(corridor.backward, corridor.tail, start, weight, orders[0])
+        pivots = pivot_chances(onward, backward, gained)
+        return Chain(onward, backward, *pivots, self.weight, self.time_s, self.exposure, len(corridor.node))
 
-    def _onward(self, stop: Array, weight: Array, orders: Pair) -> Walk:
-        return plan_walk(self.corridor.onward, self.corridor.head, stop, weight, orders[1])
+    def _ways_to(self, stop: Array, orders: Pair) -> Array:
+        return sum_ways(self.corridor.onward, self.corridor.head, stop, self.weight, orders[1])
 
-    def _backward(self, start: Array, weight: Array, orders: Pair) -> Walk:
-        return plan_walk(self.corridor.backward, self.corridor.tail, start, weight, orders[0])
+    def _ways_from(self, start: Array, orders: Pair) -> Array:
+        return sum_ways(self.corridor.backward, self.corridor.tail, start, self.weight, orders[0])
 
-    def _agree(self, samples: Samples, prior: Walk | None, orders: Pair) -> Estimate:
-        """A stretch raises the expected F1 if its chance of being near the true route is over about half that F1."""
+    def _agree(self, samples: Samples, prior: Array | None, orders: Pair) -> Estimate:
         corridor = self.corridor
         near, used = nearness(samples.links, samples.offsets, self.piece, self.raster)
-        used_m = used * self.length_m
-        typical = (near * used_m).sum() / used_m.sum()
-        worth = self.length_m * (near + 0.05 * (used - 1) - WORTH_FROM * typical)
+        worth, mean_m = link_worth(near, used, self.length_m)
         links = best_route(samples.links, samples.offsets, corridor.tail, corridor.head, worth, len(corridor.node))
         length_m = self.length_m[links]
-        overlap = 2 * (near[links] * length_m).sum() / (length_m.sum() + used_m.sum())
+        overlap = 2 * (near[links] @ length_m) / (length_m.sum() + mean_m)
         return Estimate(links, near, used, min(float(overlap), 1.0), samples, prior, orders)
 
 
-def _per_route(chance: Array, walk: Walk, node: Array, middle: int) -> Array:
-    routes: Array = np.bincount(node, walk.ahead, len(chance))
-    routes /= routes[middle] or 1
-    return np.asarray(chance * (routes > 1e-30) / (routes + 1e-30))
+def _weights(cost: Array) -> Array:
+    """In single precision, in which NumPy is several times quicker at this."""
+    return np.asarray(np.exp(-np.minimum(cost, MOST_COST, dtype=np.float32)))
 
 
 @compiled
-def _divergence(prior: Walk, links: Array, offsets: Array) -> float:
-    taken, leaving, total = np.zeros((len(prior.ahead), WIDTH)), np.zeros(len(prior.ahead)), 0.0
-    for counted in (False, True):
-        for sample in range(len(offsets) - 1):
-            for slot in range(offsets[sample], offsets[sample + 1] - 1):
-                link, after = links[slot], links[slot + 1]
-                for turn in range(WIDTH):
-                    if prior.turns.link[link, turn] != after or not prior.turns.weight[link, turn]:
-                        continue
-                    if counted:
-                        chance = prior.turns.weight[link, turn] * prior.ahead[after] / prior.total[link]
-                        total += np.log(taken[link, turn] / leaving[link] / (chance + 1e-30))
-                    else:
-                        taken[link, turn] += 1
-                        leaving[link] += 1
+def _per_route(chance: Array, ways: Array, node: Array, middle: int) -> Array:
+    """Each node's chance over the summed weight of the ways through it, which is taken as 1 at the middle node."""
+    summed = np.zeros(len(chance))
+    for link in range(len(ways)):
+        summed[node[link]] += ways[link]
+    scale = summed[middle] or 1.0
+    for each in range(len(chance)):
+        summed[each] = chance[each] * scale / summed[each] if summed[each] > 1e-30 * scale else 0.0
+    return summed
+
+
+@compiled
+def _divergence(turns: Fan, weight: Array, ahead: Array, links: Array, offsets: Array) -> float:
+    taken, total = np.zeros((len(ahead), WIDTH), np.uint32), 0.0
+    for sample in range(len(offsets) - 1):
+        for slot in range(offsets[sample], offsets[sample + 1] - 1):
+            link, after = links[slot], links[slot + 1]
+            for turn in range(WIDTH):
+                taken[link, turn] += (turns.link[link, turn] == after) & (turns.weight[link, turn] > 0)
+    for link in links:
+        leaving = 0
+        for turn in range(WIDTH):
+            leaving += taken[link, turn]
+        if not leaving:
+            continue
+        ways = max(weight_of_turns(turns, ahead, link), ahead[link] / weight[link], 1e-300)
+        for turn in range(WIDTH):
+            if taken[link, turn]:
+                chance = turns.weight[link, turn] * ahead[turns.link[link, turn]] / ways
+                total += taken[link, turn] * np.log(taken[link, turn] / leaving / (chance + 1e-30))
+                taken[link, turn] = 0
     return total / (len(offsets) - 1)
 
 

@@ -1,50 +1,72 @@
-"""Random walks that lean towards likely routes, from which the sampler draws its changes."""
+"""Random walks that lean towards likely routes, from which the sampler draws its changes.
+
+A way's weight is the product of the weights of its links, of its turns, and of the node where it stops. A walk takes
+each way with a chance about proportional to that weight.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from commute.arrays import Array
+from commute.methods.kernels import kernel, inlined
 from commute.methods.likelihood.corridor import Exposure
 from commute.methods.likelihood.habits import WIDTH, Fan
-from hierembed.parallel.compiled import compiled, inner
 
 LEAST_COST = 0.1  # the share of a link's cost that is left however much its towers draw
+CERTAIN = 2**31  # a chance of 1 in a `Walk.table`
+LEAST_TOTAL = 1e-290  # for a link that leads nowhere
 POINTED = 0.5  # the share of changes tried where the towers point
 
 
 class Walk(NamedTuple):
-    """A walk in one direction. From link `e` it takes a turn with chance `weight * ahead[next] / total[e]`."""
+    """A walk in one direction. From link `e` it takes a turn with chance `turn weight * ahead[next] / total[e]`."""
 
     turns: Fan
     far_node: Array  # (links,) where the walk is after each link
-    stop: Array  # (nodes,) the weight of ending there, which has chance `stop / total[e]`
     ahead: Array  # (links,) the summed weight of the ways to the end that begin with this link
-    total: Array  # (links,)
+    total: Array  # (links,) the same without the link's own weight
+    table: Array  # (links, 2 * WIDTH) uint32: the running sum of the turns' chances out of CERTAIN, then their links
 
 
-@inner
-def _total(turns: Fan, stop: float, ahead: Array, link: int) -> float:
+@inlined
+def weight_of_turns(turns: Fan, ahead: Array, link: int) -> float:
+    """Sum the weights of the ways that go on from a link."""
     summed = 0.0
     for turn in range(WIDTH):
         summed += turns.weight[link, turn] * ahead[turns.link[link, turn]]
-    return stop + summed
+    return summed
 
 
-@compiled
-def plan_walk(turns: Fan, far_node: Array, stop: Array, weight: Array, order: Array) -> Walk:
-    """Sum the weights of the ways to the end, by visiting links in `order`: nearest the end first, then again."""
-    ahead, total = np.zeros(len(weight)), np.empty(len(weight))
+@kernel
+def sum_ways(turns: Fan, far_node: Array, stop: Array, weight: Array, order: Array) -> Array:
+    """Estimate `Walk.ahead`, given the weight of stopping at each node and of taking each link.
+
+    Links are updated in `order`, which should start nearest the end and list each link a few times.
+    """
+    ahead = np.zeros(len(weight))
     for link in order:
-        ahead[link] = weight[link] * _total(turns, stop[far_node[link]], ahead, link)
+        ahead[link] = weight[link] * (stop[far_node[link]] + weight_of_turns(turns, ahead, link))
+    return ahead
+
+
+@kernel
+def plan_walk(turns: Fan, far_node: Array, stop: Array, weight: Array, order: Array) -> Walk:
+    """Work out the chances of a walk, from the same arguments as `sum_ways`."""
+    ahead = sum_ways(turns, far_node, stop, weight, order)
+    total, table = np.empty(len(weight)), np.empty((len(weight), 2 * WIDTH), np.uint32)
     for link in range(len(weight)):
-        total[link] = _total(turns, stop[far_node[link]], ahead, link) + 1e-300
-    return Walk(turns, far_node, stop, ahead, total)
+        total[link] = summed = max(stop[far_node[link]] + weight_of_turns(turns, ahead, link), LEAST_TOTAL)
+        passed, scale = 0.0, CERTAIN / summed
+        for turn in range(WIDTH):
+            passed += turns.weight[link, turn] * ahead[turns.link[link, turn]]
+            table[link, turn], table[link, WIDTH + turn] = np.int64(passed * scale), turns.link[link, turn]
+    return Walk(turns, far_node, ahead, total, table)
 
 
-@compiled
+@kernel
 def lean(exposure: Exposure, gain: Array, cost: Array, time_s: Array, drift: float) -> tuple[Array, Array]:
-    """Each link's cost, less `gain` for each second under a tower and plus `drift` for any second; and that gain."""
+    """Return each link's cost, less `gain` for each second under a tower and plus `drift` a second; and that gain."""
     leaning, gained = np.empty(len(cost)), np.zeros(len(cost))
     for entry, link in enumerate(exposure.link):
         gained[link] += gain[exposure.tower[entry]] * exposure.time_s[entry]
@@ -53,9 +75,9 @@ def lean(exposure: Exposure, gain: Array, cost: Array, time_s: Array, drift: flo
     return leaning, gained
 
 
-@compiled
+@kernel
 def pivot_chances(onward: Walk, backward: Walk, gained: Array) -> tuple[Array, Array]:
-    """The chance of trying a change through each link, and its running sum.
+    """Return the chance of trying a change through each link, and its running sum.
 
     Some changes go where the walks go, and some where the towers point, however unlikely the walks find that.
     """
@@ -64,7 +86,6 @@ def pivot_chances(onward: Walk, backward: Walk, gained: Array) -> tuple[Array, A
     for link in range(len(gained)):
         chance[link] = np.sqrt(onward.ahead[link] * backward.total[link])
         pointed[link] = np.sqrt(np.sqrt(chance[link])) * gained[link]
-    for link in range(len(gained)):
         likely_sum, pointed_sum = likely_sum + chance[link], pointed_sum + pointed[link]
     for link in range(len(gained)):
         chance[link] = chance[link] * ((1 - POINTED) / likely_sum) + pointed[link] * (POINTED / pointed_sum)
@@ -73,18 +94,9 @@ def pivot_chances(onward: Walk, backward: Walk, gained: Array) -> tuple[Array, A
     return chance, running
 
 
-@inner
-def step(walk: Walk, link: int) -> int:
-    """The walk's next link, or -1 if it ends."""
-    left, passed = np.random.random() * walk.total[link], 0  # noqa: NPY002  (the sampler seeds it)
-    for turn in range(WIDTH):
-        left -= walk.turns.weight[link, turn] * walk.ahead[walk.turns.link[link, turn]]
-        passed += left >= 0
-    return np.int64(walk.turns.link[link, passed]) if passed < WIDTH else -1  # type: ignore[return-value]
-
-
-@inner
+@inlined
 def turn_weight(turns: Fan, link: int, after: int) -> float:
+    """Return the weight of the turn from one link to another, or 0 if there is none."""
     weight = 0.0
     for turn in range(WIDTH):
         weight += turns.weight[link, turn] * (turns.link[link, turn] == after)

@@ -1,33 +1,39 @@
 """Metropolis-Hastings over routes. Each step replaces one stretch of the route by a random walk.
 
-A route's prior weight is the product of its links' and turns' weights and those of its two end nodes.
+A route's prior weight is the product of its links' and turns' weights and those of its two end nodes. A step either
+regrows one end of the route, or picks a link anywhere, the pivot, and walks both ways from it until it meets the route.
 """
-
-# ruff: noqa: NPY002  (compiled code has its own generator, seeded for each run)
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from commute.arrays import Array
+from commute.methods.kernels import inlined, kernel
 from commute.methods.likelihood.corridor import Exposure
 from commute.methods.likelihood.evidence import Evidence, log_likelihood
-from commute.methods.likelihood.proposals import Walk, step, turn_weight
-from hierembed.parallel.compiled import compiled, inner
+from commute.methods.likelihood.habits import WIDTH
+from commute.methods.likelihood.proposals import Walk, turn_weight
 
 END_MOVES = 0.2  # the share of steps that regrow an end
 CUT_FURTHER = 0.8  # the chance that such a step cuts off one more link
+HOPELESS = 1e-7  # a change with lower odds before the records are weighed is refused at once
 FORTH, BACK, START = np.int64(1), np.int64(-1), np.int64(0)  # Numba would compile a step anew for each plain literal
+STOPPED, LOOPED = -1, -2  # how a walk ends if it does not meet the route
+MULTIPLIER, INCREMENT = np.uint64(6364136223846793005), np.uint64(1442695040888963407)  # Knuth's 64-bit generator
 
 
 class Chain(NamedTuple):
+    """What the sampler needs of a corridor: how to propose changes, and how to weigh them."""
+
     onward: Walk
     backward: Walk
     pivot: Array  # (links,) the chance of trying a change through each
-    pivot_running: Array
-    weight: Array  # (links,) prior
+    pivot_running: Array  # its running sum
+    weight: Array  # (links,) in the prior
     time_s: Array  # (links,)
     exposure: Exposure
+    nodes: int
 
 
 class Samples(NamedTuple):
@@ -45,183 +51,213 @@ class _State(NamedTuple):
     place: Array  # (nodes,) how many of the route's links come before each node, or -1
     walked: Array  # (nodes,) the last step whose walk came by
     new: Array  # the proposed links, grown both ways from the middle
+    random: Array  # (1,) the generator's state
 
 
-@inner
+@inlined
+def _random_bits(state: _State) -> Any:
+    """64 random bits. A walk needs some at every link, where NumPy's generator would be much slower."""
+    state.random[0] = state.random[0] * MULTIPLIER + INCREMENT
+    return state.random[0]
+
+
+@inlined
+def _uniform(state: _State) -> Any:
+    return np.int64(_random_bits(state) >> np.uint64(11)) * 2.0**-53
+
+
+@inlined
+def _draw(running: Array, state: _State) -> Any:
+    """A random index, from the running sum of the chances."""
+    wanted, low, count = _uniform(state) * running[-1], np.uint64(0), np.uint64(len(running))
+    while count > 1:
+        half = count >> np.uint64(1)
+        low += half * np.uint64(running[low + half - np.uint64(1)] <= wanted)
+        count -= half
+    return np.uint32(low)
+
+
+@inlined
 def _grow(walk: Walk, state: _State, link: Any, slot: Any, way: Any, now: int, low: Any, high: int) -> tuple[int, int]:
     """Walk on from `link`, writing to `new` from `slot` in direction `way`, until a node placed in `low:high`.
 
     Returns:
-        The next free slot, and that node's place: -1 if the walk ended by itself, -2 if it ran into itself.
+        The next free slot, and that node's place or else STOPPED or LOOPED.
     """
     while True:
-        link = step(walk, link)
-        if link < 0:
-            return slot, -1
-        state.new[slot], node = link, walk.far_node[link]
+        wanted, turn = _random_bits(state) >> np.uint64(33), np.uint64(0)
+        for each in range(WIDTH):
+            turn += np.uint64(walk.table[link, each] <= wanted)
+        if turn == WIDTH:
+            return slot, STOPPED
+        link = walk.table[link, np.uint64(WIDTH) + turn]
+        state.new[np.uint64(slot)], node = link, walk.far_node[link]
         slot += way
         if low <= state.place[node] < high:
             return slot, state.place[node]
         if state.walked[node] == now:
-            return slot, -2
+            return slot, LOOPED
         state.walked[node] = now
 
 
-@inner
-def _through(chain: Chain, state: _State, walk: Walk, pivot: Any, way: Any, now: int, size: int) -> tuple[int, int]:
+@inlined
+def _from_pivot(walk: Walk, state: _State, pivot: Any, way: Any, now: int, size: int) -> tuple[int, int]:
+    """As `_grow`, from the pivot in the middle of `new` until any node of the route."""
     node, slot = walk.far_node[pivot], len(state.new) // 2 + way
     if state.place[node] >= 0:
         return slot, state.place[node]
     if state.walked[node] == now:
-        return slot, -2
+        return slot, LOOPED
     state.walked[node] = now
     return _grow(walk, state, pivot, slot, way, now, START, size + 1)
 
 
-@inner
-def _odds(chain: Chain, links: Array, first: int, last: int, before: int, after: int, move: int, free: int) -> float:
-    """The prior weight of the stretch `links[first:last]` between two links (or -1), over the chance of proposing it.
+@inlined
+def _end_odds(walk: Walk, weight: Array, stretch: Array) -> float:
+    """The prior weight of a stretch at one end of the route, over the chance of growing it and of cutting it off.
 
-    `move` is 0 for a change through a pivot, for which bits 1 and 2 of `free` say that the walks ended by themselves
-    at the start and the end; it is 1 or -1 for regrowing the end or the start.
+    The weights of the turns and of the end node are in both, and so are left out.
     """
-    onward, backward = chain.onward, chain.backward
-    start = backward.stop[backward.far_node[links[first] if last > first else after]] if before < 0 else 1.0
-    end = onward.stop[onward.far_node[links[last - 1] if last > first else before]] if after < 0 else 1.0
-    prior, forth, back, through, link = start * end, 1.0, 1.0, 0.0, before
-    for slot in range(first, last + 1):
-        following = links[slot] if slot < last else after
-        if link >= 0 and following >= 0:
-            turn = turn_weight(onward.turns, link, following)
-            prior *= turn
-            on = turn * onward.ahead[following] / onward.total[link]
-            if move > 0:
-                forth *= on
-            elif move < 0 or first < slot < last:
-                back *= turn * backward.ahead[link] / backward.total[following]
-                through *= on
-        elif following >= 0 and (move < 0 or free & 1):
-            back *= start / backward.total[following]
-        elif link >= 0 and (move > 0 or free & 2):
-            forth *= end / onward.total[link]
-        if slot < last:
-            prior *= chain.weight[following] * (CUT_FURTHER if move else 1.0)
-            through += chain.pivot[following] * back
+    odds = 1.0
+    for link in stretch:
+        odds *= CUT_FURTHER * weight[link] * (walk.total[link] / walk.ahead[link])
+    return odds
+
+
+@inlined
+def _pivot_odds(chain: Chain, stretch: Array, before: Array, after: Array, free_start: bool, free_end: bool) -> float:
+    """The prior weight of a stretch between two parts of the route, over the chance of proposing it from any pivot.
+
+    An end is free if the walk stopped there by itself. The weights of the turns inside the stretch cancel.
+    """
+    onward, backward, link = chain.onward, chain.backward, stretch[0]
+    prior, back, proposed = chain.weight[link], 1.0, chain.pivot[link]
+    for following in stretch[1:]:
+        prior *= chain.weight[following]
+        back *= backward.ahead[link] / backward.total[following]
+        proposed = proposed * (onward.ahead[following] / onward.total[link]) + chain.pivot[following] * back
         link = following
-    proposed = forth * (through if move == 0 else back)
-    return prior / (proposed + 1e-300)
+    if len(before):
+        prior *= turn_weight(onward.turns, before[-1], stretch[0])
+    if len(after):
+        prior *= turn_weight(onward.turns, link, after[0])
+    prior *= (backward.total[stretch[0]] if free_start else 1.0) * (onward.total[link] if free_end else 1.0)
+    return prior / (proposed + 1e-300)  # type: ignore[no-any-return]
 
 
-@inner
-def _add(chain: Chain, links: Array, first: Any, last: int, sign: float, served_s: Array) -> float:
+@inlined
+def _propose_end(chain: Chain, state: _State, size: int, now: int) -> tuple[float, int, int, int, int]:
+    """Cut off some links at one end and regrow it. The result is as for `_propose_pivot`."""
+    middle, dropped = len(state.new) // 2, 0
+    while _uniform(state) < CUT_FURTHER:
+        dropped += 1
+    if dropped >= size:
+        return 0.0, 0, 0, 0, 0
+    if _uniform(state) < 0.5:
+        walk, cut, rejoin, first = chain.onward, size - dropped, size, middle
+        last, met = _grow(walk, state, state.route[cut - 1], middle, FORTH, now, START, cut + 1)
+    else:
+        walk, cut, rejoin, last = chain.backward, 0, dropped, middle + 1
+        first, met = _grow(walk, state, state.route[dropped], middle, BACK, now, dropped, size + 1)
+        first += 1
+    if met != STOPPED or (cut == rejoin and first == last):
+        return 0.0, 0, 0, 0, 0
+    new, old = state.new[first:last], state.route[cut:rejoin]
+    return _end_odds(walk, chain.weight, new) / _end_odds(walk, chain.weight, old), cut, rejoin, first, last
+
+
+@inlined
+def _propose_pivot(chain: Chain, state: _State, size: int, now: int) -> tuple[float, int, int, int, int]:
+    """Propose to lead the route through a random link.
+
+    Returns:
+        The odds of accepting the change before the records are weighed, 0 if there is none; and `cut`, `rejoin`,
+        `first` and `last` as `_splice` takes them.
+    """
+    pivot = state.new[len(state.new) // 2] = _draw(chain.pivot_running, state)
+    place = state.place[chain.backward.far_node[pivot]]
+    if 0 <= place < size and state.route[place] == pivot:
+        return 0.0, 0, 0, 0, 0
+    last, left = _from_pivot(chain.onward, state, pivot, FORTH, now, size)
+    if left == LOOPED:
+        return 0.0, 0, 0, 0, 0
+    first, joined = _from_pivot(chain.backward, state, pivot, BACK, now, size)
+    free_start, free_end = joined == STOPPED, left == STOPPED
+    cut, rejoin = 0 if free_start else joined, size if free_end else left
+    if not 0 <= cut < rejoin:
+        return 0.0, 0, 0, 0, 0
+    before, after = state.route[:cut], state.route[rejoin:size]
+    odds = _pivot_odds(chain, state.new[first + 1 : last], before, after, free_start, free_end)
+    odds /= _pivot_odds(chain, state.route[cut:rejoin], before, after, free_start, free_end)
+    return odds, cut, rejoin, first + 1, last
+
+
+@inlined
+def _add(chain: Chain, links: Array, sign: float, served_s: Array) -> float:
     """Add the links' time under each tower to `served_s`, and give their whole time."""
     total_s, exposure = 0.0, chain.exposure
-    for slot in range(first, last):
-        total_s += chain.time_s[links[slot]]
-        for entry in range(exposure.offsets[links[slot]], exposure.offsets[links[slot] + 1]):
+    for link in links:
+        total_s += chain.time_s[link]
+        entry, last = np.uint64(exposure.offsets[link]), exposure.offsets[link + np.uint32(1)]
+        while entry < last:  # the compiler would unroll a `for`, which costs more than these few entries do
             served_s[exposure.tower[entry]] += sign * exposure.time_s[entry]
+            entry += np.uint64(1)
     return sign * total_s
 
 
-@inner
-def _mark(chain: Chain, state: _State, size: int, on: bool) -> None:
-    state.place[chain.backward.far_node[state.route[0]]] = 0 if on else -1
-    for slot in range(size):
-        state.place[chain.onward.far_node[state.route[slot]]] = slot + 1 if on else -1
+@inlined
+def _copy(source: Array, target: Array) -> None:
+    for slot in range(len(source)):
+        target[slot] = source[slot]
 
 
-@inner
+@inlined
 def _splice(chain: Chain, state: _State, size: int, cut: int, rejoin: int, first: int, last: int) -> int:
     """Put `new[first:last]` in place of `route[cut:rejoin]`, and give the new size."""
-    _mark(chain, state, size, False)
-    shift = last - first - (rejoin - cut)
-    for count in range(size - rejoin):
-        slot = size - 1 - count if shift > 0 else rejoin + count
-        state.route[slot + shift] = state.route[slot]
-    for slot in range(first, last):
-        state.route[cut + slot - first] = state.new[slot]
-    _mark(chain, state, size + shift, True)
-    return size + shift
+    head, tail = chain.onward.far_node, chain.backward.far_node
+    for link in state.route[cut:rejoin]:
+        state.place[head[link]] = state.place[tail[link]] = -1
+    _copy(state.route[rejoin:size], state.new[last:])
+    changed = state.new[first : last + size - rejoin]
+    _copy(changed, state.route[cut:])
+    size = cut + len(changed)
+    for slot, link in enumerate(changed):
+        state.place[tail[link]] = cut + slot
+    state.place[head[state.route[size - 1]]] = size
+    return size
 
 
-@inner
-def _draw(running: Array) -> int:
-    wanted, low, count = np.random.random() * running[-1], 0, len(running)
-    while count > 1:
-        half = count >> 1
-        low += half * (running[low + half - 1] <= wanted)
-        count -= half
-    return low
-
-
-@inner
-def _propose(chain: Chain, state: _State, size: int, now: int) -> tuple[int, int, int, int, int, int]:
-    """`cut, rejoin, first, last` as for `_splice`, and `move, free` as for `_odds`. `cut` is -1 for no change."""
-    middle, nothing, choice = len(state.new) // 2, (-1, 0, 0, 0, 0, 0), np.random.random()
-    if choice < END_MOVES:
-        dropped = 0
-        while np.random.random() < CUT_FURTHER:
-            dropped += 1
-        if dropped >= size:
-            return nothing
-        if choice < END_MOVES / 2:
-            cut = size - dropped
-            last, met = _grow(chain.onward, state, state.route[cut - 1], middle, FORTH, now, START, cut + 1)
-            return (cut, size, middle, last, 1, 0) if met == -1 else nothing
-        first, met = _grow(chain.backward, state, state.route[dropped], middle, BACK, now, dropped, size + 1)
-        return (0, dropped, first + 1, middle + 1, -1, 0) if met == -1 else nothing
-    pivot = state.new[middle] = np.uint32(_draw(chain.pivot_running))
-    place = state.place[chain.backward.far_node[pivot]]
-    if 0 <= place < size and state.route[place] == pivot:
-        return nothing
-    last, rejoin = _through(chain, state, chain.onward, pivot, FORTH, now, size)
-    if rejoin == -2:
-        return nothing
-    first, cut = _through(chain, state, chain.backward, pivot, BACK, now, size)
-    free = (cut == -1) + 2 * (rejoin == -1)
-    rejoin = size if rejoin == -1 else rejoin
-    return (max(cut, 0), rejoin, first + 1, last, 0, free) if cut != -2 and max(cut, 0) < rejoin else nothing
-
-
-@compiled
+@kernel
 def sample_routes(chain: Chain, evidence: Evidence, start: Array, count: int, steps: int, seed: int) -> Samples:
-    """Run from the route `start`, keeping `count` routes `steps` apart."""
-    np.random.seed(seed)
-    nodes, towers = len(chain.onward.stop), len(evidence.trust)
-    route, new = np.empty(nodes, np.uint32), np.empty(2 * nodes + 4, np.uint32)
-    state = _State(route, np.full(nodes, -1), np.full(nodes, -1), new)
+    """Run the chain from the route `start`, and keep `count` routes that are `steps` steps apart."""
+    nodes, towers = chain.nodes, len(evidence.trust)
+    route, new = np.empty(nodes, np.uint32), np.empty(3 * nodes + 4, np.uint32)
+    state = _State(route, np.full(nodes, -1), np.full(nodes, -1), new, np.empty(1, np.uint64))
+    state.random[0] = np.uint64(seed + 1) * INCREMENT
     served_s, tried_s, fits, mean_s = np.zeros(towers), np.empty(towers), np.empty(towers), np.zeros(towers)
     links, offsets = np.empty(count * nodes, np.uint32), np.zeros(count + 1, np.int64)
-    size, mean_total_s, mean_log = len(start), 0.0, 0.0
-    for slot in range(size):
-        state.route[slot] = start[slot]
-    _mark(chain, state, size, True)
-    total_s = _add(chain, start, START, size, 1.0, served_s)
+    _copy(start, new)
+    size = _splice(chain, state, START, START, START, START, len(start))
+    total_s, mean_total_s, mean_log = _add(chain, start, 1.0, served_s), 0.0, 0.0
     current = log_likelihood(evidence, served_s, total_s, fits)
     for sample in range(count):
         for now in range(sample * steps, (sample + 1) * steps):
-            cut, rejoin, first, last, move, free = _propose(chain, state, size, now)
-            if cut < 0:
+            if _uniform(state) < END_MOVES:
+                odds, cut, rejoin, first, last = _propose_end(chain, state, size, now)
+            else:
+                odds, cut, rejoin, first, last = _propose_pivot(chain, state, size, now)
+            if odds < HOPELESS:
                 continue
-            before, after = state.route[cut - 1] if cut else -1, state.route[rejoin] if rejoin < size else -1
-            odds = _odds(chain, state.new, first, last, before, after, move, free)
-            odds /= _odds(chain, state.route, cut, rejoin, before, after, move, free)
-            if odds < 1e-7:
-                continue
-            for tower in range(towers):
-                tried_s[tower] = served_s[tower]
-            change_s = _add(chain, state.new, first, last, 1.0, tried_s)
-            change_s += _add(chain, state.route, cut, rejoin, -1.0, tried_s)
+            _copy(served_s, tried_s)
+            change_s = _add(chain, new[first:last], 1.0, tried_s) + _add(chain, route[cut:rejoin], -1.0, tried_s)
             tried = log_likelihood(evidence, tried_s, total_s + change_s, fits)
-            if np.random.random() < odds * np.exp(tried - current):
+            if _uniform(state) < odds * np.exp(tried - current):
                 size = _splice(chain, state, size, cut, rejoin, first, last)
                 current, total_s = tried, total_s + change_s
-                for tower in range(towers):
-                    served_s[tower] = tried_s[tower]
-        offsets[sample + 1], mean_total_s = offsets[sample] + size, mean_total_s + total_s / count
-        mean_log += current / count
-        for slot in range(size):
-            links[offsets[sample] + slot] = state.route[slot]
+                _copy(tried_s, served_s)
+        _copy(route[:size], links[offsets[sample] :])
+        offsets[sample + 1] = offsets[sample] + size
+        mean_total_s, mean_log = mean_total_s + total_s / count, mean_log + current / count
         for tower in range(towers):
             mean_s[tower] += served_s[tower] / count
     return Samples(links[: offsets[-1]], offsets, mean_s, mean_total_s, mean_log)

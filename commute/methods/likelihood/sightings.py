@@ -1,6 +1,8 @@
 """What one person's records say before any route is tried: where the ends are, and what was seen on the way."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,18 +13,20 @@ from commute.methods.likelihood.modes import (
     BRISK_M_PER_S,
     LOG_FINE,
     MODES,
+    NO_ROUTES,
     SLOWNESS,
     WINDING,
     Clues,
     ModePriors,
     finely,
 )
-from commute.methods.likelihood.timing import Timing, Towers, resting_counts, time_trips, usual_middle
+from commute.methods.likelihood.timing import Timing, Towers, resting_counts, time_trips
 from commute.people.places import HOME, WORK, Places
 from commute.people.records import Person
 from hierembed.parallel.compiled import compiled
 
 ECHO_S = 90  # a record this soon after one on the same tower adds nothing
+LEAST_MOVING = 0.05  # a record with a lower chance of being made on the way is left out
 FEWEST_REPEATS, MOST_REPEATS = 4, 20  # a tower seen this many more times counts half as much each time
 ANY_ROUTE_FIT = 0.18  # any tower's fit to an unknown route
 OWN_WAY = 0.27  # the other trips home explain one by this much, so that a habit of their own draws no route to it
@@ -43,26 +47,30 @@ class Sightings:
     timings: list[Timing | None]  # to work, home
     durations: list[Array]  # to work, home: the likelihood of each of `modes.LOG_FINE`
     towers: Array  # those seen on the way, among the person's
-    trust: Array
+    trust: Array  # (towers,) as in `Evidence`
     tower: Array  # (records,) into `towers`
     moving: Array  # (records,) the chance that it was made on the way
-    elsewhere: Array  # (records,) as in `Evidence`, like `trust` and `passed`
+    elsewhere: Array  # (records,) as in `Evidence`
     trip: Array  # (records,) from 0 up
     origin: Array  # (trips,) HOME or WORK
-    passed: float
-    spacing_m: float
-    apart_m: float
-    brisk_s: float
-    off_map: tuple[bool, bool] = (False, False)  # home, work
+    passed: float  # about how many towers a trip passes
+    spacing_m: float  # the usual distance between this person's towers
+    apart_m: float  # from home to work, in a straight line
+    brisk_s: float  # how long a drive that far takes on empty roads; durations are measured against it
+    off_map: tuple[bool, bool]  # whether home, and work, lie beyond the roads
 
     @property
     def ends_xy(self) -> Array:
         return np.array([anchor.xy for anchor in self.anchors])
 
-    def clues(self, origin: int = HOME) -> Clues:
-        """Before any route is tried. A trip takes roughly as long as the one in the other direction."""
+    def timing(self, origin: int) -> Array:
+        """Return the likelihood of each duration of the trips from one place; those back take roughly as long."""
         timing = self.durations[origin] * (OTHER_WAY @ self.durations[WORK - origin])
-        return Clues(self.apart_m, timing / timing.sum(), np.full(len(MODES), np.nan), np.zeros(len(MODES)))
+        return np.asarray(timing / timing.sum())
+
+    def clues(self) -> Clues:
+        """Return what the records say about the mode before any route is tried."""
+        return Clues(self.apart_m, self.timing(HOME), NO_ROUTES, np.zeros(len(MODES)))
 
     def both_ways(self, origin: int, opposite_weight: float) -> Evidence:
         """From the trips that leave this place and, with less weight, those that return to it."""
@@ -74,45 +82,44 @@ class Sightings:
         of_records = _of_trips(self.trip, own, opposite, self.tower, self.moving, self.elsewhere)
         return Evidence(*of_records, self.trust, self.passed, opposite_weight)
 
-    def mornings(self) -> Array:
+    @cached_property
+    def one_way(self) -> list[Evidence]:
+        """The evidence of the trips to work alone, and that of the trips home."""
+        return [self.evidence(self.origin == origin) for origin in (HOME, WORK)]
+
+    def records_to_work(self) -> Array:
         """Each tower's expected number of records made on the way to work."""
         return np.bincount(self.tower, self.moving * (self.origin[self.trip] == HOME), len(self.towers))
 
 
-def gather(person: Person, places: Places, trips: Array, locator: Locator, priors: ModePriors) -> Sightings:
+def gather(
+    person: Person,
+    places: Places,
+    trips: Array,
+    locator: Locator,
+    priors: ModePriors,
+    off_map: tuple[bool, bool] = (False, False),
+) -> Sightings:
     anchors = [
         locator.locate(person, counts) for counts in resting_counts(person.time_s, person.seen, places.side, trips)
     ]
     cells = locator.near.cells
-    apart_m = max(float(np.hypot(*(anchors[HOME].xy - anchors[WORK].xy))), 500.0)
+    apart_m = max(math.dist(anchors[HOME].xy, anchors[WORK].xy), 500.0)
     spacing_m = max(float(np.sort(cells.spacing_m[person.tower])[len(person.tower) // 2]), 300.0)
-    towers, brisk_s = (
-        _tower_roles(person, anchors, apart_m, spacing_m, cells.per_mast),
-        WINDING * apart_m / BRISK_M_PER_S,
-    )
+    towers = _tower_roles(person, anchors, apart_m, spacing_m, cells.per_mast)
+    brisk_s = WINDING * apart_m / BRISK_M_PER_S
     tried, log_prior = priors.durations(apart_m)
-    timings = [
-        time_trips(
-            person.time_s,
-            person.seen,
-            towers,
-            own,
-            SLOWNESS[tried] * brisk_s,
-            log_prior,
-            usual_middle(person.time_s, own),
-        )
-        if len(own := trips[trips[:, 2] == origin][-MOST_TRIPS:])
-        else None
-        for origin in (HOME, WORK)
-    ]
+    timings: list[Timing | None] = [None, None]
+    for origin in (HOME, WORK):
+        if len(own := trips[trips[:, 2] == origin][-MOST_TRIPS:]):
+            timings[origin] = time_trips(person.time_s, person.seen, towers, own, SLOWNESS[tried] * brisk_s, log_prior)
     durations = [finely(TIMING_WEIGHT * timing.log_chance if timing else 0 * log_prior, tried) for timing in timings]
-    fresh = np.ones(len(person.seen), bool)
-    fresh[1:] = (person.time_s[1:] - person.time_s[:-1] > ECHO_S) | (person.seen[1:] != person.seen[:-1])
-    records, moving, trip = np.concatenate(
-        [_on_the_way(timing, fresh, origin) for origin, timing in enumerate(timings) if timing], axis=1
-    )
-    seen, tower = renumbered(person.seen[records.astype(np.int64)], len(person.tower))
-    numbers, trip = renumbered(trip.astype(np.int64), 2 * MOST_TRIPS)
+    on_the_way = [
+        _on_the_way(person.time_s, person.seen, timing, origin) for origin, timing in enumerate(timings) if timing
+    ]
+    records, moving, trip = map(np.concatenate, zip(*on_the_way, strict=True))
+    seen, tower = renumbered(person.seen[records], len(person.tower))
+    numbers, trip = renumbered(trip, 2 * MOST_TRIPS)
     repeats = min(FEWEST_REPEATS + MOST_REPEATS * locator.radio.concentration, MOST_REPEATS)  # few where shadows rule
     trust = 1 / (1 + np.maximum(np.bincount(tower, moving) - 1, 0) / repeats)
     origin = numbers // MOST_TRIPS
@@ -136,6 +143,7 @@ def gather(person: Person, places: Places, trips: Array, locator: Locator, prior
         spacing_m,
         apart_m,
         brisk_s,
+        off_map,
     )
 
 
@@ -171,22 +179,25 @@ def _on_other_trips(xy: Array, trip: Array, moving: Array, spacing_m: float) -> 
 
 
 def _tower_roles(person: Person, anchors: list[Anchor], apart_m: float, spacing_m: float, per_mast: float) -> Towers:
+    """What each tower says about where the phone is: at home, at work, or so far along the way."""
     rest = np.zeros((2, len(person.tower)))
     home_m, work_m = (np.hypot(*(person.xy - anchor.xy).T) + 1 for anchor in anchors)
     for shares, anchor, away_m in zip(rest, anchors, (home_m, work_m), strict=True):
-        records = anchor.counts.sum()
+        records = float(anchor.counts.sum())
         shares += (
             UNSEEN / (records + 3) * min(1, FEW_RECORDS / records) / (1 + (away_m / (UNSEEN_SPACINGS * spacing_m)) ** 4)
         )
         shares[anchor.towers] += anchor.counts / records
     passed = (2 + 1.3 * WINDING * apart_m / spacing_m) * per_mast**SECTORS_PASSED
-    blur = float(np.hypot(0.17, 0.5 * spacing_m / apart_m))
+    blur = math.hypot(0.17, 0.5 * spacing_m / apart_m)
     return Towers(rest, home_m / (home_m + work_m), passed, blur, min(REACH * spacing_m / apart_m, 0.8))
 
 
-def _on_the_way(timing: Timing, fresh: Array, origin: int) -> Array:
-    """(3, records): each record's number, its chance of being on the way, and a number for its trip."""
-    records = ((timing.moving > 0.05) & fresh).nonzero()[0]
+def _on_the_way(time_s: Array, seen: Array, timing: Timing, origin: int) -> tuple[Array, Array, Array]:
+    """The records that may have been made on the way, the chance of that, and a number for the trip of each."""
+    records = (timing.moving > LEAST_MOVING).nonzero()[0]
+    echo = (time_s[records] - time_s[records - 1] <= ECHO_S) & (seen[records] == seen[records - 1]) & (records > 0)
+    records = records[~echo]
     records = records[:: len(records) // MOST_RECORDS + 1]
     records = records[timing.trip[records].argsort(kind="stable")]
-    return np.array([records, timing.moving[records], timing.trip[records] + origin * MOST_TRIPS])
+    return records, timing.moving[records], timing.trip[records] + origin * MOST_TRIPS

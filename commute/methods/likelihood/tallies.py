@@ -27,7 +27,7 @@ class Powers:
 
     def add(self, person: Person, seen: Sightings, found: Found) -> None:
         network, samples, posterior = found.network, found.estimate.samples, found.posterior
-        records = seen.mornings() * (samples.served_s / samples.total_s * seen.passed > ON_ROUTE)
+        records = seen.records_to_work() * (samples.served_s / samples.total_s * seen.passed > ON_ROUTE)
         self.records[person.tower[seen.towers]] += records
         if network not in self.on_pieces:
             self.on_pieces[network] = np.zeros(len(network.graph.piece_m))

@@ -11,7 +11,7 @@ import numpy as np
 from commute.arrays import Array
 from commute.people.places import HOME, WORK
 from commute.people.records import DAY_S, HOUR_S
-from hierembed.parallel.compiled import compiled, inner
+from commute.methods.kernels import inlined, kernel, subroutine
 
 DEPARTURES = 12  # the times tried for each trip
 SETTLED_S = 45 * 60  # a record this long before or after a trip's bounds was made at rest
@@ -41,7 +41,7 @@ class Timing(NamedTuple):
     trip: Array  # (records,) which
 
 
-@compiled
+@kernel
 def resting_counts(time_s: Array, seen: Array, side: Array, trips: Array) -> Array:
     """(2, towers) the records at home and at work that lie between two on that place's towers, well clear of trips."""
     counts, last, trip = np.zeros((2, len(side))), -1, 0
@@ -60,14 +60,14 @@ def resting_counts(time_s: Array, seen: Array, side: Array, trips: Array) -> Arr
     return counts
 
 
-@inner
+@inlined
 def _on_the_way(towers: Towers, tower: int, origin: int, elapsed: float) -> float:
     progress = towers.progress[tower] if origin == HOME else 1 - towers.progress[tower]
     error = (elapsed - progress) / towers.blur
     return 0.39 / (towers.blur * towers.passed) / (1 + error * error / 7) ** 4  # type: ignore[no-any-return]
 
 
-@inner
+@inlined
 def _chance(
     time_s: Array, seen: Array, towers: Towers, window: Array, origin: int, leave_s: float, duration_s: float
 ) -> float:
@@ -87,7 +87,7 @@ def _chance(
     return chance
 
 
-@inner
+@inlined
 def _departure_density(leave_s: float, usual_s: float, spread_s: float) -> tuple[float, float]:
     """The density of a departure time, and its distance from the usual one."""
     off_s = leave_s - usual_s
@@ -96,7 +96,7 @@ def _departure_density(leave_s: float, usual_s: float, spread_s: float) -> tuple
     return (1 - ODD_TIME) * 0.385 / spread_s * (bell * bell) ** 2 + ODD_TIME / (8 * HOUR_S), off_s
 
 
-@inner
+@inlined
 def _window(time_s: Array, first: int, last: int, margin_s: float) -> tuple[int, int]:
     """The records that may have been made on a trip with these bounds."""
     start, end = first, last + 1
@@ -107,7 +107,7 @@ def _window(time_s: Array, first: int, last: int, margin_s: float) -> tuple[int,
     return start, end
 
 
-@inner
+@inlined
 def _share_moving(weight: Array, leave_s: Array, trip: int, time_s: int, durations_s: Array, surely: bool) -> float:
     """The posterior chance that a trip went straight there and was under way at this time, as it `surely` may be."""
     share = 0.0
@@ -118,11 +118,12 @@ def _share_moving(weight: Array, leave_s: Array, trip: int, time_s: int, duratio
     return share
 
 
-@compiled
+@kernel
 def time_trips(
-    time_s: Array, seen: Array, towers: Towers, trips: Array, durations_s: Array, log_prior: Array, usual_s: float
+    time_s: Array, seen: Array, towers: Towers, trips: Array, durations_s: Array, log_prior: Array
 ) -> Timing:
-    """Fit the usual time of trips that all leave the same place, starting from `usual_s`, and weigh their durations."""
+    """Fit the usual time of trips that all leave the same place, and weigh the durations that they may have."""
+    usual_s = _usual_middle(time_s, trips)
     origin, count, margin_s = trips[0, 2], len(trips), 0.25 * durations_s[-1]
     windows, leave_s = np.empty((count, 2), np.int64), np.empty((len(durations_s), count, DEPARTURES))
     chance, odd = np.empty_like(leave_s), np.empty(count)
@@ -151,7 +152,7 @@ def time_trips(
     return Timing(usual_s % DAY_S, usual_sd_s, log_chance, moving, of_trip)
 
 
-@inner
+@inlined
 def _near_usual(early_s: float, late_s: float, usual_s: float) -> tuple[float, float]:
     """The part of a long range of departures that is nearest the usual time of day."""
     if late_s - early_s <= WIDEST_RANGE_S:
@@ -161,8 +162,8 @@ def _near_usual(early_s: float, late_s: float, usual_s: float) -> tuple[float, f
     return early_s, early_s + WIDEST_RANGE_S
 
 
-@compiled
-def usual_middle(time_s: Array, trips: Array) -> float:
+@subroutine
+def _usual_middle(time_s: Array, trips: Array) -> float:
     """The time of day, in seconds, that lies within the bounds of most trips. Short trips count for more."""
     votes, best = np.zeros(DAY_S // VOTE_S), 0
     for trip in range(len(trips)):
@@ -175,7 +176,7 @@ def usual_middle(time_s: Array, trips: Array) -> float:
     return (best + 0.5) * VOTE_S
 
 
-@inner
+@inlined
 def _expect(
     leave_s: Array, chance: Array, odd: Array, usual_s: float, spread_s: float, weight: Array, sums: Array
 ) -> float:
@@ -201,7 +202,7 @@ def _expect(
     return log
 
 
-@compiled
+@subroutine
 def _fit_habit(
     leave_s: Array, chance: Array, odd: Array, durations_s: Array, log_prior: Array, usual_s: float
 ) -> tuple[Array, float, float, Array]:
@@ -228,6 +229,8 @@ def _fit_habit(
         telling = max(trips - (second - between) / variance, 0.5)  # a trip between distant records tells little
         usual_s += first / max(telling, trips / 2)
         spread_s, error_s = 0.85 * np.sqrt(variance), np.sqrt(variance / telling)
-    for slow, trip, tried in np.ndindex(weight.shape):
-        weight[slow, trip, tried] *= share[slow]
+    for slow in range(size):
+        for trip in range(len(odd)):
+            for tried in range(DEPARTURES):
+                weight[slow, trip, tried] *= share[slow]
     return weight, usual_s, error_s, log_chance

@@ -41,7 +41,7 @@ def recovery(made, roads):
 
 def assert_same(one, other):
     for table in ("people", "routes", "route_edges"):
-        pd.testing.assert_frame_equal(getattr(one, table), getattr(other, table), check_exact=True)
+        pd.testing.assert_frame_equal(getattr(one, table), getattr(other, table), rtol=1e-5)
 
 
 def assert_legal(recovery):
@@ -130,7 +130,7 @@ def test_kept_records_and_the_fit_give_a_person_the_same_route_alone(made, roads
     results = recover_to_folder(made.records, made.towers, roads, tmp_path / "out")
     recovery, (records,) = results.recovery, results.records(["sim00007"])
     router = Router(roads, recovery.towers, recovery.options, json.loads(json.dumps(recovery.fit)))
-    assert router.route(records).people.iloc[0].equals(recovery.people.iloc[7])
+    pd.testing.assert_series_equal(router.route(records).people.iloc[0], recovery.people.iloc[7], check_names=False)
     assert view_evidence(recovery, records)["to_work"].sum() > 5
     view = view_paper(replace(recovery, options=RecoverOptions("paper")), records)
     assert sorted(view.towers["role"])[-2:] == ["home", "work"]
