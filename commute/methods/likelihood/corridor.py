@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from commute.arrays import Array
+from commute.methods.kernels import kernel, subroutine
 from commute.methods.likelihood.coverage import Served
 from commute.methods.likelihood.habits import WIDTH, Fan
-from commute.methods.kernels import kernel, subroutine
 
 
 class Corridor(NamedTuple):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from commute.arrays import Array
-from commute.methods.kernels import kernel, inlined
+from commute.methods.kernels import inlined, kernel
 from commute.methods.likelihood.corridor import Exposure
 from commute.methods.likelihood.habits import WIDTH, Fan
 

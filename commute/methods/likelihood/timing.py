@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from commute.arrays import Array
+from commute.methods.kernels import inlined, kernel, subroutine
 from commute.people.places import HOME, WORK
 from commute.people.records import DAY_S, HOUR_S
-from commute.methods.kernels import inlined, kernel, subroutine
 
 DEPARTURES = 12  # the times tried for each trip
 SETTLED_S = 45 * 60  # a record this long before or after a trip's bounds was made at rest
