@@ -8,7 +8,18 @@ use_directory_urls: false
 strict: true
 hooks: [pages.py]
 
+nav:
+  - Overview: index.md
+  - Tutorials: [tutorial-places.md, tutorial-commute.md]
+  - Your data: [input.md, stays.md, large-inputs.md]
+  - Places: [training.md, hierplus.md, embeddings.md, next-venue.md, forecast.md, land-use.md, exploring.md]
+  - Experiments: [extending.md, clusters.md, wandb.md]
+  - Commutes: [commute.md, route-methods.md, roads.md, transit.md, maps.md]
+  - The project: [architecture.md, formats.md, benchmarks.md, contributing.md, changelog.md]
+  - API reference: [hierembed: api-hierembed.md, commute: api-commute.md]
+
 validation:
+  omitted_files: warn  # a page that the menu lacks
   absolute_links: warn
   unrecognized_links: warn
   anchors: warn

@@ -1,4 +1,4 @@
-"""MkDocs hooks that add the pages from outside docs/, write the API reference and put the menu in order."""
+"""MkDocs hooks that add the pages from outside docs/ and write the API reference."""
 
 import ast
 import re
@@ -10,15 +10,6 @@ ROOT = Path(__file__).parents[2]
 OUTSIDE = {"README.md": "index.md", "CONTRIBUTING.md": "contributing.md", "CHANGELOG.md": "changelog.md"}
 PACKAGES = ("hierembed", "commute")
 LINK = re.compile(r"(?<=\]\()(?:\.\./|docs/)?([^)#]+)")
-
-
-def on_config(config):
-    """The menu lists the pages in the order of the README's last links to them, which are its table of pages."""
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    pages = sorted(page.name for page in Path(config.docs_dir).glob("*.md"))
-    pages.sort(key=lambda name: readme.rfind(f"(docs/{name})") % (len(readme) + 1))
-    reference = {"API reference": [{package: f"api-{package}.md"} for package in PACKAGES]}
-    config.nav = [{"Overview": "index.md"}, *pages, "contributing.md", "changelog.md", reference]
 
 
 def on_files(files, config):
@@ -34,10 +25,26 @@ def on_page_markdown(markdown, **_):
 
 
 def reference_page(package):
-    """A section for each public name, as the package's `__init__.pyi` lists them."""
-    stub = ast.parse((ROOT / package / "__init__.pyi").read_text(encoding="utf-8"))
-    imports = [node for node in stub.body if isinstance(node, ast.ImportFrom)]
-    paths = {name.name: f"{package}.{node.module}.{name.name}" for node in imports for name in node.names}
-    introduction = f"This page describes every function and class that you get with `import {package}`."
-    sections = [f"::: {paths[name]}" for name in sorted(paths, key=lambda name: (name[0].isupper(), name))]
+    """A section for each public name, as the package's `__init__.pyi` lists them, and for the classes of results."""
+    imports = [node for node in parsed(ROOT / package / "__init__.pyi") if isinstance(node, ast.ImportFrom)]
+    modules = {name.name: f"{package}.{node.module}" for node in imports for name in node.names}
+    for name, module in list(modules.items()):
+        modules = dict.fromkeys(classes_returned_by(name, module), module) | modules
+    introduction = (
+        f"This page describes every function and class that you get with `import {package}`, and the classes of their "
+        "results. Functions come first."
+    )
+    sections = [f"::: {modules[name]}.{name}" for name in sorted(modules, key=lambda name: (name[0].isupper(), name))]
     return "\n\n".join([f"# The `{package}` package", introduction, *sections])
+
+
+def classes_returned_by(function, module):
+    """The classes of a function's own module that its return type names."""
+    definitions = parsed(ROOT / f"{module.replace('.', '/')}.py")
+    returns = [node.returns for node in definitions if isinstance(node, ast.FunctionDef) and node.name == function]
+    named = {word for annotation in returns for word in re.findall(r"\w+", ast.unparse(annotation))}
+    return [node.name for node in definitions if isinstance(node, ast.ClassDef) and node.name in named]
+
+
+def parsed(path):
+    return ast.parse(path.read_text(encoding="utf-8")).body
