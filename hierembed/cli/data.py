@@ -73,9 +73,10 @@ def stays(
     """
     from hierembed.io import output_kinds, outputs
     from hierembed.io.shards import split_by_person
+    from hierembed.io.table_formats import write_whole
     from hierembed.stays.detection import stays_of
 
-    outputs.check_table_path(output)
+    suffix = outputs.check_table_path(output)
     work_dir = shard_options.work_dir or outputs.work_folder(output)
     shard_options = replace(shard_options, work_dir=work_dir, progress=True)
     ledger_path = output_kinds.ledger_of(output)
@@ -86,8 +87,10 @@ def stays(
     ):
         found = stays_of(shards, stay_options)
         click.echo(shards.ledger.summary())
-        outputs.write_table(found, output, output_kinds.STAYS)
-        outputs.write_json(shards.ledger.to_dict(), ledger_path, output_kinds.LEDGER)
+        # Stays are known by their ledger, so it appears first. Else a run killed in between could not be repeated.
+        with outputs.atomic_file(output, output_kinds.STAYS) as partial:
+            write_whole(found, partial, suffix)
+            outputs.write_json(shards.ledger.to_dict(), ledger_path, output_kinds.LEDGER)
     click.echo(f"Found {len(found):,} stays of {found['user_id'].nunique():,} people")
     if found.empty:
         click.echo("Nobody stayed long enough in one place; try a larger --radius-m or --max-gap-min")
