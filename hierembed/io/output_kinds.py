@@ -120,11 +120,9 @@ def _head(path: Path) -> bytes:
         return file.read(_HEAD_BYTES)
 
 
-def _is_picture(path: Path) -> bool:
-    """Matplotlib signs its pictures, except for JPEG, where the lack of a camera's data has to do."""
-    if path.suffix.lower() in (".jpg", ".jpeg"):
-        return b"JFIF" in (head := _head(path)) and b"Exif" not in head
-    return b"Matplotlib" in (path.read_bytes() if path.suffix.lower() == ".pdf" else _head(path))
+def _is_our_picture(path: Path) -> bool:
+    """A PDF has its metadata at the end, and the other formats at the start."""
+    return PICTURE_SIGNATURE.encode() in (path.read_bytes() if path.suffix.lower() == ".pdf" else _head(path))
 
 
 _STAY_COLUMNS = ("user_id", "started_at", "finished_at", "lon", "lat")
@@ -136,7 +134,7 @@ PREDICTIONS = table_kind("predictions", "user_id", "rank", "place_id", "probabil
 SIMILAR = table_kind("similar places", "place_id", "similarity", "distance_m")
 EXPORT = table_kind("exported places", "place_id", "size_m", "cluster", personal=False)
 PAGE = FileKind("a report", lambda path: b"default-src 'none'; base-uri 'none';" in _head(path), personal=False)
-PICTURE = FileKind("a plot", _is_picture)
+PICTURE = FileKind("a plot", _is_our_picture)
 
 _ATLAS_FILES = (
     *("run.json", "embeddings.parquet", "ledger.json"),

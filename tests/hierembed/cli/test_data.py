@@ -44,6 +44,16 @@ def test_a_second_run_says_where_the_first_went(tmp_path):
     assert "'=1+1,2024-03-04 09:00:00+09:00" in (tmp_path / "stays.csv.earlier-1").read_text()
 
 
+def test_a_run_stopped_before_its_ledger_can_be_repeated(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr("hierembed.io.outputs.write_json", interrupt)
+        assert run("stays", *READING).exit_code == 1
+    assert "Found 1 stays" in run("stays", *READING).output
+
+
 def test_check_reports_and_writes_nothing(tmp_path):
     ledger = json.loads(run("check", *READING, "--json").output)
     assert (ledger["table"], ledger["rows_in"], ledger["rows_kept"], ledger["people"]) == ("fixes", 18, 17, 2)

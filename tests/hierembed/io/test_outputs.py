@@ -8,17 +8,20 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
 
 from hierembed.io.errors import InputError
 from hierembed.io.options import ReadOptions
 from hierembed.io.output_kinds import COMPARISON, RUN, STAYS, FileKind, FolderKind, table_kind
 from hierembed.io.outputs import (
+    PICTURE_SUFFIXES,
     TABLE_SUFFIXES,
     atomic_file,
     atomic_folder,
     check_file,
     claim_file,
     without_outputs,
+    write_picture,
     write_table,
 )
 from hierembed.io.readers import read_fixes
@@ -150,6 +153,18 @@ def test_a_table_replaces_only_its_own_kind_and_never_an_input(tmp_path, suffix)
         check_file(path, STAYS)
     with pytest.raises(InputError, match="is not a table"):
         write_table(FIXES.assign(other=1), path)
+
+
+@pytest.mark.parametrize("suffix", PICTURE_SUFFIXES)
+def test_a_picture_replaces_ours_but_not_the_users_own(tmp_path, suffix):
+    ours, theirs = tmp_path / f"ours{suffix}", tmp_path / f"theirs{suffix}"
+    for colour in ("red", "blue"):
+        (figure := Figure((1, 1))).text(0, 0, "a", color=colour)
+        write_picture(figure, ours)
+    figure.savefig(theirs)
+    with pytest.raises(InputError, match="is not a plot from this command"):
+        write_picture(figure, theirs)
+    assert {path.name for path in tmp_path.iterdir()} == {ours.name, f"{ours.name}.earlier-1", theirs.name}
 
 
 def test_a_folder_displaces_no_input_no_other_results_and_nothing_of_the_users(tmp_path):
