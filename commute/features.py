@@ -43,7 +43,20 @@ AREAS = Wanted("polygons", "Polygon|Surface", "zone|taz")
 
 
 def read_features(source: FeatureSource, what: str, wanted: Wanted, datum: str | None = None) -> gpd.GeoDataFrame:
-    """The features in WGS84. `what` names a frame in messages."""
+    """Read one layer of a map file, or take a GeoDataFrame.
+
+    Args:
+        source: The file or the frame.
+        what: What to call a frame in messages.
+        wanted: How to choose the layer.
+        datum: The datum that the coordinates are really on, if it is not the declared one.
+
+    Returns:
+        The features in WGS84.
+
+    Raises:
+        InputError: If the file cannot be read, or its coordinate system is missing or wrong.
+    """
     try:
         frame = in_wgs84(source if isinstance(source, pd.DataFrame) else read_layer(existing(source), wanted))
     except InputError as error:
@@ -65,11 +78,12 @@ def with_ends(lines: Array, ends: Floats) -> Array:
 
 
 def name_of(source: object, what: str) -> str:
+    """Return what messages call a source: its path or, for a data frame, `what`."""
     return what if isinstance(source, pd.DataFrame) else str(source)
 
 
 def existing(source: str | os.PathLike[str]) -> Path:
-    """This also keeps addresses away from GDAL, which would fetch them."""
+    """Return the path, or raise `InputError` if nothing is there. That keeps GDAL from fetching web addresses."""
     if not (path := Path(source).expanduser()).exists():
         raise InputError("no such file")
     return path
@@ -101,7 +115,20 @@ def read_layers(path: Path, preferred: str) -> list[gpd.GeoDataFrame]:
 def read_layer(
     path: Path, wanted: Wanted, layer: str | None = None, keep: Callable[[str], bool] = bool
 ) -> gpd.GeoDataFrame:
-    """The columns to `keep` of one layer, indexed by feature id. A geometry that cannot be read is None."""
+    """Read one layer of a map file, in its own coordinate system.
+
+    Args:
+        path: The file, or the folder of a shapefile or of GeoParquet parts.
+        wanted: How to choose the layer, if `layer` does not name it.
+        layer: The layer's name.
+        keep: Says whether to read a column, given its name.
+
+    Returns:
+        The features, indexed by their number in the file. A geometry that cannot be read is None.
+
+    Raises:
+        InputError: If the file is damaged, or the layer is missing or cannot be chosen.
+    """
     for shapes in path.iterdir() if path.is_dir() else [path]:
         if shapes.suffix.lower() == ".shp":
             check_whole(shapes)
@@ -120,6 +147,7 @@ def id_texts(ids: "pd.Series[Any]") -> "pd.Series[str]":
 
 
 def in_wgs84(frame: pd.DataFrame) -> gpd.GeoDataFrame:
+    """Return the features in WGS84, or raise `InputError` if their coordinate system is missing or wrong."""
     if getattr(frame, "active_geometry_name", None) is None or frame.geometry.isna().all():
         raise InputError("holds no geometry")
     if frame.crs is None:

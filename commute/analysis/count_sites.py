@@ -28,8 +28,9 @@ def cross_sections(roads: Roads, sites: pd.DataFrame, direction: Floats) -> pd.D
         A row for each `edge` of each `section`, with its `site` (a row number). A site's nearest edge comes first.
     """
     lines, points, named = roads.segment_lines(), _points(roads, sites), _named_segments(roads, sites["road"])
-    driven = roads.open_to("motor").any(axis=1)
-    site, nearby = shapely.STRtree(np.where(driven, lines, None)).query(points, "dwithin", NEAR_M)
+    driven = np.asarray(roads.open_to("motor").any(axis=1))
+    site, nearby = shapely.STRtree(lines).query(points, "dwithin", NEAR_M)
+    site, nearby = site[driven[nearby]], nearby[driven[nearby]]
     is_named = pd.Series(pd.MultiIndex.from_arrays([site, nearby]).isin(pd.MultiIndex.from_frame(named)))
     kept = (is_named | ~is_named.groupby(site).transform("any")).to_numpy()
     site, nearby = site[kept], nearby[kept]

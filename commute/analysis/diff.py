@@ -54,6 +54,11 @@ class Difference:
         """The dates of the two periods, or else "before" and "after"."""
         return self.before.run["period"] or "before", self.after.run["period"] or "after"
 
+    @property
+    def simulated(self) -> bool:
+        """Whether either period's records are simulated."""
+        return bool(self.before.run["simulated"] or self.after.run["simulated"])
+
     def summary(self) -> str:
         """Return a few sentences, one to a line, with the clear changes first."""
         runs, clear = (self.before.run, self.after.run), self.flows["clear"]
@@ -64,14 +69,14 @@ class Difference:
             f"{km[clear & (change < 0)].sum():,.1f} km lost some, of {km.sum():,.1f} km shown in either period."
         )
         pairs = f"{self.matrix['clear'].sum():,} of {len(self.matrix):,} zone pairs"
-        hops = f" and {self.rail['clear'].sum():,} of {len(self.rail):,} rail hops" * (len(self.rail) > 0)
+        hops = f" and {self.rail['clear'].sum():,} of {len(self.rail):,} rail hops" if len(self.rail) else ""
         if not clear.any():
             found = f"No clear change on the {km.sum():,.1f} km of road shown in either period."
         lines = [
             found if len(km) else "No road has enough people to be shown in either period.",
             f"{pairs}{hops} changed clearly.",
-            "A change is clear if it exceeds its uncertainty, which chance does on up to one road in twenty.",
-            f"People routed: {people[0]} before, {people[1]} after. Clear changes allow for any difference.",
+            "A change is clear if it exceeds its uncertainty. Chance alone does that on up to one road in twenty.",
+            f"People routed: {people[0]} before, {people[1]} after. A change that this explains is not called clear.",
         ]
         if unsure_km := km[clear & self.flows["ambiguous"]].sum():
             lines.append(
@@ -84,15 +89,22 @@ class Difference:
         return "\n".join(lines)
 
     def save(self, folder: Folder) -> None:
-        """Write the three tables, `map.html` and `diff.json` to a folder."""
+        """Write the tables of changes, `map.html` and `diff.json`.
+
+        Args:
+            folder: Where to write. Earlier changes there move to `FOLDER.earlier-N`.
+
+        Raises:
+            InputError: If the folder holds something else that would be displaced.
+        """
         runs = {"before": _without_hidden(self.before.run), "after": _without_hidden(self.after.run)}
-        simulated = any(run["simulated"] for run in runs.values())
+        simulated = self.simulated
         with atomic_folder(Path(folder), kinds.DIFFERENCE) as staging:
             write_geojson([self.flows.round(3)], staging / "flow_changes.geojson", simulated)
             if len(self.rail):
                 write_geojson([self.rail], staging / "rail_changes.geojson", simulated)
             write_table(self.matrix, staging / "matrix_changes.csv")
-            (staging / "map.html").write_text(change_page(self, simulated), encoding="utf-8")
+            (staging / "map.html").write_text(change_page(self), encoding="utf-8")
             write_json({"format_version": FORMAT_VERSION, "simulated": simulated, **runs}, staging / "diff.json")
 
 
@@ -107,6 +119,9 @@ def diff_results(before: Folder | Results, after: Folder | Results) -> Differenc
     Args:
         before: A folder of results or of published aggregates.
         after: Another. Its roads may differ, as after a new road has opened.
+
+    Returns:
+        The change on each road, rail hop and zone pair that either period shows.
 
     Raises:
         InputError: If the two have different zones, or count different modes or the users of different roads.

@@ -22,7 +22,7 @@ NOT_CLEAR = "#858d97"
 LEAST_TERM = {"at least": "One period's count is hidden, so only the smallest possible change is known."}
 
 
-def change_page(difference: "Difference", simulated: bool) -> str:
+def change_page(difference: "Difference") -> str:
     """Return the page as HTML. It opens on all the clear changes, and draws gains and losses to one scale."""
     roads, matrix, rail = difference.flows, difference.matrix, difference.rail
     before, after = difference.periods
@@ -33,7 +33,7 @@ def change_page(difference: "Difference", simulated: bool) -> str:
     both = pd.concat([roads, rail], ignore_index=True)
     details = pd.concat([parts.road_details(roads), parts.rail_details(rail)], ignore_index=True)
     return parts.render(
-        difference.after.run | {"simulated": simulated},
+        difference.after.run | {"simulated": difference.simulated},
         "What changed on the way to work",
         [
             *under,

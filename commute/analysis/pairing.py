@@ -50,7 +50,16 @@ class _Steps:
 
 
 def paired_flows(before: gpd.GeoDataFrame, after: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
-    """All of `after`, cut where the flow beneath it changes, and what of `before` it does not cover."""
+    """Set two periods' road flows side by side.
+
+    Args:
+        before: The first period's published flows.
+        after: The second period's.
+
+    Returns:
+        A line for each stretch on which both counts, `before` and `after`, stay the same. One is missing where its
+        period shows no flow.
+    """
     both = np.concatenate([before.geometry.to_numpy(), after.geometry.to_numpy()])
     plane = LocalProjection.around(*shapely.get_coordinates(both).T) if len(both) else LocalProjection(0, 0)
     old, new = (_flat(flows, plane) for flows in (before, after))

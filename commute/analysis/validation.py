@@ -197,4 +197,4 @@ def _modelled(results: Results, trips: tuple[str, ...], unit: str, sections: pd.
         shown = row >= 0
         flow[shown] += people[row[shown], column[shown]] * scale[row[shown]]
     totals = sections.assign(flow=flow).groupby(["site", "section"])["flow"].sum()
-    return totals[totals > 0].groupby("site").median().reindex(range(len(hours))).to_numpy()
+    return np.asarray(totals[totals > 0].groupby("site").median().reindex(range(len(hours))))

@@ -13,15 +13,18 @@ if TYPE_CHECKING:
 
     from commute import Aggregates, Difference, Results, Validation
 
-SIMULATED = "Simulated data."
-TOP = 10
+TOP = 10  # rows of each table that are printed
+
+
+def _labelled(lines: list[str], simulated: bool) -> str:
+    return "\n".join(["Simulated data.", *lines] if simulated else lines)
 
 
 def aggregates(results: Results) -> str:
     """What the aggregates of a folder show and hide."""
     from commute.results.summary import describe
 
-    return "\n".join([SIMULATED] * results.run["simulated"] + describe(results.run))
+    return _labelled(describe(results.run), results.run["simulated"])
 
 
 def files(folder: Path, personal: str = "") -> str:
@@ -35,17 +38,16 @@ def link_users(found: Aggregates) -> str:
     """Where the users of a road live and work."""
     from commute.results.summary import describe
 
-    lines = [SIMULATED] * found.run["simulated"] + describe(found.run)
+    lines = describe(found.run)
     for column in ("homes", "workplaces"):
         if len(zones := found.zones[["zone", column]].dropna().nlargest(TOP, column)):
             lines += [f"Zones with the most {column}:", table_text(zones)]
-    return "\n".join(lines)
+    return _labelled(lines, found.run["simulated"])
 
 
 def changes(difference: Difference) -> str:
     """The summary of a difference, and its largest clear changes."""
-    simulated = difference.before.run["simulated"] or difference.after.run["simulated"]
-    lines, flows = [*[SIMULATED] * simulated, difference.summary()], difference.flows[difference.flows["clear"]]
+    lines, flows = [difference.summary()], difference.flows[difference.flows["clear"]]
     flows = flows.assign(
         road=flows["name"].where(flows["name"] != "", flows["source_ids"]).astype(str).str.slice(0, 30)
     )
@@ -60,7 +62,7 @@ def changes(difference: Difference) -> str:
             counts = {name: top[name].astype("string").fillna("hidden") for name in ("before", "after")}
             shown = top[[*names, *counts, "change_at_least", "uncertainty"]].assign(**counts)
             lines += [f"Largest clear changes on {title}:", table_text(shown)]
-    return "\n".join(lines)
+    return _labelled(lines, difference.simulated)
 
 
 def suggestions(routes: pd.DataFrame) -> str:
@@ -68,20 +70,20 @@ def suggestions(routes: pd.DataFrame) -> str:
     from commute.results.privacy import rule
 
     least, hidden = routes.attrs["min_people"], routes.attrs["people_hidden"]
-    lines = [SIMULATED] * routes.attrs["simulated"]
+    simulated = routes.attrs["simulated"]
     if routes.empty:
-        return "\n".join([*lines, routes.attrs["why_not"]])
+        return _labelled([routes.attrs["why_not"]], simulated)
     table = routes[["rank", "people", "length_m", "common_share"]].assign(roads=routes["road_names"].str.slice(0, 60))
     table = table if routes["road_names"].any() else table.drop(columns="roads")
     if routes["basis"].iloc[0] == "flows":
         heading = (
             f"No group of {least} people is known to make this trip. This route keeps to roads that commuters use:"
         )
-        return "\n".join([*lines, heading, table_text(table.drop(columns="people"))])
+        return _labelled([heading, table_text(table.drop(columns="people"))], simulated)
     squares = f"who pass the {routes.attrs['neighbourhood_m'] / 1e3:g} km squares around both places"
     others = f"About {hidden:,}" if hidden else f"Fewer than {least}"
-    lines += [f"Common routes of people {squares}:", table_text(table), rule(least)]
-    return "\n".join([*lines, f"{others} people go ways that are not shown."])
+    lines = [f"Common routes of people {squares}:", table_text(table), rule(least)]
+    return _labelled([*lines, f"{others} people go ways that are not shown."], simulated)
 
 
 def fit_to_counts(validation: Validation) -> str:
@@ -94,7 +96,6 @@ def fit_to_counts(validation: Validation) -> str:
 
     unit = "trips on an average weekday" if summary["unit"] == "trips" else "people in the records"
     lines = [
-        *[SIMULATED] * summary["simulated"],
         f"Compared {unit} ({summary['mode'] or 'all modes'}) with {sites['compared']:,} of "
         f"{sum(sites.values()):,} counts",
         *(f"  left out {sites[status]:,}: {reason}" for status, reason in why.items() if status in sites),
@@ -102,5 +103,6 @@ def fit_to_counts(validation: Validation) -> str:
         f"  GEH          {geh('')}",
         f"  GEH, scaled  {geh('_scaled')}, after multiplying by {summary['scale']:.3g} to match the counts' total",
     ]
-    advice = "People in the records are only a sample; `commute publish --population` scales them to trips."
-    return "\n".join(lines + [advice] * (summary["unit"] == "people"))
+    if summary["unit"] == "people":
+        lines.append("People in the records are only a sample; `commute publish --population` scales them to trips.")
+    return _labelled(lines, summary["simulated"])

@@ -19,21 +19,31 @@ POINT = shared.Pair(",", "lon,lat")
 
 @click.command()
 @FOLDER
-@click.option("--truth", type=shared.PATH, metavar="FILE", show_default="none", help="One known route per user_id.")
+@click.option(
+    "--truth",
+    type=shared.PATH,
+    metavar="FILE",
+    show_default="none",
+    help="A map file with the known route to work of each user_id.",
+)
 @shared.datum_option("--truth-datum", "known routes")
 @click.option(
     "--curve-people",
     type=click.IntRange(0),
     metavar="N",
     default=CURVE_PEOPLE,
-    help="People routed again for the curve over days; 0 skips it.",
+    help="How many people are routed again from fewer days, for the curve; 0 skips it.",
 )
 @click.option("--json", "as_json", is_flag=True, show_default="off", help="Print JSON instead of tables.")
 @shared.output_option("Table of each person's scores (.csv or .parquet).", required=False, metavar="FILE")
 def evaluate(
     folder: Path, truth: Path | None, truth_datum: str | None, curve_people: int, as_json: bool, output: Path | None
 ) -> None:
-    """Give the path score, its curve over days, and F1 against known routes."""
+    """Score the recovered routes.
+
+    The path score says how many of a person's towers lie near their route, and its curve shows whether more days of
+    records would help. With --truth, the routes are also compared with known ones.
+    """
     from commute.analysis.scoring import read_truth
 
     if output and check_table_path(output) in (".geojson", ".gpkg"):
@@ -53,7 +63,7 @@ def evaluate(
 @click.option("--user", metavar="ID", show_default="the flows", help="A user_id from personal/people.csv.")
 @shared.output_option("The picture (.png, .svg, .pdf or .jpg).", metavar="FILE")
 def plot(folder: Path, user: str | None, output: Path) -> None:
-    """Draw the published flows or, with --user, one person's evidence and routes."""
+    """Draw the flows, or one person's records and routes."""
     check_file(output, kinds.FLOW_PLOT)
     if user is None:
         commute.plot_flows(folder, output)
@@ -85,7 +95,7 @@ def diff(before: Path, after: Path, output: Path | None) -> None:
 @FOLDER
 @click.option("--home", type=POINT, required=True, help="Where the trip starts, in WGS84 degrees.")
 @click.option("--work", type=POINT, required=True, help="Where it ends.")
-@click.option("--count", "-k", type=click.IntRange(1), metavar="N", default=3, help="Most routes to give.")
+@click.option("--count", "-k", type=click.IntRange(1), metavar="N", default=3, help="The most routes to give.")
 @publish.min_people_option(None)
 @shared.output_option("The routes (.geojson, .gpkg, .parquet or .csv).", required=False, metavar="FILE")
 def suggest(
@@ -96,7 +106,10 @@ def suggest(
     min_people: int | None,
     output: Path | None,
 ) -> None:
-    """Give the common routes by motor from one place to another."""
+    """Give the routes that many people drive between two places.
+
+    No single person's route is shown. If too few people make the trip, the route keeps to roads that are busy.
+    """
     if output:
         check_table_path(output)
         check_file(output, kinds.SUGGESTIONS)
@@ -121,7 +134,10 @@ def suggest(
 @click.option("--json", "as_json", is_flag=True, show_default="off", help="Print JSON instead of text.")
 @shared.output_option("Folder for each site's figures and the scatter plot.", required=False)
 def validate(folder: Path, counts: Path, trip: str, as_json: bool, output: Path | None) -> None:
-    """Compare DIR's flows with traffic counts: GEH, R² and a scatter plot."""
+    """Compare the flows with traffic counts.
+
+    The fit is given as R² and as GEH, the usual measure of how far a modelled flow is from a count; under 5 is good.
+    """
     if output:
         check_folder(output, kinds.VALIDATION, [counts])
     validation = commute.validate(folder, counts, trip)
@@ -134,7 +150,10 @@ def validate(folder: Path, counts: Path, trip: str, as_json: bool, output: Path 
 @click.command()
 @shared.output_option("Folder for the files.")
 def example(output: Path) -> None:
-    """Write the simulated records, towers, roads, residents and counts that the tutorial uses."""
+    """Write simulated inputs to try the other commands on.
+
+    They are the records, towers, roads, residents and traffic counts that the tutorial uses.
+    """
     commute.write_example(output)
     click.echo(f"Wrote simulated inputs to {output}: {', '.join(kinds.EXAMPLE.names)}")
 

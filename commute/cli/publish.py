@@ -19,19 +19,24 @@ if TYPE_CHECKING:
 
 
 def min_people_option(default: int | None = MIN_PEOPLE) -> Callback:
+    """Declare `--min-people`. With no `default`, the run's threshold is kept."""
     return click.option(
         "--min-people",
         type=click.IntRange(1),
         metavar="N",
         default=default,
         show_default=True if default else "as in the run",
-        help="Hide counts of fewer distinct people.",
+        help="Hide every count of fewer people than this.",
     )
 
 
 _ZONES = (
     click.option(
-        "--zones", type=PATH, metavar="FILE", show_default="none", help="Polygons for the matrix, instead of cells."
+        "--zones",
+        type=PATH,
+        metavar="FILE",
+        show_default="none",
+        help="Polygons to use as zones, instead of square cells.",
     ),
     click.option("--zone-column", metavar="NAME", show_default="zone, id or name", help="The column that names zones."),
     datum_option("--zones-datum", "zones"),
@@ -43,7 +48,7 @@ _PUBLISH = (
         metavar="METRES",
         type=int,
         show_default="the smallest that shows most people",
-        help="Side of the mesh cells, a multiple of 125.",
+        help="Side of the square cells that serve as zones, a multiple of 125.",
     ),
     click.option("--simulated", is_flag=True, show_default="off", help="Label the outputs as simulated data."),
     click.option("--credit", metavar="TEXT", default=PublishOptions.credit, help="Credit for the roads on maps."),
@@ -51,22 +56,24 @@ _PUBLISH = (
 
 
 def zone_options(command: Callback) -> Callback:
-    """`zones`, `zone_column` and `zones_datum`."""
+    """Give a command the options `zones`, `zone_column` and `zones_datum`."""
     return add_options(_ZONES, command)
 
 
 def publish_options(command: Callback) -> Callback:
+    """Give a command the options of `PublishOptions`, as one argument named `publishing`."""
     return bundle_options(command, _PUBLISH, PublishOptions, "publishing")
 
 
 def zones_of(zones: Path | None, zone_column: str | None, zones_datum: str | None) -> "gpd.GeoDataFrame | None":
+    """Read the zones that the values of `zone_options` name, if any."""
     return None if zones is None else commute.read_zones(zones, zone_column, zones_datum)
 
 
 _AS_IN_THE_RUN = (
     min_people_option(None),
     click.option(
-        "--zone-size-m", type=int, metavar="METRES", show_default="as in the run", help="Side of the mesh cells."
+        "--zone-size-m", type=int, metavar="METRES", show_default="as in the run", help="Side of the square cells."
     ),
     *_ZONES,
 )
@@ -83,8 +90,13 @@ def _given(zones: Path | None, zone_column: str | None, zones_datum: str | None,
 
 @click.command()
 @click.argument("folder", type=PATH, metavar="DIR")
-@output_option("Folder for the aggregates.")
-@click.option("--mode", type=click.Choice(MODES), show_default="all", help="Count only those who commute this way.")
+@output_option("Folder for the counts.")
+@click.option(
+    "--mode",
+    type=click.Choice(MODES),
+    show_default="all",
+    help="Count only those who commute this way; motor is car or bus.",
+)
 @click.option(
     "--population",
     type=PATH,
@@ -95,9 +107,10 @@ def _given(zones: Path | None, zone_column: str | None, zones_datum: str | None,
 )
 @_run_options
 def publish(folder: Path, output: Path, **values: Any) -> None:
-    """Write DIR's aggregates alone to another folder, to pass on.
+    """Write a folder of counts that is fit to pass on.
 
-    The threshold and zones can differ from the run's; nobody is routed again.
+    It has the flows, the matrix of home and work zones, and the map of the results in DIR, and nothing about any one
+    person. The threshold and zones can differ from the run's. Nobody is routed again.
     """
     check_folder(output, kinds.PUBLISHED, [values["zones"]])
     click.echo(text.aggregates(commute.publish(folder, output, **_given(**values))))
@@ -110,7 +123,10 @@ def publish(folder: Path, output: Path, **values: Any) -> None:
 @output_option("Folder for its users' flows, zones and map.")
 @_run_options
 def link(folder: Path, road: str, output: Path, **values: Any) -> None:
-    """Show who takes a road to work: their homes, workplaces and routes."""
+    """Count the people who take one road to work.
+
+    The new folder has their flows, homes and workplaces, and is fit to pass on.
+    """
     check_folder(output, kinds.LINK, [values["zones"]])
     click.echo(text.link_users(commute.select_link(folder, road, output, **_given(**values))))
     click.echo(text.files(output))

@@ -53,7 +53,11 @@ class Aggregates:
         return f"Aggregates({len(self.flows['to_work']):,} flows to work, {len(self.matrix):,} zone pairs)"
 
     def write_into(self, folder: Path) -> None:
-        """Write the files into a folder that the caller holds."""
+        """Write the tables, the map and `run.json`. Unlike `publish`, this overwrites files and takes no lock.
+
+        Args:
+            folder: A folder that exists.
+        """
         maps = {FLOW_FILES[trip]: flows for trip, flows in self.flows.items()} | {"zones.geojson": self.zones}
         if self.rail is not None:
             maps |= {RAIL_FILES[trip]: flows for trip, flows in self.rail.items()} | {STATIONS: self.stations}
@@ -82,6 +86,9 @@ def aggregate(
         zones: Polygons for the matrix, as for `read_zones`.
         population: Residents by zone, as for `read_population`. The tables then gain `trips`.
 
+    Returns:
+        The published tables, in memory.
+
     Raises:
         InputError: If the zones or the population cannot be used.
     """
@@ -94,10 +101,10 @@ def aggregate(
     on_roads = {trip: RoadCounter(roads, travellers, trip) for trip in TRIPS}
     on_rails = {trip: RailCounter(roads.transit, travellers, trip) for trip in TRIPS if roads.transit is not None}
     for first_person, batch in numbered_batches(recovery):
-        for trip in TRIPS:
-            on_roads[trip].add(batch, first_person)
-            if on_rails:
-                on_rails[trip].add(batch, first_person)
+        for on_road in on_roads.values():
+            on_road.add(batch, first_person)
+        for on_rail in on_rails.values():
+            on_rail.add(batch, first_person)
     flows = {trip: counter.flows(options) for trip, counter in on_roads.items()}
     matrix, totals, by_mode = pairs.matrix(people, travellers, options), pairs.zones(options), pairs.by_mode(travellers)
     run = run_of(recovery, options, pairs, flows, matrix, totals) | {

@@ -84,7 +84,13 @@ class Passes(NamedTuple):
 
 
 class RoadCounter:
-    """Adds up one trip's routes, batch by batch."""
+    """Adds up one trip's routes, batch by batch.
+
+    Args:
+        roads: The whole network.
+        travellers: Everybody who may be counted.
+        trip: `to_work` or `to_home`.
+    """
 
     def __init__(self, roads: Roads, travellers: Travellers, trip: str) -> None:
         self.roads, self.trip = roads, trip

@@ -51,7 +51,14 @@ Folder = str | os.PathLike[str]
 
 @dataclass(frozen=True)
 class Results:
-    """A results folder. Each file is read when first asked for; flows, matrix and roads need no `personal/`."""
+    """A results folder, as `load_results` opens it.
+
+    Each file is read when it is first asked for. The flows, matrix, zones, stations and roads are in every folder. The
+    rest is about individuals, and raises `InputError` if the folder has no `personal/`.
+
+    Attributes:
+        folder: The folder's path.
+    """
 
     folder: Path
 
@@ -131,7 +138,14 @@ class Results:
         return self._with_edges(None)
 
     def of_people(self, rows: Ints) -> Recovery:
-        """As `recovery.of_people`, but reading only from the first of these rows to the last."""
+        """Read some people's routes, without reading those before the first of them or after the last.
+
+        Args:
+            rows: Their rows in `people`.
+
+        Returns:
+            A `Recovery` of those people alone.
+        """
         person = self._without_edges.routes["person"].to_numpy()
         first, end = person.searchsorted([rows.min(), rows.max() + 1]) if len(rows) else (0, 0)
         return self._with_edges([("route", ">=", int(first)), ("route", "<", int(end))]).of_people(rows)
@@ -167,7 +181,14 @@ class Results:
             )
 
     def read_flows(self, trip: str) -> gpd.GeoDataFrame:
-        """Return the published flows `to_work` or `to_home`."""
+        """Read the published road flows of one trip.
+
+        Args:
+            trip: `to_work` or `to_home`.
+
+        Returns:
+            The rows of `flows.geojson` or `flows_home.geojson`.
+        """
         flows = self._features(FLOW_FILES[trip], _FLOW_COLUMNS)
         return flows if "name" in flows else flows.assign(name="", ambiguous=False)
 
@@ -180,10 +201,21 @@ class Results:
 
     @property
     def has_records(self) -> bool:
+        """Whether the folder holds the copy of the cleaned records that `records` reads."""
         return any((self.folder / RECORDS).glob("*.parquet"))
 
     def records(self, users: Sequence[str] | None = None) -> Iterator[pd.DataFrame]:
-        """The stored `user_id`, `time_s` and `tower` of everybody or of `users`, some whole people at a time."""
+        """Read the stored copy of the cleaned records, some whole people at a time.
+
+        Args:
+            users: The `user_id`s to read. The default is everybody.
+
+        Returns:
+            Tables of `user_id`, `time_s` and `tower`.
+
+        Raises:
+            InputError: If the folder holds no records.
+        """
         if not self.has_records:
             raise InputError(f"{self.folder} holds no records; write it with `commute recover` or `recover_to_folder`")
         # Arrow skips row groups only when it reads the ids as text; for everybody, a dictionary is far smaller.
@@ -217,6 +249,12 @@ def _typed(table: pd.DataFrame) -> pd.DataFrame:
 
 def load_results(folder: Folder | Results) -> Results:
     """Open a folder that `commute recover`, `demo`, `publish` or `link` wrote, in this release or an earlier one.
+
+    Args:
+        folder: The folder. A `Results` is only checked.
+
+    Returns:
+        The results. Their tables are read when they are first asked for.
 
     Raises:
         InputError: If the folder holds no finished results, or is from a later release.

@@ -64,7 +64,18 @@ class Pairs:
     def of(
         cls, people: pd.DataFrame, zones: FeatureSource | None, options: PublishOptions, only: Flags | None = None
     ) -> "Pairs":
-        """Pair the routed people, or `only` some, on the zones given or on the smallest cells that show most."""
+        """Find people's pairs of zones.
+
+        Args:
+            people: As in `Recovery`.
+            zones: Polygons. Without them the zones are mesh cells: the smallest that show most people, unless `options`
+                gives a size.
+            options: The threshold and the size of the cells.
+            only: Flags the people to pair. The default is everybody who was routed.
+
+        Returns:
+            Their pairs.
+        """
         person = np.flatnonzero(people["status"] == "ok" if only is None else only)
         lonlat = np.concatenate(
             [people[[f"{end}_lon", f"{end}_lat"]].to_numpy(float)[person] for end in ("home", "work")]

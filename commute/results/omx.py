@@ -13,6 +13,11 @@ def write_omx(matrix: pd.DataFrame, path: Path, simulated: bool) -> None:
     """Write each numeric column as a square table from home to work, in which hidden pairs are 0.
 
     The lookup `zone` holds the zones' names, as integers if they all are.
+
+    Args:
+        matrix: The published matrix.
+        path: The file to write.
+        simulated: Whether to label it as simulated.
     """
     import h5py
 

@@ -14,7 +14,15 @@ _HEADING_M = 5.0  # a heading is measured between points this far behind and ahe
 
 
 def has_parallel(roads: Roads, edges: Ints) -> Flags:
-    """Say for each edge whether another road for cars runs the same way within 50 m of most of its length."""
+    """Find the roads that have another for cars running the same way within 50 m of most of their length.
+
+    Args:
+        roads: The whole network.
+        edges: The edges to look at.
+
+    Returns:
+        A flag for each of them.
+    """
     motor = roads.open_to("motor")
     through = np.flatnonzero(motor.any(axis=1) & ~np.isin(roads.class_names, NO_THROUGH_ROADS)[roads.road_class])
     segment, others = roads.edges.segment[edges], roads.segment_lines(through)

@@ -40,6 +40,9 @@ def recover_to_folder(
         zones: Polygons for the matrix, as for `read_zones`.
         **changes: As for `recover_routes`, such as `timezone="Asia/Tokyo", start="2024-03-04"`.
 
+    Returns:
+        The new folder, opened.
+
     Raises:
         InputError: If an input cannot be used, nobody can be routed, or the folder holds something else.
     """

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from commute.arrays import Flags, Floats, Ints
+from commute.arrays import Array, Flags, Floats, Ints
 from commute.features import AREAS, FeatureSource, name_of
 from commute.results.privacy import blurred, published
 from commute.results.user_tables import as_amounts, read_user_table
@@ -94,9 +95,9 @@ def read_population(source: FeatureSource, zones: FeatureSource | None = None) -
 
 
 def _areas_named(names: "pd.Series[str]", zones: FeatureSource | None, name: str) -> Any:
-    areas = np.array([_mesh_cell(zone) for zone in names], object)
-    if zones is not None and (polygons := read_zones(zones).set_index("zone").geometry).index.isin(names).any():
-        areas = polygons.reindex(names).to_numpy()
+    areas = None if zones is None else read_zones(zones).set_index("zone").geometry.reindex(names).to_numpy()
+    if areas is None or shapely.is_missing(areas).all():
+        areas = _mesh_cells(names)
     if (unknown := shapely.is_missing(areas)).all():
         raise InputError(f"{name}: its zones are neither mesh codes nor those of --zones; give --zones, or polygons")
     if unknown.any():
@@ -104,12 +105,17 @@ def _areas_named(names: "pd.Series[str]", zones: FeatureSource | None, name: str
     return areas
 
 
-def _mesh_cell(code: str) -> shapely.Polygon | None:
-    try:
-        row, column, size_m = mesh.parse_id(code)
-    except InputError:
-        return None
-    return shapely.box(*mesh.bounds(np.array([[row, column]]), size_m)[0])
+def _mesh_cells(codes: "pd.Series[str]") -> Array:
+    """The polygon of each mesh code, or None where it is no such code."""
+    cells = np.zeros((len(codes), 3), np.int64)  # row, column and size
+    for at, code in enumerate(codes.tolist()):
+        with suppress(InputError):
+            cells[at] = mesh.parse_id(code)
+    areas = np.full(len(codes), None, object)
+    for size_m in set(cells[:, 2].tolist()) - {0}:
+        rows = cells[:, 2] == size_m
+        areas[rows] = shapely.box(*mesh.bounds(cells[rows, :2], size_m).T)
+    return areas
 
 
 def weigh(people: pd.DataFrame, population: gpd.GeoDataFrame, in_matrix: Flags, min_people: int) -> Weights:

@@ -23,9 +23,15 @@ _ROUNDING_VARIANCE = ROUND_TO**2 / 12
 
 
 def published(people: ArrayLike, min_people: int) -> Ints:
-    """Return counts as they may be shown: 0 under `min_people`, else the nearest positive multiple of five.
+    """Hide the small counts and round the others.
 
-    A count may be a sum of probabilities. Each person adds at most 1, so a shown count has `min_people` behind it.
+    Args:
+        people: True counts. They may be sums of probabilities, to which each person adds at most 1, so that a shown
+            count still has `min_people` people behind it.
+        min_people: Counts of fewer people are hidden.
+
+    Returns:
+        0 for a hidden count, and otherwise the nearest positive multiple of five.
     """
     counts = np.floor(np.asarray(people, float) + 0.5).astype(np.int64)
     rounded = np.maximum((counts + ROUND_TO // 2) // ROUND_TO * ROUND_TO, ROUND_TO)

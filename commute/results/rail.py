@@ -14,7 +14,13 @@ from commute.transit.network import ENDS, Transit
 
 
 class RailCounter:
-    """Adds up one trip's rides, batch by batch. A hop is one line's stretch between neighbouring stations."""
+    """Adds up one trip's rides, batch by batch. A hop is one line's stretch between neighbouring stations.
+
+    Args:
+        transit: The rail network.
+        travellers: Everybody who may be counted.
+        trip: `to_work` or `to_home`.
+    """
 
     def __init__(self, transit: Transit, travellers: Travellers, trip: str) -> None:
         self.trip, self.hops, self.places = trip, transit.hops, transit.stations

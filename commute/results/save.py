@@ -36,6 +36,9 @@ def save_results(
         zones: Polygons for the matrix, as for `read_zones`.
         **changes: Single options, as in `min_people=25`.
 
+    Returns:
+        The new folder, opened.
+
     Raises:
         InputError: If the folder holds something else that would be displaced.
     """
@@ -61,6 +64,9 @@ def publish(
         population: Residents by zone, as for `read_population`. The tables then gain `trips`.
         **changes: Fields of `PublishOptions` that are not to be the run's, such as `mode="rail"` or `min_people=25`.
 
+    Returns:
+        The new folder, opened.
+
     Raises:
         InputError: If the folder holds personal results or files that would be displaced, or an input is unusable.
     """
@@ -75,7 +81,16 @@ def publish(
 def choices_of(
     results: Results, zones: FeatureSource | None, changes: dict[str, Any]
 ) -> tuple[PublishOptions, FeatureSource | None]:
-    """Return the run's options and zones, except where others are given. A size that was chosen is chosen again."""
+    """Work out how to publish a run again.
+
+    Args:
+        results: The run.
+        zones: Polygons to use instead of its zones, or None.
+        changes: Fields of `PublishOptions` to use instead of its own.
+
+    Returns:
+        The options and the zones. A cell size that the run chose by itself is left to be chosen again.
+    """
     kept = {name: results.run[name] for name in vars(PublishOptions())}
     if results.run["zone_size_chosen"]:
         kept["zone_size_m"] = None

@@ -49,7 +49,14 @@ class Tally:
         self._commuting = np.zeros(items)
 
     def add(self, person: Ints, item: Ints, hour: Array, chance: Floats) -> None:
-        """Count each person on an item, with the chance that they use it. No such pair may be added twice."""
+        """Count some people. No pair of a person and an item may be added twice.
+
+        Args:
+            person: Each entry's row in `people`.
+            item: Its item.
+            hour: The hour at which the person is there, or NaN.
+            chance: The probability that they use the item.
+        """
         slot = np.nan_to_num(np.floor(hour) % HOURS, nan=HOURS).astype(np.int32)
         column = slot * len(MODES) + self.travellers.mode[person]
         self.people += np.bincount(item, chance, len(self.people))

@@ -14,7 +14,9 @@ from hierembed.io.errors import InputError
 from hierembed.io.map_files import is_map_file
 from hierembed.io.readers import read_table
 
-_THOUSANDS = r"\d{1,3}(?:[,\s'’]\d{3})+(?:\.\d+)?"
+_GAPS = " \N{NBSP}\N{NNBSP}'’"  # what may stand between thousands, besides a comma or a point
+_THOUSANDS = rf"[1-9]\d{{0,2}}(?:[,{_GAPS}]\d{{3}})+(?:\.\d+)?"
+_DECIMAL_COMMA = rf"[\d.{_GAPS}]+,\d+"
 
 
 def read_user_table(
@@ -51,18 +53,34 @@ def read_user_table(
 
 
 def as_amounts(text: "pd.Series[str]", name: str) -> Floats:
-    """Turn text such as `1,200` into numbers from 0 up. Blanks become NaN.
+    """Turn a column of text into numbers from 0 up.
+
+    `1,200` is twelve hundred, unless another value, such as `12,5`, shows that the column has decimal commas.
+
+    Args:
+        text: The column.
+        name: Names its file in messages.
+
+    Returns:
+        The numbers, with NaN for a blank.
 
     Raises:
         InputError: If a value is anything else, or if its point may stand for thousands.
     """
     text = text.astype("string").replace("", None)
-    plain = text.mask(text.str.fullmatch(_THOUSANDS, na=False), text.str.replace(r"[^\d.]", "", regex=True))
+    decimal_commas = (text.str.fullmatch(_DECIMAL_COMMA) & ~text.str.fullmatch(_THOUSANDS)).any()
+    plain = text.str.translate(str.maketrans(",.", ".,")) if decimal_commas else text
+    plain = plain.mask(plain.str.fullmatch(_THOUSANDS, na=False), plain.str.replace(r"[^\d.]", "", regex=True))
     numbers = pd.to_numeric(plain, errors="coerce").to_numpy(float, na_value=np.nan)
     if (bad := text.notna().to_numpy() & ~(np.isfinite(numbers) & (numbers >= 0))).any():
         raise InputError(f"{name}: {text[bad].iloc[0]!r} is not a number from 0 up; correct it or leave it blank")
     dotted = text[text.str.contains(".", regex=False, na=False)]
-    if len(dotted) and np.nanmax(numbers) < 1000 and dotted.str.fullmatch(r"[1-9]\d{0,2}\.\d{3}").all():
+    if (
+        len(dotted)
+        and not decimal_commas
+        and np.nanmax(numbers) < 1000
+        and dotted.str.fullmatch(r"[1-9]\d{0,2}\.\d{3}").all()
+    ):
         raise InputError(f"{name}: the point in {dotted.iloc[0]!r} may mark thousands; save the numbers without it")
     return np.asarray(numbers)
 

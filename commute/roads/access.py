@@ -40,9 +40,9 @@ CLASS_MODES = {
 # Who may pass a barrier when no tag says otherwise. Everyone passes any other kind, such as a gate or a toll booth.
 BARRIER_MODES = {
     **dict.fromkeys(["bollard", "block", "bus_trap", "sump_buster", "chain", "rope", "planter", "log"], CYCLE | WALK),
+    "wicket_gate": CYCLE | WALK,
     **dict.fromkeys(["cycle_barrier", "motorcycle_barrier", "jersey_barrier", "debris", "tank_trap"], CYCLE | WALK),
     **dict.fromkeys(["stile", "horse_stile", "kissing_gate", "turnstile", "full-height_turnstile"], WALK),
-    **dict.fromkeys(["wicket_gate"], CYCLE | WALK),
     **dict.fromkeys(["wall", "fence", "hedge", "ditch", "guard_rail", "retaining_wall"], 0),
 }
 DIRECTIONS = {
@@ -83,7 +83,7 @@ def items(text: str) -> tuple[str, ...]:
 
 
 @lru_cache(1024)
-def direction(text: str) -> int | None:
+def _direction(text: str) -> int | None:
     """1 along the line, -1 against it, 0 both ways, None if not stated. Values that disagree mean both ways."""
     meanings = {DIRECTIONS.get(item) for item in items(text)}
     return 0 if len(meanings) > 1 else next(iter(meanings), None)
@@ -144,14 +144,14 @@ def _may_pass(tags: Tags, mode: int, usually: bool, side: str = "") -> bool:
 def _oneway(tags: Tags, mode: int) -> int:
     """The one-way rule that binds a mode. The plain `oneway` tag is for vehicles."""
     for vehicle in reversed(ACCESS_KEYS[mode][1:]):
-        if (own := direction(tags.get(f"oneway:{vehicle}", ""))) is not None:
+        if (own := _direction(tags.get(f"oneway:{vehicle}", ""))) is not None:
             return own
     if mode == WALK:
         return 0
-    if (oneway := direction(tags.get("oneway", ""))) is None:
+    if (oneway := _direction(tags.get("oneway", ""))) is None:
         oneway = int(tags.get("junction") in ("roundabout", "circular") or tags.get("highway") == "motorway")
     contraflow = any(
-        tags.get(lane, "").startswith("opposite") or direction(tags.get(f"{lane}:oneway", "")) in (0, -oneway)
+        tags.get(lane, "").startswith("opposite") or _direction(tags.get(f"{lane}:oneway", "")) in (0, -oneway)
         for lane in _CYCLE_LANES
     )
     return 0 if mode == CYCLE and contraflow else oneway

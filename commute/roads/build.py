@@ -47,7 +47,19 @@ class Steps:
 
 
 def build_roads(lines: Lines, features: pd.DataFrame, report: dict[str, Any]) -> Roads:
-    """`lines` is in WGS84, and `features` is what `tags.interpret` made of its tags."""
+    """Make a network of lines.
+
+    Args:
+        lines: The lines, in WGS84.
+        features: What `tags.interpret` made of their tags.
+        report: What is known about the file so far. The network's `report` starts from it.
+
+    Returns:
+        The whole network, without its islands.
+
+    Raises:
+        InputError: If no line is open to cars.
+    """
     point, lonlat = _distinct_points(lines)
     steps = _distinct_steps(_steps(lines, point, features), features)
     driven = np.zeros(len(lonlat), bool)

@@ -14,7 +14,15 @@ TOUCH_DEGREES = 1e-5  # about a metre: a line that ends this near another joins 
 
 
 def split_at_crossings(lines: Lines, level: Ints) -> Lines:
-    """Add the points. `lines` is in degrees; lines of different `level` (per line) pass over each other."""
+    """Give lines a point in common wherever they cross or touch.
+
+    Args:
+        lines: The lines, in degrees.
+        level: The level of each line. Lines on different levels pass over each other.
+
+    Returns:
+        The same lines with the new points.
+    """
     xy, line = lines.xy, lines.line
     placed = np.isfinite(xy[:, 0])
     start = np.flatnonzero((line[:-1] == line[1:]) & placed[:-1] & placed[1:] & (xy[:-1] != xy[1:]).any(axis=1))

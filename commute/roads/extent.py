@@ -54,7 +54,7 @@ def towns(label: Ints, xy: Floats, length_m: Array, certain_m: float) -> Flags:
 
 
 def outline(roads: Roads) -> shapely.Geometry:
-    """Draw the roads on a grid, close the gaps between them, fill the holes and trace the result."""
+    """Find `Roads.outline`: draw the roads on a grid, close the gaps, fill the holes and trace the result."""
     if not len(roads):
         return shapely.Polygon()
     pixel_m = _pixel_m(roads)
@@ -89,7 +89,15 @@ def routable(roads: Roads) -> Flags:
 
 
 def gateways(roads: Roads, inward: bool) -> Ints:
-    """Near the outline: every dead end, and in each cell the outermost junction on the fastest road."""
+    """Find the junctions at which travellers cross the edge of the map.
+
+    Args:
+        roads: The network.
+        inward: True for those who come onto the map, and false for those who leave it.
+
+    Returns:
+        The junctions near the outline that are dead ends, and in each cell there the outermost one on the fastest road.
+    """
     edges, from_border_m = roads.edges, _from_border_m(roads)
     junction = edges.source if inward else edges.target
     rows = np.flatnonzero(roads.routable[edges.segment] & np.isfinite(edges.time_s + from_border_m[junction]))

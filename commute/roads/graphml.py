@@ -22,7 +22,17 @@ Row = dict[str | None, str | None]
 
 
 def read_graphml(path: Path) -> Lines:
-    """One line per edge: its `geometry`, else straight between its nodes."""
+    """Read a graph that OSMnx saved.
+
+    Args:
+        path: The file, which may be gzipped.
+
+    Returns:
+        A line for each edge. One without a `geometry` runs straight between its nodes.
+
+    Raises:
+        InputError: If the file is damaged, or has no edges or no node positions.
+    """
     try:
         return _lines(path)
     except (ElementTree.ParseError, EOFError, gzip.BadGzipFile, ValueError, shapely.errors.GEOSException) as error:

@@ -31,7 +31,18 @@ METRES_PER_UNIT = {"mile": 1609.344, "foot": 0.3048}  # a model whose lengths ar
 
 
 def read_links(path: Path, crs: str | None) -> gpd.GeoDataFrame | None:
-    """The links in a text table, or in a model's folder or zip file. None if the path is none of these."""
+    """Read a transport model's links.
+
+    Args:
+        path: A text table of links, or a GMNS or AequilibraE folder, zip file or database.
+        crs: The coordinate system of a text table, if the user gave one.
+
+    Returns:
+        The links, or None if the path is none of these.
+
+    Raises:
+        InputError: If a table lacks a column or cannot be parsed.
+    """
     file, files = File(path, path.stat().st_size), files_in(path)
     if file.is_a(*TEXT_SUFFIXES):
         return _text_links(file, files_in(path.parent), crs)

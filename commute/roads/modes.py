@@ -46,7 +46,7 @@ class _Chains(NamedTuple):
 
 
 def network_for(roads: Roads, mode: str) -> Roads:
-    """What `Roads.for_mode` returns."""
+    """Cut the network of one `mode` from the whole network `roads`, as `Roads.for_mode` describes."""
     allowed = roads.allowed(mode)
     bans = [ban.edges for ban in roads.bans if ban.modes & MODES[mode] and allowed[list(ban.edges)].all()]
     speed_kmh = np.full(len(roads), MODE_SPEED_KMH[mode]) if mode in MODE_SPEED_KMH else roads.speed_kmh

@@ -43,7 +43,16 @@ class Edges:
         return len(self.segment)
 
     def cheapest_path(self, cost: Floats, start: int, end: int) -> Ints | None:
-        """The edges from one junction to another; None if no legal path joins them."""
+        """Find the cheapest path between two junctions.
+
+        Args:
+            cost: The cost of each edge.
+            start: The junction to leave from.
+            end: The junction to reach.
+
+        Returns:
+            The edges of the path, in order, or None if there is no path.
+        """
         size = len(self.offsets) - 1
         graph = csr_array((cost, self.target, self.offsets.astype(np.int32)), (size, size))
         before, path = dijkstra(graph, indices=start, return_predecessors=True)[1], []
@@ -121,7 +130,17 @@ class Roads:
         return np.asarray(self.access[:, None] & [MODES[mode], MODES[mode] << BACKWARD] > 0)
 
     def allowed(self, mode: str) -> Flags:
-        """The flags of `open_to`, as one for each edge."""
+        """Say which edges a mode may use.
+
+        Args:
+            mode: `motor`, `cycle` or `walk`.
+
+        Returns:
+            A flag for each edge.
+
+        Raises:
+            InputError: If the mode is unknown.
+        """
         return self.open_to(mode)[self.edges.segment, (~self.edges.forward).astype(np.intp)]
 
     def for_mode(self, mode: str) -> "Roads":
@@ -241,7 +260,14 @@ class Roads:
         return np.column_stack(self.projection.to_metres(np.asarray(lon, float), np.asarray(lat, float)))
 
     def to_lonlat(self, xy: Floats) -> Floats:
-        """Undo `to_metres`: turn rows of `xy` into rows of WGS84 longitude and latitude."""
+        """Take positions off the network's plane.
+
+        Args:
+            xy: A row for each position, in metres, as `to_metres` gives them.
+
+        Returns:
+            A row of WGS84 longitude and latitude for each.
+        """
         return np.column_stack(self.projection.to_degrees(xy[:, 0], xy[:, 1]))
 
     def positions_along(self, segments: Ints, along_m: Floats) -> Floats:
@@ -311,22 +337,52 @@ class Roads:
         return np.column_stack([np.interp(stops, along, x), np.interp(stops, along, y)]), owners(kept)
 
     def route_xy(self, edges: Ints, start_m: float = 0.0, end_m: float = np.inf) -> Floats:
-        """The points, in metres, of one run of connected `edges`, from `start_m` to `end_m` as in `route_lines`."""
+        """Give the geometry of one route.
+
+        Args:
+            edges: Its connected edges, in order.
+            start_m: How far along its first edge it starts.
+            end_m: How far along its last edge it ends. The default is all the way.
+
+        Returns:
+            A row for each of its points, in metres.
+        """
         first, last = np.array([[0], [len(edges) - 1]])
         return self._trimmed(edges, first, last, np.array([start_m]), np.array([end_m]))[0]
 
     def lonlat_lines(self, lines: NDArray[Any]) -> NDArray[Any]:
-        """Shapely geometries in the network's metres, turned into WGS84."""
+        """Take geometries off the network's plane.
+
+        Args:
+            lines: Shapely geometries in the network's metres.
+
+        Returns:
+            The same in WGS84.
+        """
         return np.asarray(shapely.transform(lines, self.to_lonlat))
 
     def source_ids(self, segments: Ints) -> list[str]:
-        """For each segment, the ids of the input lines it was made from, joined by `;`."""
+        """Look up the ids that segments have in the road file.
+
+        Args:
+            segments: Their `segment_id`s.
+
+        Returns:
+            For each, the ids of the lines that it was made from, joined by `;`.
+        """
         entries, offsets = take_runs(self.source_offsets, segments)
         names = self.source_names[self.source_index[entries]].tolist()
         return [";".join(names[a:b]) for a, b in pairwise(offsets.tolist())]
 
     def names(self, segments: Ints) -> list[str]:
-        """For each segment, the name of its road, or "". Where the name changes on the way, all are joined by ` / `."""
+        """Look up the names of segments.
+
+        Args:
+            segments: Their `segment_id`s.
+
+        Returns:
+            For each, the name of its road, or "". Where the name changes on the way, all are joined by ` / `.
+        """
         entries, offsets = take_runs(self.source_offsets, segments)
         names = self.road_names[self.source_index[entries]].tolist()
         return [" / ".join(dict.fromkeys(filter(None, names[a:b]))) for a, b in pairwise(offsets.tolist())]

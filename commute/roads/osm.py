@@ -23,7 +23,17 @@ Members = dict[str, list[tuple[str, int]]]  # the type and id of a relation's me
 
 
 def read_osm(path: Path) -> tuple[Lines, Railways]:
-    """Every way with a `highway` tag, and the railways. Nodes missing from a clipped extract get no position."""
+    """Read an OpenStreetMap file.
+
+    Args:
+        path: A PBF or XML file.
+
+    Returns:
+        A line for each way with a `highway` tag, and the railways. Nodes that a clipped extract lacks have no position.
+
+    Raises:
+        InputError: If the file is damaged.
+    """
     ways, railways, barriers, restrictions = _Ways(), Railways(path), {}, []
     with explaining():
         for item in read_objects(path, node_keys=("barrier",), way_keys=("highway",), relation_types=("restriction",)):
@@ -48,7 +58,7 @@ def read_osm(path: Path) -> tuple[Lines, Railways]:
     return Lines(xy, np.repeat(rows, ways.sizes), rows, ways.tags(), 4326, node_id, True, barriers, turns), railways
 
 
-def _tags(item: osmium.osm.OSMObject) -> Iterator[osmium.osm.Tag]:
+def _tags(item: osmium.osm.Node | osmium.osm.Way | osmium.osm.Relation) -> Iterator[osmium.osm.Tag]:
     """osmium ends an iteration with a C++ exception, which takes longer than all the tags. This stops before it."""
     return islice(item.tags, len(item.tags))
 
@@ -64,11 +74,10 @@ class _Ways:
         self.combinations: dict[tuple[osmium.osm.Tag, ...], int] = {}
 
     def add(self, way: osmium.osm.Way) -> None:
-        nodes, points = way.nodes, []
+        nodes = way.nodes
         for at in range(size := len(nodes)):
             location = (node := nodes[at]).location
-            points += node.ref, location.x, location.y
-        self.points.fromlist(points)
+            self.points.extend((node.ref, location.x, location.y))
         self.sizes.append(size)
         self.ids.append(way.id)
         tags = tuple([tag for tag in _tags(way) if tag.k in OSM_KEYS])

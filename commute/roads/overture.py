@@ -41,11 +41,22 @@ Rule = dict[str, Any]
 
 
 def is_overture(tags: pd.DataFrame) -> bool:
+    """Say whether a road file's columns are those of Overture's segments."""
     return "class" in tags and ("access_restrictions" in tags or "subtype" in tags)
 
 
 def from_overture(lines: Lines) -> Lines:
-    """The same lines, in WGS84, cut where their rules change and with a point at each connector."""
+    """Turn Overture's segments into lines with OpenStreetMap's tags.
+
+    Args:
+        lines: The segments, in WGS84.
+
+    Returns:
+        Lines that are cut where their rules change, and have a point at each connector.
+
+    Raises:
+        InputError: If the columns do not follow Overture's schema.
+    """
     table = lines.tags.reset_index(drop=True)
     try:
         rules = _rules(table)

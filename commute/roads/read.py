@@ -74,11 +74,9 @@ def read_roads(
 def _read(source: str | os.PathLike[str] | gpd.GeoDataFrame, options: RoadOptions) -> Roads:
     if isinstance(source, pd.DataFrame) or not is_osm(path := existing(source)):
         lines = _in_wgs84(_lines(source, options), options)
-        lines = from_overture(lines) if is_overture(lines.tags) else lines
-        return _network(lines, options)
+        return _network(from_overture(lines) if is_overture(lines.tags) else lines, options)
     lines, railways = osm.read_osm(path)
-    lines = _in_wgs84(lines, options)
-    roads = _network(lines, options)
+    roads = _network(_in_wgs84(lines, options), options)
     return replace(roads, transit=_near(railways.transit().from_datum(options.datum), roads))
 
 

@@ -27,9 +27,15 @@ USES = {
 def interpret(tags: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str]]:
     """Read the attributes of every feature.
 
+    Args:
+        tags: The road file's columns, with a row for each feature.
+
     Returns:
         A row per feature with `id`, `name`, `highway`, `speed_kmh`, `access`, `local_to`, `level` and `is_road`; and
         the columns that gave class, direction and speed, with "" for none.
+
+    Raises:
+        InputError: If the directions are codes of unknown meaning.
     """
     table = Table(tags)
     classes, class_column = _classes(table)

@@ -17,13 +17,18 @@ CHUNK_ROWS = 500_000  # most of a large feed is buses, which are dropped as it i
 
 
 class Feed:
-    """Values are read as trimmed text, with NaN for a blank, and converted on request."""
+    """A GTFS feed. Its values are read as trimmed text, with NaN for a blank, and converted on request.
+
+    Args:
+        path: The zip file or folder.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.files = files_in(path)
 
     def is_gtfs(self) -> bool:
+        """Say whether any of the tables that a feed needs is there."""
         return any(f"{name}.txt" in self.files for name in ("stops", "routes", "trips", "stop_times"))
 
     def table(
@@ -67,23 +72,33 @@ class Feed:
                     raise InputError(f"{file} has no column {missing[0]}; GTFS needs it in the first line, with commas")
                 if kept is not None:
                     codes, values = pd.factorize(chunk[only.name], use_na_sentinel=False)
-                    chunk = chunk[kept.get_indexer(values.str.strip())[codes] >= 0]
-                parts.append(pd.DataFrame({column: chunk[column].str.strip().replace("", np.nan) for column in chunk}))
+                    chunk = chunk[kept.get_indexer(_tidied(pd.Series(values)))[codes] >= 0]
+                parts.append(pd.DataFrame({column: _tidied(chunk[column]) for column in chunk}))
         return parts
 
-    def numbers(self, table: pd.DataFrame, column: str) -> "pd.Series[float]":
+    @staticmethod
+    def numbers(table: pd.DataFrame, column: str) -> "pd.Series[float]":
+        """Convert a column of a table to numbers, or raise `InputError` naming the first value that is none."""
         return _checked(table, column, pd.to_numeric(table[column], errors="coerce").astype(float), "a number")
 
-    def seconds(self, table: pd.DataFrame, column: str) -> "pd.Series[float]":
-        """Since the start of the service day, so `25:10:00` is allowed."""
+    @staticmethod
+    def seconds(table: pd.DataFrame, column: str) -> "pd.Series[float]":
+        """As `numbers`, for times. They become seconds since the start of the service day, so `25:10:00` is allowed."""
         codes, texts = pd.factorize(table[column])
         parts = pd.Series(texts).str.extract(r"^(\d{1,3}):(\d\d)(?::(\d\d))?$").astype(float).fillna({2: 0})
         seconds = np.append(parts.to_numpy() @ [3600, 60, 1], np.nan)[codes]
         return _checked(table, column, pd.Series(seconds, table.index), "a time such as 08:15:00")
 
-    def dates(self, table: pd.DataFrame, column: str) -> Array:
+    @staticmethod
+    def dates(table: pd.DataFrame, column: str) -> Array:
+        """As `numbers`, for dates, of which none may be blank."""
         dates = pd.to_datetime(table[column].fillna("").str.replace("-", ""), format="%Y%m%d", errors="coerce")
         return np.asarray(_checked(table.fillna(""), column, dates, "a date such as 20240304"), "datetime64[D]")
+
+
+def _tidied(texts: "pd.Series[str]") -> "pd.Series[str]":
+    """Trim the values. pandas saves whole numbers with a blank among them as `12.0`, which must still match `12`."""
+    return texts.str.strip().str.replace(r"^(\d+)\.0$", r"\1", regex=True).replace("", np.nan)
 
 
 def _checked(table: pd.DataFrame, column: str, values: "pd.Series[Any]", expected: str) -> "pd.Series[Any]":

@@ -27,7 +27,18 @@ NO_CHANGE = "3"  # the `transfer_type` of a change that cannot be made
 
 
 def read_gtfs(feed: Feed) -> Transit:
-    """One stop per parent station, or per platform where there is none. A feed with no rail gives an empty network."""
+    """Read a feed's rail routes.
+
+    Args:
+        feed: The feed.
+
+    Returns:
+        A station for each parent station, or for each platform that has none, and the hops between them. A feed with no
+        rail gives an empty network.
+
+    Raises:
+        InputError: If a table is missing or damaged, or no rail trip runs on a weekday.
+    """
     routes = feed.table("routes", ["route_id", "route_type"], ["route_short_name", "route_long_name"])
     routes = routes[feed.numbers(routes, "route_type").isin(RAIL_TYPES)].drop_duplicates("route_id")
     if routes.empty:

@@ -21,7 +21,17 @@ KINDS = {**TRACK_KINDS, "train": "train", "metro": "subway"}
 
 
 def drawn_network(layers: list[gpd.GeoDataFrame]) -> Transit:
-    """The lines and stations in these WGS84 tables. A station drawn as an area counts as its centre."""
+    """Make a rail network of drawn lines and stations.
+
+    Args:
+        layers: Their features, in WGS84. A station that is drawn as an area counts as its centre.
+
+    Returns:
+        The network.
+
+    Raises:
+        InputError: If there are no lines, no stations, or no line that passes two stations.
+    """
     frame = pd.concat([_lower_case(layer) for layer in layers], ignore_index=True).explode(ignore_index=True)
     frame = frame[shapely.get_num_coordinates(frame.geometry.to_numpy()) > 0]
     frame = frame[~_first(frame, KIND_COLUMNS).str.lower().isin(NOT_RAIL)]

@@ -103,13 +103,29 @@ class Transit:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
-        """Undo `to_dict`."""
+        """Build a network again from plain lists.
+
+        Args:
+            stored: What `to_dict` returned.
+
+        Returns:
+            The network.
+        """
         hops = stored["hops"] | {"geometry": shapely.from_wkb(stored["hops"]["geometry"])}
         return cls.of(stored["stations"], hops, stored["transfers"])
 
     @classmethod
     def of(cls, stations: Any = (), hops: Any = (), transfers: Any = ()) -> Self:
-        """A network of these tables, each given as anything that makes a DataFrame."""
+        """Build a network from tables, each given as anything that makes a DataFrame. With none, it is empty.
+
+        Args:
+            stations: The rows of `stations`.
+            hops: The rows of `hops`.
+            transfers: The rows of `transfers`.
+
+        Returns:
+            The network.
+        """
         hops = pd.DataFrame(hops, columns=[*HOPS, "geometry"]).astype(HOPS).reset_index(drop=True)
         return cls(
             pd.DataFrame(stations, columns=list(STATIONS)).astype(STATIONS).reset_index(drop=True),
@@ -119,7 +135,14 @@ class Transit:
 
 
 def combined(networks: list[Transit]) -> Transit:
-    """One network of several, in which stops that are the same place become one station, in a fixed order."""
+    """Join networks into one, in which stops at the same place become one station.
+
+    Args:
+        networks: The networks. Their order does not matter.
+
+    Returns:
+        The network. Of hops that several have, the one with the shortest wait is kept.
+    """
     if not (networks := [each.around() for each in networks if len(each.hops)]):
         return Transit.of()
     stops = pd.concat([each.stations for each in networks], ignore_index=True)

@@ -36,6 +36,7 @@ NO_PASSENGERS = {
 
 
 def is_osm(path: Path) -> bool:
+    """Say whether a file's name is that of an OpenStreetMap file."""
     return path.name.lower().endswith(tuple(FORMATS))
 
 
@@ -56,7 +57,17 @@ def explaining() -> Iterator[None]:
 def read_objects(
     path: Path, node_keys: tuple[str, ...] = (), way_keys: tuple[str, ...] = (), relation_types: tuple[str, ...] = ()
 ) -> Iterator[Any]:
-    """What `Railways` needs, and objects with these keys or types. Nodes are read first, wherever the file has them."""
+    """Go through an OpenStreetMap file: first its nodes, wherever it has them, and then its ways and relations.
+
+    Args:
+        path: The file.
+        node_keys: Nodes with one of these tags are given, besides those that `Railways` needs.
+        way_keys: The same for ways.
+        relation_types: The same for relations of these types.
+
+    Returns:
+        osmium's objects, each valid only until the next. The nodes of ways have their positions.
+    """
     file, osm, filters = _osm_file(path), osmium.osm, osmium.filter
     locations = osmium.NodeLocationsForWays(osmium.index.create_map("flex_mem"))
     locations.ignore_errors()

@@ -1,5 +1,6 @@
 """Recoveries written out by hand on a small grid, so that every count is known."""
 
+from functools import cache
 from itertools import pairwise
 
 import geopandas as gpd
@@ -22,6 +23,14 @@ class Town:
         return np.array(corners) / 100 + (139.7031, 35.6031)
 
     def roads(self, extra=()):
+        return self._read_roads(extra) if extra else self._plain_roads()
+
+    @staticmethod
+    @cache
+    def _plain_roads():
+        return Town()._read_roads(())
+
+    def _read_roads(self, extra):
         streets = [[(x, y) for x in range(-1, 10)] for y in range(4)] + [
             [(x, y) for y in range(-1, 5)] for x in range(9)
         ]

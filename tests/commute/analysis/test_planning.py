@@ -80,5 +80,5 @@ def test_counts_in_a_map_file_and_unusable_ones(results, town):
 def test_a_road_is_found_by_its_name_where_a_segment_goes_on_under_another(town):
     lines = [shapely.LineString(town.lonlat([(x, 0), (x + 1, 0)])) for x in range(2)]
     roads = read_roads(gpd.GeoDataFrame({"name": ["High Street", "Low Street"]}, geometry=lines, crs=4326))
-    for name in ("high street", "Low Street", *roads.to_frame()["name"]):
+    for name in ("high\N{NBSP}street", "Low Street", *roads.to_frame()["name"]):
         assert RoadIndex(roads).segments(name).tolist() == [0]

@@ -102,6 +102,13 @@ def test_an_unusable_population_is_refused_with_its_cause(table, cause):
         read_population(pd.DataFrame(table))
 
 
+@pytest.mark.parametrize("residents", [("1,200", "12.5"), ("1.200", "12,5"), ("1\N{NBSP}200,0", "12,500")])
+def test_thousands_and_decimals_are_told_apart_by_the_whole_column(residents):
+    population = read_population(pd.DataFrame({"zone": ["53393526", "533935271"], "residents": residents}))
+    assert population["residents"].tolist() == [1200, 12.5]
+    assert shapely.area(population.geometry[0]) == pytest.approx(4 * shapely.area(population.geometry[1]))
+
+
 @settings(derandomize=True, max_examples=50, deadline=None)
 @given(st.lists(st.tuples(st.integers(0, 40), st.integers(0, 40)), min_size=2, max_size=6))
 def test_weights_are_finite_and_stand_for_about_all_residents(zones):

@@ -50,6 +50,17 @@ def test_only_rail_is_read_from_a_folder_or_a_zip_with_times_past_midnight(tmp_p
         assert transit.stations["name"].tolist() == ["A", "B", "C"]
 
 
+def test_a_calendar_that_pandas_saved_with_decimal_points(tmp_path):
+    days = "service_id,monday,tuesday,wednesday,thursday,friday,start_date,end_date\n"
+    folder = feed(
+        tmp_path, trips="route_id,service_id,trip_id\nr,7,t\n", calendar=days + "7.0" + ",1.0" * 5 + ",20240304.0" * 2
+    )
+    assert len(read_transit(folder).hops) == 2
+    (folder / "calendar.txt").write_text(days + "7.0" + ",0.0" * 5 + ",20240304.0" * 2)
+    with pytest.raises(InputError, match="no rail trip runs"):
+        read_transit(folder)
+
+
 @pytest.mark.parametrize(
     ("kind", "is_rail"),
     [(0, True), (12, True), (109, True), (401, True), (900, True), (4, False), (11, False), (714, False)],
