@@ -17,6 +17,7 @@ MOST_BATCHES_PER_EPOCH = 4  # a thousand weights need no more; a larger set is w
 MOST_VALIDATION_PLACES = 4_096
 MOST_TRAINING_PLACES = EPOCHS * MOST_BATCHES_PER_EPOCH * BATCH  # all that training can reach
 PLACES_AT_ONCE = 8_192
+LOGITS_AT_ONCE = 96  # for each validation place
 LEARNING_RATE = 0.03  # at first; it falls in a straight line to 0
 MEAN_DECAY, SQUARE_DECAY, EPSILON = 0.9, 0.999, 1e-8  # Adam's usual settings
 LEAST_LOGIT = -40  # the exponential of less can be a subnormal number, which is slow
@@ -34,10 +35,6 @@ class Probe:
     weights: Features  # [classes, width]
     bias: Features  # [classes, 1]
 
-    def _logits(self, features: Features) -> Features:
-        """[classes, places]: with the classes first, reductions over them run along contiguous rows."""
-        return self.weights @ features.T + self.bias
-
     def predict(self, features: Features) -> tuple[Classes, NDArray[np.float32]]:
         """Classify places.
 
@@ -51,17 +48,14 @@ class Probe:
         classes, chances = zip(*((part.argmax(0), part.max(0)) for part in parts), strict=True)
         return np.concatenate(classes), np.concatenate(chances)
 
-    def hits(self, features: Features, truth: Classes) -> int:
-        """Count the places, given by their `features`, whose likeliest class is the one in `truth`."""
-        logits = self._logits(features)
-        return int(np.count_nonzero(logits[truth, np.arange(len(truth))] == logits.max(0)))
-
     def probabilities(self, features: Features) -> Features:
         """Give the probability of each class for the places with these `features`, as [classes, places]."""
-        odds = self._logits(features)
+        odds = self.weights @ features.T  # with the classes first, sums over them run along contiguous rows
+        odds += self.bias
         odds -= odds.max(0)
         np.exp(np.maximum(odds, LEAST_LOGIT, out=odds), out=odds)
-        return np.asarray(odds / odds.sum(0))
+        odds /= odds.sum(0)
+        return odds
 
 
 def fit_probe(features: Features, classes: Classes, train: Rows, val: Rows) -> Probe:
@@ -85,15 +79,25 @@ def fit_probe(features: Features, classes: Classes, train: Rows, val: Rows) -> P
     inputs -= mean
     spread = np.sqrt(np.einsum("ij,ij->j", inputs, inputs) / len(inputs)) + LEAST_SPREAD  # `std` would copy the inputs
     inputs /= spread
-    val_inputs, val_truth = (features[val] - mean) / spread, classes[val]
-    epochs = _epochs(inputs, classes[train], count=int(classes.max()) + 1)
-    best = max(epochs, key=lambda probe: probe.hits(val_inputs, val_truth))
-    weights = best.weights / spread
-    return Probe(weights, best.bias - weights @ mean[:, None])
+    layers = np.stack(list(_epochs(inputs, classes[train], count=int(classes.max()) + 1)))
+    best = layers[_hits(layers, (features[val] - mean) / spread, classes[val]).argmax()]
+    weights = best[:, :-1] / spread
+    return Probe(weights, best[:, -1:] - weights @ mean[:, None])
 
 
-def _epochs(inputs: Features, truth: Classes, count: int) -> Iterator[Probe]:
-    """Train with Adam, and yield the layer after each epoch."""
+def _hits(layers: NDArray[np.float32], inputs: Features, truth: Classes) -> NDArray[np.intp]:
+    """How many places each epoch's layer classifies rightly. Several layers share a matrix product, which is faster."""
+    with_ones = np.vstack([inputs.T, np.ones(len(inputs), np.float32)])
+    _, count, width = layers.shape
+    right_class, hits = truth * len(truth) + np.arange(len(truth)), []
+    for some in np.array_split(layers, min(len(layers), math.ceil(len(layers) * count / LOGITS_AT_ONCE))):
+        logits = (some.reshape(-1, width) @ with_ones).reshape(len(some), count, -1)
+        hits.append((logits.reshape(len(some), -1).take(right_class, axis=1) == logits.max(1)).sum(1))
+    return np.concatenate(hits)
+
+
+def _epochs(inputs: Features, truth: Classes, count: int) -> Iterator[Features]:
+    """Train with Adam, and yield the layer after each epoch: [classes, width + 1], the bias last."""
     parts = math.ceil(len(truth) / BATCH)
     batches = cycle(zip(np.array_split(inputs, parts), np.array_split(truth, parts), strict=True))
     layer, mean, square = np.zeros((3, count, inputs.shape[1] + 1), np.float32)
@@ -105,7 +109,7 @@ def _epochs(inputs: Features, truth: Classes, count: int) -> Iterator[Probe]:
         rate = LEARNING_RATE * (1 - (step - 1) / (EPOCHS * steps_per_epoch))
         layer = layer - rate * mean / (1 - MEAN_DECAY**step) / (np.sqrt(square / (1 - SQUARE_DECAY**step)) + EPSILON)
         if step % steps_per_epoch == 0:
-            yield Probe(layer[:, :-1], layer[:, -1:])
+            yield layer
 
 
 def _gradient(probe: Probe, inputs: Features, truth: Classes) -> Features:
