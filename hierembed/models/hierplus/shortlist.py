@@ -4,6 +4,7 @@ The shortlist holds the places in the person's recent history and those that oth
 the current place. Everything here is a count, an age or a distance; the network learns what they are worth.
 """
 
+import heapq
 from typing import NamedTuple
 
 import numpy as np
@@ -138,8 +139,10 @@ def shortlist(
         The candidates of each step, with their evidence.
     """
     most_own, most_others, first_slot, keep_by, in_crowd, leave_person_out = rules
-    room = (np.minimum(histories.position[steps] + 1, most_own) + most_others).sum()
-    starts, place = np.zeros(len(steps) + 1, np.int64), np.empty(room, np.int64)
+    room, at = 0, 0
+    for step in steps:
+        room += min(histories.position[step] + 1, most_own) + most_others
+    counts, place = np.empty(len(steps), np.int64), np.empty(room, np.int64)
     evidence, context = np.empty((room, EVIDENCE), np.float32), np.zeros((len(steps), CONTEXT), np.float32)
     anchors = np.empty((len(steps), ANCHORS), np.int64)
     slot_of = np.zeros(len(histories.xyz_km), np.int16)  # 1 + the place's row in `rows`, or 0
@@ -154,20 +157,29 @@ def shortlist(
             _mark_moves(histories, step, in_crowd, went, True)
             count = _ask_crowd(histories, crowd, went, most_others, own, slot_of, listed, rows, context[n])
             _mark_moves(histories, step, in_crowd, went, False)
-        least = np.sort(rows[first_slot:own, keep_by])[-most_own] if own - first_slot > most_own > 0 else 0.0
-        at = starts[n]
+        least = _kth_largest(rows[first_slot:own, keep_by], most_own) if own - first_slot > most_own > 0 else 0.0
+        start = at
         for slot in range(first_slot, count):
-            if slot >= own or (at - starts[n] < most_own and rows[slot, keep_by] >= least):
+            if slot >= own or (at - start < most_own and rows[slot, keep_by] >= least):
                 is_visitor = slot < own or not leave_person_out or _holds(own_places, own_spans[n], listed[slot])
                 _locate(histories, crowd, listed[slot], is_visitor, anchors[n], rows[slot])
                 place[at] = listed[slot]
                 for column in range(EVIDENCE):
                     evidence[at, column] = rows[slot, column]
                 at += 1
-        starts[n + 1] = at
+        counts[n] = at - start
         for slot in range(count):
             slot_of[listed[slot]] = 0
-    return Shortlists(np.diff(starts), place[: starts[-1]], evidence[: starts[-1]], context, anchors)
+    return Shortlists(counts, place[:at], evidence[:at], context, anchors)
+
+
+@inner_loop()
+def _kth_largest(values: Floats, k: int) -> float:
+    """Through a heap, because Numba takes seconds to compile a sort."""
+    largest = [-np.inf] * k
+    for value in values:
+        heapq.heappushpop(largest, np.float64(value))
+    return largest[0]
 
 
 @inner_loop(fastmath=True, _nrt=False)
@@ -274,7 +286,7 @@ def _mark_moves(histories: Histories, step: int, in_crowd: bool, went: NDArray[n
             went[histories.place[visit + 1]] = mark
 
 
-@compiled
+@inner_loop()
 def _ask_crowd(
     histories: Histories,
     crowd: Crowd,

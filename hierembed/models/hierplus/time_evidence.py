@@ -12,7 +12,7 @@ from hierembed.models.hierplus import shortlist as lists
 from hierembed.models.hierplus.shortlist import Histories, Shortlists
 from hierembed.models.method import MEMORY_VISITS
 from hierembed.models.vector_math import log32
-from hierembed.parallel.compiled import compiled
+from hierembed.parallel.compiled import compiled, inner_loop
 
 # Evidence for a candidate. The first four groups count the person's visits to it, each in `_WIDTHS` ways: within about
 # 20 minutes, an hour and three hours of the asked time of day, and at any hour.
@@ -154,7 +154,7 @@ def _evidence(
     return evidence
 
 
-@compiled
+@inner_loop()
 def _recall(
     histories: Histories,
     gaps: NDArray[np.int8],

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hierembed.data.arrays import Floats, Indices
+from hierembed.data.arrays import Floats, Indices, spread
 from hierembed.models.hierplus.shortlist import ANCHORS
 from hierembed.models.vector_math import exp32, log32
 from hierembed.parallel.compiled import compiled, inner_loop
@@ -165,9 +165,11 @@ def walk(tree: Tree, inputs: TreeInputs, paths: Indices) -> tuple[Floats, Floats
     """
     log_chances = np.zeros(len(paths), np.float32)
     for_states, for_weights = np.zeros_like(inputs.states), np.zeros_like(inputs.cue_weights)
-    parents = _parents(paths).ravel()[paths.ravel() != ROOT]
-    for_logits = np.empty((tree.children[parents + 1] - tree.children[parents]).sum(), np.float32)
-    cues, at = np.empty((WORK_ROWS, tree.most_children.max()), np.float32), 0
+    logits = 0
+    for step, level in np.ndindex(paths.shape):
+        parent = paths[step, level - 1] if level else ROOT
+        logits += (tree.children[parent + 1] - tree.children[parent]) * (paths[step, level] != ROOT)
+    for_logits, cues, at = np.empty(logits, np.float32), np.empty((WORK_ROWS, max(tree.most_children)), np.float32), 0
     for step in range(len(paths)):
         for level in range(paths.shape[1]):
             if paths[step, level] == ROOT:
@@ -191,14 +193,6 @@ def walk(tree: Tree, inputs: TreeInputs, paths: Indices) -> tuple[Floats, Floats
     return log_chances, for_states, for_weights, for_logits
 
 
-@compiled
-def _parents(paths: Indices) -> Indices:
-    parents = np.full_like(paths, ROOT)
-    parents[:, 1:] = paths[:, :-1]
-    return parents
-
-
-@compiled(fastmath=True, nogil=True)
 def table_gradient(
     tree: Tree, inputs: TreeInputs, paths: Indices, for_logits: Floats, upstream: Floats
 ) -> tuple[Indices, Floats]:
@@ -214,25 +208,33 @@ def table_gradient(
     Returns:
         The rows, ascending, and their gradients.
     """
-    parents = _parents(paths)
-    touched = np.unique(parents.ravel()[paths.ravel() != ROOT])
-    starts = np.zeros(len(touched) + 1, np.int64)
-    starts[1:] = np.cumsum(tree.children[touched + 1] - tree.children[touched])
-    rows, gradient = np.empty(starts[-1], np.int64), np.zeros((starts[-1], inputs.table.shape[1]), np.float32)
-    for group, parent in enumerate(touched):
-        rows[starts[group] : starts[group + 1]] = np.arange(tree.children[parent], tree.children[parent + 1])
+    is_walked = np.logical_and.accumulate(paths != ROOT, axis=1)
+    parents = np.column_stack([np.full(len(paths), ROOT), paths[:, :-1]])
+    touched, group = np.unique(parents[is_walked], return_inverse=True)
+    sizes = tree.children[touched + 1] - tree.children[touched]
+    gradient, starts = np.zeros((sizes.sum(), inputs.table.shape[1]), np.float32), np.append(0, sizes.cumsum())
+    _add_gradients(gradient, starts, group, np.argwhere(is_walked), inputs.states, for_logits, upstream)
+    return spread(tree.children[touched], sizes)[1], gradient
+
+
+@compiled(fastmath=True, nogil=True)
+def _add_gradients(
+    gradient: Floats,
+    starts: Indices,
+    group: Indices,
+    walked: Indices,
+    states: Floats,
+    for_logits: Floats,
+    upstream: Floats,
+) -> None:
+    """Choice `i`, at the step and level `walked[i]`, was among the rows from `starts[group[i]]` to the next start."""
     at = 0
-    for step in range(len(paths)):
-        for level in range(paths.shape[1]):
-            if paths[step, level] == ROOT:
-                break
-            group = np.searchsorted(touched, parents[step, level])
-            state = inputs.states[step, level]
-            block = gradient[starts[group] : starts[group + 1]]
-            for child in range(len(block)):
-                pull = for_logits[at + child] * upstream[step]
-                block[child, -1] += pull
-                for column in range(len(state)):
-                    block[child, column] += pull * state[column]
-            at += len(block)
-    return rows, gradient
+    for choice in range(len(group)):
+        step, level = walked[choice, 0], walked[choice, 1]
+        state, block = states[step, level], gradient[starts[group[choice]] : starts[group[choice] + 1]]
+        for child in range(len(block)):
+            pull = for_logits[at + child] * upstream[step]
+            block[child, -1] += pull
+            for column in range(len(state)):
+                block[child, column] += pull * state[column]
+        at += len(block)

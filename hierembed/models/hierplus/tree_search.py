@@ -61,7 +61,7 @@ def likeliest(
         The places in order and their probabilities, both [steps, k]. An unfilled column holds `UNKNOWN` and 0.
     """
     found, found_chances = np.empty((len(floors), k), np.int64), np.empty((len(floors), k), np.float32)
-    last_level, first_place, most = inputs.states.shape[1] - 1, len(tree.children) - 1, tree.most_children.max()
+    last_level, first_place, most = inputs.states.shape[1] - 1, len(tree.children) - 1, max(tree.most_children)
     cues = np.empty((WORK_ROWS, most), np.float32)
     chances, boost = np.empty(most, np.float32), np.empty(most, np.float32)
     for step in range(len(floors)):
@@ -91,7 +91,7 @@ def likeliest(
     return found, found_chances
 
 
-@compiled
+@inner_loop()
 def _before_search(inputs: TreeInputs, mixture: Mixture, step: int, floor: float, k: int) -> list[tuple[float, int]]:
     """A heap of k (probability, place), least first: the shortlist's unseen places, and blanks at the floor.
 
