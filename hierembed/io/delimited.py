@@ -74,7 +74,8 @@ def find_dialect(file: File, schema: Schema, options: ReadOptions) -> Dialect | 
     with file.decompress(file.open()) as stream:
         start = stream.read(_SAMPLE_BYTES)
     layout = find_layout(start, options.layout, schema.table)
-    encoding = options.encoding or (layout.encoding if layout else "utf-8")
+    is_unicode_text = start.startswith(codecs.BOM_UTF16_LE)  # the signature of Excel's format of that name
+    encoding = options.encoding or (layout.encoding if layout else "utf-16" if is_unicode_text else "utf-8")
     with _explaining(file.path, encoding):
         text = codecs.getincrementaldecoder(_codec(encoding))().decode(start)  # the sample may end inside a letter
     if "\0" in text[:4]:  # UTF-16 can pass as UTF-8 that is full of NULs

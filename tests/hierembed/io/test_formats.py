@@ -79,6 +79,10 @@ def test_an_id_that_looks_like_a_marker_survives_our_own_csv():
     assert list(read_fixes("a.csv")[0]["user_id"]) == ["-", "NA"]
 
 
+def test_excels_unicode_text(saved):
+    assert_clean(saved(CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"), "a.txt"))
+
+
 def test_a_licence_is_passed_over_but_not_data_with_a_like_name(saved, tmp_path):
     saved(CLEAN, "data/license_plates.csv")
     saved("Terms of use", "data/LICENSE-ODbL.txt")

@@ -159,7 +159,7 @@ def test_an_option_maps_any_name_and_settles_rivals(saved):
         read_fixes(rivals, ReadOptions(columns={"user_id": "typo"}))
 
 
-@pytest.mark.parametrize("encoding", ["cp932", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["cp932", "utf-16-le"])
 def test_other_encodings_need_the_option(saved, encoding):
     path = saved(("place," + HEADER + each_line(ROWS, lambda line: "福岡," + line)).encode(encoding))
     with pytest.raises(InputError, match="--encoding"):
