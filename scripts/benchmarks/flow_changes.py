@@ -5,17 +5,22 @@
 The first fortnight is compared with the second: of the same people, of other people, and of the same people after two
 roads have been closed without the road file saying so. One is the busiest road with none beside it, and the other the
 busiest that is marked ambiguous, if any is. The control is the length on which the published count changed at all.
+The last lines say how far the privacy rule moves the first fortnight's counts, with and without levelling at junctions.
 """
 
-import argparse
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import shapely
+from timing import parser_of
 
 import commute
+from commute.results.flows import RoadCounter
+from commute.results.options import PublishOptions
+from commute.results.privacy import published
+from commute.results.tally import Travellers
 
 CLOSED_KMH = 0.01
 CLOSED_WITHIN_M = 1000  # of the busiest segment, the rest of its road is closed too
@@ -42,12 +47,21 @@ def report(title, before, after):
     flows = commute.diff_results(before, after).flows
     km = flows["length_m"] / 1e3
     clear, moved = km[flows["clear"]].sum(), km[flows["change_at_least"] != 0].sum()
-    print(f"{title}: of {km.sum():.0f} km, {moved / km.sum():.1%} changed and {clear / km.sum():.1%} clearly")
+    print(f"| {title} | {km.sum():.0f} km | {moved / km.sum():.0%} | {clear / km.sum():.1%} |")
     return flows
 
 
+def report_levelling(recovery):
+    counter, least = RoadCounter(recovery.roads, Travellers.of(recovery.people), "to_work"), PublishOptions.min_people
+    counter.add(recovery, 0)
+    people = counter.tally.people
+    for title, shown in (("Rounded", published(people, least)), ("Levelled too", counter.tally.totals(least))):
+        moved = np.abs(shown - people)[shown > 0]
+        print(f"{title}: counts move by {moved.mean():.1f} people on average, and by {moved.max():.1f} at most")
+
+
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_of(__doc__)
     parser.add_argument("--roads", help="a road file; by default the simulated city")
     parser.add_argument("--people", type=int, default=1000)
     arguments = parser.parse_args()
@@ -60,22 +74,28 @@ def main():
         def saved(recovery, name):
             return commute.save_results(recovery, Path(folder, name), zone_size_m=10_000)
 
+        print("| Between the fortnights | Road shown | Its count changed | The change was `clear` |\n|---|---|---|---|")
         before = saved(first, "before")
-        report("Same people, nothing changed", before, saved(second, "after"))
+        report("Nothing changed; the same people", before, saved(second, "after"))
         odd, even = (np.arange(start, arguments.people, 2) for start in (1, 0))
         report(
-            "Other people, nothing changed", saved(first.of_people(odd), "odd"), saved(second.of_people(even), "even")
+            "Nothing changed; two halves of the people",
+            saved(first.of_people(odd), "odd"),
+            saved(second.of_people(even), "even"),
         )
         closures = {"Closed road": busiest(before, False), "Closed road beside another": busiest(before, True)}
         speed_kmh = roads.speed_kmh.copy()
         for segments, _ in closures.values():
             speed_kmh[segments] = CLOSED_KMH
         diverted = commute.simulate_commuters(replace(roads, speed_kmh=speed_kmh), options)
-        changes = report("Same people, roads closed", before, saved(recover(roads, diverted, "second"), "closed"))
+        changes = report(
+            "Two busy roads were closed; the same people", before, saved(recover(roads, diverted, "second"), "closed")
+        )
         for title, (_, flow) in closures.items():
             if flow is not None:
                 on_it = changes[(changes["source_ids"] == flow["source_ids"]) & (changes["before"] == flow["people"])]
                 print(f"  {title}:", on_it[["highway", "before", "after", "clear", "ambiguous"]].iloc[0].to_dict())
+    report_levelling(first)
 
 
 if __name__ == "__main__":
