@@ -82,6 +82,10 @@ class Tab:
         """Wait until the map is repainted where it came to rest."""
         self.wait("!map.restTimer")
 
+    def repaint(self):
+        """Repaint at once. Only drags and clicks wait for the page to do so itself, which is enough to test that."""
+        self.get("map.restTimer && map.rest()")
+
     def find(self, selector):
         return self.driver.find_element("css selector", selector)
 
@@ -98,7 +102,7 @@ class Tab:
     def press(self, label):
         """Click the button, check box or summary with this text."""
         self.driver.find_element("xpath", f"//*[self::button or self::label or self::summary][.='{label}']").click()
-        self.settle()
+        self.repaint()
 
     def choose(self, control, option):
         Select(self.find(f"select[aria-label='{control}']")).select_by_visible_text(option)
@@ -106,7 +110,7 @@ class Tab:
     def type(self, selector, *keys):
         self.get("arguments[0].focus()", self.find(selector))
         webdriver.ActionChains(self.driver).send_keys(*keys).perform()
-        self.settle()
+        self.repaint()
 
     def pixel(self, point):
         return self.get("map.pixel(...arguments)", *map(float, point))

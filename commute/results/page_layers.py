@@ -145,8 +145,8 @@ def station_layers(stations: gpd.GeoDataFrame | None) -> list[AnyLayer]:
     counts = stations[["boardings", "alightings"]].astype("Int64").astype("string").fillna("hidden")
     details = pd.concat([stations["station"], counts], axis=1)
     details = details.set_axis(["Station", "Boarding on the way to work", "Leaving on the way to work"], axis=1)
-    points, paint = stations.geometry.to_numpy(), plain("", style.INK)
-    return [Shapes(points, paint, name="Stations", legend=False, details=details, searched=["Station"])]
+    points, paint = stations.geometry.to_numpy(), plain("", "#ffffff")
+    return [Shapes(points, paint, style.INK, name="Stations", legend=False, details=details, searched=["Station"])]
 
 
 def linked_layers(roads: Roads, link: dict[str, Any] | None) -> list[AnyLayer]:

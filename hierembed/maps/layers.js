@@ -202,12 +202,14 @@ class Polygons extends Boxes {
 class Dots extends Boxes {
   paint(pen, frame) {
     const { west, top, step, sharpness, zoom } = frame;
-    const radius = DOT_RADIUS_PX * sharpness * clamp(zoom - 11.5, 0.5, 1.5); // smaller over a whole city
+    const radius = DOT_RADIUS_PX * sharpness * clamp(zoom - 11.5, this.edge ? 1 : 0.5, 1.5); // smaller over a whole city
+    Object.assign(pen, { strokeStyle: this.edge, lineWidth: 1.25 * sharpness });
     for (const dot of this.paintBoxes(pen, frame, 0)) {
       pen.beginPath();
       pen.arc((this.boxes[4 * dot] - west) / step, (top - this.boxes[4 * dot + 1]) / step, radius, 0, 2 * Math.PI);
       pen.fillStyle = this.swatchOf(dot).colour;
       pen.fill();
+      if (this.edge) pen.stroke();
     }
   }
 }

@@ -86,7 +86,7 @@ class Lines(Layer):
 
 @dataclass(frozen=True)
 class Shapes(Layer):
-    """Shapely polygons, which are filled and outlined in the colour `edge`, or else only points, drawn as dots."""
+    """Shapely polygons, or else only points, which are drawn as dots. They are outlined if `edge` gives a colour."""
 
     geometry: ArrayLike
     views: Paint | Mapping[Choice, Paint]

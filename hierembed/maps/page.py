@@ -156,7 +156,7 @@ def _geometry(layer: AnyLayer) -> dict[str, Any]:
     if isinstance(layer, Lines):
         return {"kind": "Lines", "count": len(geometry), **_points(geometry), "directed": layer.directed}
     if (shapely.get_dimensions(geometry) == 0).all():
-        return {"kind": "Dots", **_boxes(shapely.bounds(geometry))}
+        return {"kind": "Dots", **_boxes(shapely.bounds(geometry)), "edge": layer.edge}
     if not layer.edge and are_boxes(geometry):  # these are much smaller and quicker to draw than polygons
         return {"kind": "Boxes", **_boxes(shapely.bounds(geometry))}
     parts, feature = shapely.get_parts(geometry, return_index=True)

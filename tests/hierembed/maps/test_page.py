@@ -18,6 +18,7 @@ MARKUP = '</script><img src=x onerror="document.title=1"><!-- 福岡'
 LONG_NAME = "Llanfairpwllgwyngyllgogerychwyrndrobwllllantysiliogogogoch" * 2
 HOURS = ["All day", "08–09", "A much longer label"]
 ROAD, BOX, RING, HOLE = (-74.005, -33.0), (-74.006, -33.006), (-73.9975, -33.006), (-73.995, -33.006)
+DOT = (-73.995, -33.002)
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +33,7 @@ def sample(tmp_path_factory):
         Lines([], plain("No roads", style.ROAD), base=True),
         Shapes([shapely.box(-74.008, -33.008, -74.004, -33.004)], by_category("Use", [MARKUP]), name="Zones"),
         Shapes([ring], by_category("Kind", ["ring"], {"ring": style.ACCENT})),
+        Shapes([shapely.Point(DOT)], plain("", "#ffffff"), style.INK, base=True, legend=False),
         Lines(roads, views, directed=True, details=details, controls=["Hour"]),
         name_labels(roads, [None, "Short Street"]),
     ]
@@ -51,6 +53,8 @@ def test_page_draws_switches_and_keeps_text_as_text(open_page, sample):
     assert "OpenStreetMap" in page.text("#credit")
     assert page.texts("td")[1:] == ["900", "0.500", LONG_NAME, "1", "–"]
     assert [page.colour_at(point) for point in (BOX, RING, HOLE)] == [style.CATEGORIES[0], style.ACCENT, None]
+    assert page.colour_at(DOT) == "#ffffff"
+    assert min(page.colour_at(DOT, down_px) or "none" for down_px in range(8)) < "#80"  # its dark edge
     assert page.colour_at(ROAD, down_px=3) == style.WARM[-1]  # to the right of travel
     assert page.colour_at(ROAD, down_px=-3) is None
     assert [page.hover(RING), page.hover(HOLE)] == ["Kind: ring", ""]
