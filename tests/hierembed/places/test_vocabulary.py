@@ -70,6 +70,17 @@ def test_the_smallest_zone_wins_and_parts_of_one_zone_join(tmp_path):
         Zones(str(tmp_path / "z.gpkg"), "tract")
 
 
+def test_zones_come_from_the_only_layer_of_polygons(tmp_path, caplog):
+    path, square = tmp_path / "z.gpkg", shapely.box(0, 0, 1, 1)
+    gpd.GeoDataFrame({"id": ["stop"]}, geometry=[shapely.Point(0, 0)], crs=4326).to_file(path, layer="stops")
+    gpd.GeoDataFrame({"id": ["a", "b"]}, geometry=[square, None], crs=4326).to_file(path, layer="wards")
+    assert Zones(str(path)).zones.ids.tolist() == ["a"]
+    assert "1 features are not polygons" in caplog.text
+    gpd.GeoDataFrame({"id": ["c"]}, geometry=[square], crs=4326).to_file(path, layer="tracts")
+    with pytest.raises(InputError, match="layers wards, tracts"):
+        Zones(str(path))
+
+
 class Strips(Scheme):
     def locate(self, points):
         west = np.floor(points["lon"] * 50) / 50
