@@ -12,17 +12,34 @@ Flags = NDArray[np.bool_]
 
 
 def offsets_of(sizes: ArrayLike) -> Ints:
-    """(rows + 1,) offsets of rows with these sizes."""
+    """Return the offset at which each row starts, and then the total.
+
+    Args:
+        sizes: The length of each row.
+    """
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
 
 
 def owners(offsets: Ints) -> Ints:
-    """The row of each flat entry."""
+    """Return the row of each entry of the flat array.
+
+    Args:
+        offsets: Where each row starts, and then the total.
+    """
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
 
 
 def spans(starts: Ints, sizes: Ints, forward: Flags | None = None) -> tuple[Ints, Ints]:
-    """The ranges `start:start + size` end to end, each reversed where `forward` is false, and their offsets."""
+    """Lay some ranges of integers end to end.
+
+    Args:
+        starts: The first number of each range.
+        sizes: The length of each.
+        forward: A range is reversed where this is false.
+
+    Returns:
+        The numbers, and the offset of each range among them.
+    """
     offsets = offsets_of(sizes)
     within = np.arange(offsets[-1]) - np.repeat(offsets[:-1], sizes)
     if forward is not None:
@@ -31,19 +48,44 @@ def spans(starts: Ints, sizes: Ints, forward: Flags | None = None) -> tuple[Ints
 
 
 def take_runs(offsets: Ints, rows: Ints, forward: Flags | None = None) -> tuple[Ints, Ints]:
-    """The flat positions of the chosen rows' entries, and the offsets of those rows within the result."""
+    """Find the entries of some rows in the flat array.
+
+    Args:
+        offsets: Where each row starts.
+        rows: The rows wanted.
+        forward: A row is reversed where this is false.
+
+    Returns:
+        The entries' positions, and the offset of each wanted row among them.
+    """
     return spans(offsets[rows], offsets[rows + 1] - offsets[rows], forward)
 
 
 def entries_with(rising: Ints, keys: ArrayLike) -> tuple[Ints, Ints]:
-    """As `take_runs`, where each entry's row is given instead of the offsets."""
+    """Find the entries of some rows, as `take_runs` does, where there are no offsets.
+
+    Args:
+        rising: The row of each entry, in rising order.
+        keys: The rows wanted.
+
+    Returns:
+        The entries' positions, and the offset of each wanted row among them.
+    """
     keys = np.asarray(keys, rising.dtype)  # of another type, all of `rising` would be converted
     starts = rising.searchsorted(keys)
     return spans(starts, rising.searchsorted(keys, "right") - starts)
 
 
 def renumbered(numbers: Ints, size: int) -> tuple[Ints, Ints]:
-    """As `np.unique` with `return_inverse`, but without sorting, for numbers from 0 up to `size`."""
+    """Do what `np.unique` does with `return_inverse`, without sorting.
+
+    Args:
+        numbers: Integers from 0 up.
+        size: A number above them all.
+
+    Returns:
+        The distinct numbers in rising order, and the position of each of `numbers` among those.
+    """
     rank = np.zeros(size, np.int64)
     rank[numbers] = 1
     distinct = rank.nonzero()[0]

@@ -20,7 +20,11 @@ from commute.recovery.tables import Recovery
 
 
 def view_evidence(recovery: Recovery, records: pd.DataFrame) -> pd.DataFrame:
-    """What the `likelihood` method saw of one person.
+    """Work out what the `likelihood` method saw of one person.
+
+    Args:
+        recovery: The run.
+        records: The person's stored records.
 
     Returns:
         `lon` and `lat` of the middle of each cell, and its expected records `resting`, `to_work` and `to_home`. If no
@@ -52,7 +56,12 @@ class PaperView:
 
 
 def view_paper(recovery: Recovery, records: pd.DataFrame) -> PaperView:
-    """What the paper's method saw of one person. The shortest path uses no segments' frequencies, so it has none."""
+    """Return what the paper's method saw of one person. For the shortest path, no segment has a frequency.
+
+    Args:
+        recovery: The run.
+        records: The person's stored records.
+    """
     tower_xy = recovery.roads.to_metres(recovery.towers["lon"], recovery.towers["lat"])
     paper = Paper(recovery.roads, tower_xy, recovery.options.method == "paper", recovery.options.max_snap_m)
     _, person = next(each_person(records.assign(user_id=""), tower_xy))

@@ -96,13 +96,27 @@ def _pair_lines(results: Results) -> gpd.GeoDataFrame:
 
 
 def save_figure(figure: Figure, path: str | os.PathLike[str] | None, kind: FileKind = kinds.PERSON_PLOT) -> None:
-    """Save a figure in the format that its name asks for, unless there is no path."""
+    """Save a picture, if a file is given.
+
+    Args:
+        figure: The picture.
+        path: The file, whose ending names the format, or None.
+        kind: What the file is, which decides what it may replace.
+    """
     if path is not None:
         write_picture(figure, path, kind)
 
 
 def bounds_around(xy: Floats, roads: Roads) -> tuple[Bounds, float]:
-    """Bounds with a margin, between square and 5 by 3, and their height over their width."""
+    """Choose what a map of some points shows: a margin around them, and a shape between square and 5 by 3.
+
+    Args:
+        xy: The points, in the roads' metres.
+        roads: The road network.
+
+    Returns:
+        The bounds in degrees, and the map's height over its width.
+    """
     size = np.ptp(xy, axis=0) * 1.15 + 800
     size = np.maximum(size, size[::-1] * [1.0, 0.6])
     west, south, east, north = roads.to_lonlat((xy.min(axis=0) + xy.max(axis=0)) / 2 + [-size / 2, size / 2]).ravel()
@@ -110,6 +124,13 @@ def bounds_around(xy: Floats, roads: Roads) -> tuple[Bounds, float]:
 
 
 def draw_roads(panels: list[Axes], roads: Roads, bounds: Bounds) -> None:
+    """Draw the roads as a background.
+
+    Args:
+        panels: The maps to draw on.
+        roads: The road network.
+        bounds: What they show, in degrees.
+    """
     low, high = roads.to_metres(bounds[::2], bounds[1::2])
     starts, margin = roads.point_offsets[:-1], (high - low) * 0.1
     inside = np.maximum.reduceat(roads.point_xy, starts) >= low - margin
@@ -120,5 +141,10 @@ def draw_roads(panels: list[Axes], roads: Roads, bounds: Bounds) -> None:
 
 
 def paths_of(lines: NDArray[Any]) -> list[Floats]:
+    """Return the coordinates of each line, as Matplotlib's `LineCollection` takes them.
+
+    Args:
+        lines: Shapely lines.
+    """
     ends = np.cumsum(shapely.get_num_coordinates(lines))
     return np.split(shapely.get_coordinates(lines), ends)[:-1]

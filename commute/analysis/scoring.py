@@ -43,7 +43,15 @@ def score_routes(truth: FeatureSource, routes: gpd.GeoDataFrame) -> pd.DataFrame
 
 
 def read_truth(source: FeatureSource, datum: str | None = None) -> gpd.GeoDataFrame:
-    """Known routes, as one WGS84 line per `user_id` (text)."""
+    """Read known routes, and raise `InputError` unless there is exactly one line for each person.
+
+    Args:
+        source: A map file or frame with a `user_id` column.
+        datum: The datum of its coordinates, if that is not WGS84.
+
+    Returns:
+        `user_id` as text, and a WGS84 line.
+    """
     truth, name = read_features(source, "truth", LINES, datum), name_of(source, "truth")
     column = next((column for column in truth if plain_name(str(column)) == plain_name("user_id")), None)
     if column is None or truth[column].isna().any() or (users := id_texts(truth[column])).duplicated().any():
@@ -57,15 +65,25 @@ def read_truth(source: FeatureSource, datum: str | None = None) -> gpd.GeoDataFr
 
 
 def path_scores(lines: Array, line: Ints, tower_xy: Floats) -> Ints:
-    """For each line, how many of its person's towers lie within 300 m. Tower `i` belongs to `lines[line[i]]`.
+    """Return the paper's path score of each route: how many of its person's towers lie within 300 m of it.
 
-    Everything is in metres. A longer route passes more towers, so the score favours it.
+    A longer route passes more towers, so the score favours it.
+
+    Args:
+        lines: The routes, in metres.
+        line: The route that each tower belongs to.
+        tower_xy: The towers' positions.
     """
     return np.bincount(line[near_own_line(tower_xy, line, lines, PATH_SCORE_RADIUS_M)], minlength=len(lines))
 
 
 def overlaps(true: Array, found: Array) -> pd.DataFrame:
-    """`precision`, `recall` and `f1` of each pair of lines in metres. A route that was not found is None."""
+    """Return the `precision`, `recall` and `f1` of some routes, as `score_routes` defines them.
+
+    Args:
+        true: The true routes, as lines in metres.
+        found: The recovered route for each, or None.
+    """
     start = shapely.get_point(found, 0)
     to_home, to_work = (shapely.distance(start, shapely.get_point(true, end)) for end in (0, -1))
     valid = np.flatnonzero((shapely.length(found) > 0) & (to_home <= to_work))
@@ -88,7 +106,17 @@ def _share_near(lines: Array, others: Array) -> Floats:
 
 
 def near_own_line(xy: Floats, line: Ints, lines: Array, radius_m: float) -> Flags:
-    """`shapely.dwithin` of each point and `lines[line[i]]`, without the cost of making a geometry of every point."""
+    """Do what `shapely.dwithin` does for points and lines, without making a geometry of every point.
+
+    Args:
+        xy: The points.
+        line: The line that each is compared with.
+        lines: The lines.
+        radius_m: The greatest distance that counts as near.
+
+    Returns:
+        Whether each point is near its line.
+    """
     offsets = offsets_of(shapely.get_num_coordinates(lines))
     return _near(np.ascontiguousarray(xy), line.astype(np.int64), shapely.get_coordinates(lines), offsets, radius_m)
 

@@ -15,7 +15,12 @@ PATH = click.Path(path_type=Path)
 
 
 class Pair(click.ParamType):  # type: ignore[type-arg]  # generic only in recent versions of click
-    """Two numbers with a separator between them, such as `19-6` or `139.7,35.6`."""
+    """The type of an option that takes two numbers, such as `19-6` or `139.7,35.6`.
+
+    Args:
+        separator: What stands between them.
+        name: How the help shows the option's value.
+    """
 
     def __init__(self, separator: str, name: str) -> None:
         self.separator, self.name = separator, name
@@ -44,10 +49,28 @@ def _metres(name: str, default: float, text: str) -> Callback:
 
 
 def datum_option(flag: str, of: str) -> Callback:
-    return click.option(flag, type=click.Choice(DATUMS), show_default="wgs84", help=f"Datum of the {of}.")
+    """Return an option that names the datum of an input.
+
+    Args:
+        flag: Its name, such as `--roads-datum`.
+        of: The input, as the help calls it.
+    """
+    return click.option(
+        flag,
+        type=click.Choice(DATUMS),
+        show_default="wgs84",
+        help=f"Datum of the {of}, if from a Chinese web map: bd09 for Baidu's, gcj02 for others.",
+    )
 
 
 def output_option(what: str, required: bool = True, metavar: str = "DIR") -> Callback:
+    """Return the `--output` option.
+
+    Args:
+        what: Its help.
+        required: If false, the command only prints when the option is left out.
+        metavar: How the help shows its value.
+    """
     shown = False if required else "print only"
     return click.option("--output", "-o", type=PATH, metavar=metavar, required=required, show_default=shown, help=what)
 
@@ -75,7 +98,8 @@ _RECOVER = (
         "--method",
         type=click.Choice(METHODS),
         default=RecoverOptions.method,
-        help="Weigh all days' records in one model, follow Song et al. (2017), or take the shortest path.",
+        help="likelihood weighs the records of all days in one model and is the most accurate; paper follows Song et "
+        "al. (2017); shortest takes the shortest path.",
     ),
     click.option("--from", "start", metavar="DATE", show_default="the first", help="First day to use, as 2024-03-04."),
     click.option("--to", "end", metavar="DATE", show_default="the last", help="Last day to use."),
@@ -85,7 +109,7 @@ _RECOVER = (
         "--night-shifts",
         is_flag=True,
         show_default="off",
-        help="With fixed hours or the paper's method, also route people who work at night.",
+        help="Also route people who work at night. Only needed with --home-hours, --work-hours or another --method.",
     ),
     _metres(
         "--cluster-radius-m", RecoverOptions.cluster_radius_m, "Towers this near a busier one are grouped with it."
@@ -106,14 +130,15 @@ _INPUTS = (
         "--towers",
         metavar="FILE",
         show_default="records have lat, lon",
-        help="Table of cells: the key that the records use, lon, lat and, for sectors, azimuth.",
+        help="Table of cells, with the key that the records use, lon and lat. Add azimuth, in degrees from north, for "
+        "antennas that serve one direction.",
     ),
     click.option(
         "--roads",
         type=PATH,
         metavar="FILE",
         required=True,
-        help="OSM PBF or XML, shapefile, GeoPackage, GeoJSON, GeoParquet, GraphML or GMNS.",
+        help="The road network, as OSM PBF or XML, shapefile, GeoPackage, GeoJSON, GeoParquet, GraphML or GMNS.",
     ),
     click.option(
         "--transit",
@@ -127,18 +152,32 @@ _INPUTS = (
 
 
 def add_options(options: tuple[Callback, ...], command: Callback) -> Callback:
+    """Return a command with more options.
+
+    Args:
+        options: Click decorators, in the order in which the help lists them.
+        command: The function of a command.
+    """
     for option in reversed(options):
         command = option(command)
     return command
 
 
 def input_options(command: Callback) -> Callback:
-    """`records`, `towers`, `roads` and `transit`."""
+    """Return a command that takes `records`, `towers`, `roads` and `transit`.
+
+    Args:
+        command: The function of a command.
+    """
     return add_options(_INPUTS, command)
 
 
 def road_options(command: Callback) -> Callback:
-    """`road_options: RoadOptions`."""
+    """Return a command whose options for reading roads arrive as one argument, `road_options`.
+
+    Args:
+        command: The function of a command.
+    """
 
     @functools.wraps(command)
     def bundled(roads_crs: str, roads_datum: str, roads_layer: str, split_crossings: bool, **values: Any) -> Any:
@@ -148,4 +187,9 @@ def road_options(command: Callback) -> Callback:
 
 
 def recover_options(command: Callback) -> Callback:
+    """Return a command whose options for finding routes arrive as one argument, `options`.
+
+    Args:
+        command: The function of a command.
+    """
     return bundle_options(command, _RECOVER, RecoverOptions, "options")

@@ -78,7 +78,10 @@ def recover(
     shard_options: ShardOptions,
     **zone_options: Any,
 ) -> None:
-    """Find everybody's home, work, mode and routes; write flows and a map.
+    """Find everybody's home, workplace, mode of travel and usual routes.
+
+    The output folder gets a map, the number of people on each road and between zones, and, under personal/, each
+    person's routes.
 
     RECORDS are files, folders or patterns. Each row needs a user_id, a timestamp, and either the key of a cell in
     --towers or its own lat and lon.

@@ -12,11 +12,21 @@ if TYPE_CHECKING:
 
 
 def roads(network: Roads, source: Path) -> str:
+    """Describe the roads that were read.
+
+    Args:
+        network: The roads.
+        source: Their file.
+    """
     return f"Read roads from {source}\n{network.summary()}"
 
 
 def outcome(results: Results) -> str:
-    """What was read, and what became of everybody."""
+    """Say what was read, and what became of everybody.
+
+    Args:
+        results: A results folder.
+    """
     import numpy as np
 
     statuses = results.people["status"].value_counts()
@@ -33,6 +43,11 @@ def outcome(results: Results) -> str:
 
 
 def scores(evaluation: Evaluation) -> str:
+    """Describe the scores of a run.
+
+    Args:
+        evaluation: From `evaluate`.
+    """
     summary = evaluation.summary
     label = " (simulated data)" * summary["simulated"]
     lines = [f"Routed {summary['routed']:,} of {summary['people']:,} people by the {summary['method']} method{label}"]
@@ -58,6 +73,11 @@ def scores(evaluation: Evaluation) -> str:
 
 
 def table_text(frame: pd.DataFrame) -> str:
+    """Return a table as indented text, without any control characters that its cells hold.
+
+    Args:
+        frame: The table.
+    """
     printable = frame.replace(r"[\x00-\x1f\x7f-\x9f]", " ", regex=True)
     return "\n".join(
         f"  {line}" for line in printable.to_string(index=False, float_format="{:.2f}".format).splitlines()

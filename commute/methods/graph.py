@@ -29,9 +29,14 @@ class OnWhole(NamedTuple):
 
 
 class Graph:
-    """The `usable` segments of `roads`, which is one mode's part of the `whole` network.
+    """The segments of one mode, cut into pieces, with a directed link for each way that a piece may be travelled.
 
     Nodes are numbered from west to east, and links by the node they leave.
+
+    Args:
+        whole: The network of all modes, on whose edges routes are reported.
+        roads: One mode's part of it.
+        usable: Which segments of `roads` to include.
     """
 
     def __init__(self, whole: Roads, roads: Roads, usable: Flags) -> None:
@@ -47,7 +52,12 @@ class Graph:
 
     @classmethod
     def of_mode(cls, whole: Roads, mode: str) -> "Graph":
-        """The segments on which people of one mode are routed."""
+        """Return the graph on which people of one mode are routed.
+
+        Args:
+            whole: The network of all modes.
+            mode: `motor`, `cycle` or `walk`.
+        """
         roads = whole.for_mode(mode)
         return cls(whole, roads, roads.routable)
 
@@ -86,14 +96,26 @@ class Graph:
         return graph
 
     def position(self, pieces: Array, along_m: Array | float) -> Array:
-        """(n, 2) the points so far along these pieces."""
+        """Return the (n, 2) positions of points on some pieces.
+
+        Args:
+            pieces: The piece of each point.
+            along_m: Its distance from the start of that piece.
+        """
         roads, first_m = self.roads, np.cumsum(self.roads.length_m + 1) - self.roads.length_m
         point_m = roads.point_along_m + np.repeat(first_m, np.diff(roads.point_offsets))
         wanted_m = first_m[self.piece_segment[pieces]] + self.piece_start_m[pieces] + along_m
         return np.column_stack([np.interp(wanted_m, point_m, axis) for axis in roads.point_xy.T])
 
     def points(self, step_m: float) -> tuple[Array, Array]:
-        """(n, 2) points spread evenly along every piece, at most `step_m` apart, and each piece's offset among them."""
+        """Spread points evenly along every piece.
+
+        Args:
+            step_m: The greatest distance between neighbouring points.
+
+        Returns:
+            The (n, 2) positions, and each piece's offset among them.
+        """
         counts = np.ceil(self.piece_m / step_m).astype(np.int64)
         rank, offsets = spans(np.zeros_like(counts), counts)
         piece = owners(offsets)
@@ -114,13 +136,21 @@ class Graph:
 
     @cached_property
     def nodes(self) -> KDTree:
+        """A search tree of the nodes' positions."""
         return KDTree(self.node_xy)
 
     @cached_property
     def tree(self) -> Tree:
+        """The working space of `cheapest_paths`."""
         return empty_tree(self.turns, self.head)
 
     def turn_between(self, before: Array, after: Array) -> Array:
+        """Return the numbers of some turns.
+
+        Args:
+            before: The link that each leaves.
+            after: The link that each enters.
+        """
         return np.asarray(self.turns.offsets[before] + after - self.offsets[self.tail[after]])
 
     @cached_property
@@ -132,6 +162,7 @@ class Graph:
 
     @cached_property
     def on_whole(self) -> OnWhole:
+        """Where each link lies on the whole network."""
         (offsets, edges), edge = self.roads.whole_edges, self.roads.edges.of_segment[self.segment, self.backward]
         bounds_m = np.concatenate([[0], np.cumsum(self.whole.edges.length_m[edges])])
         along_m = self.piece_start_m[self.piece]

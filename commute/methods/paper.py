@@ -21,7 +21,14 @@ SNAP_STEP_M = 40.0
 
 
 class Paper:
-    """Routes from one person at a time. With `fuse` false the records between home and work are ignored."""
+    """The paper's method, or its baseline, which routes one person at a time.
+
+    Args:
+        roads: The road network.
+        tower_xy: The position of each row of the tower table, in metres.
+        fuse: Whether the records between home and work are used. If not, the route is the shortest path.
+        max_snap_m: A place farther than this from the roads is off the map.
+    """
 
     def __init__(self, roads: Roads, tower_xy: Array, fuse: bool, max_snap_m: float) -> None:
         streets = roads.for_mode("motor")
@@ -29,7 +36,11 @@ class Paper:
         self.tower_xy, self.fuse, self.max_snap_m = tower_xy, fuse, max_snap_m
 
     def trips(self, person: Person, places: Places) -> Array:
-        """The trips between the home and work groups.
+        """Return a person's trips between the tower groups of home and work, as `find_trips` does.
+
+        Args:
+            person: One person's records.
+            places: Their home and workplace.
 
         Raises:
             Unroutable: if either is off the map.
@@ -45,7 +56,12 @@ class Paper:
         return np.asarray(owners(offsets)[KDTree(xy).query(self.tower_xy)[1]])
 
     def commute(self, person: Person, places: Places, trips: Array) -> Commute:
-        """The positions of home and work, and the route to work.
+        """Return a person's home, workplace and route to work.
+
+        Args:
+            person: One person's records.
+            places: Their home and workplace.
+            trips: Their trips, as `find_trips` gives them.
 
         Raises:
             Unroutable: if no road joins them.
@@ -60,16 +76,30 @@ class Paper:
         return Commute(person.xy[list(places.ends)], {"to_work": route})
 
     def between(self, person: Person, places: Places, turns: Turns) -> Array:
-        """The cheapest links from the piece nearest home's leader to that nearest work's."""
+        """Return the links of the cheapest path from the piece nearest home's leader to that nearest work's.
+
+        Args:
+            person: One person's records.
+            places: Their home and workplace.
+            turns: The graph's turns, each with a factor on the length of the link it enters.
+        """
         graph, least_per_m = self.graph, float(turns is self.graph.turns)
         ends = graph.piece_links[self._tower_piece[person.tower[list(places.ends)]]]
         return cheapest_paths(turns, graph.length_m, graph.head_xy, least_per_m, ends[0], ends[1:], graph.tree)[0]
 
     def fused(self, person: Person, places: Places, trips: Array) -> tuple[Array, Array]:
-        """Algorithm 3: for each of the graph's turns, its frequency and that times its mean hour.
+        """Count how often a person takes each turn (the paper's algorithm 3).
 
         A transfer between groups is shared among the pairs of their towers' nearest pieces by the product of the
         towers' weights, and each pair is joined by its shortest path.
+
+        Args:
+            person: One person's records.
+            places: Their home and workplace.
+            trips: Their trips to work.
+
+        Returns:
+            Each turn's frequency, and that times the mean hour at which it is taken.
         """
         graph, (cells, counts, hours) = self.graph, transfer_matrix(person, places, trips)
         groups = self._groups(person, places, set(cells.ravel().tolist()))

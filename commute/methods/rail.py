@@ -21,13 +21,20 @@ REMEMBERED = 2048  # origins whose rides are kept
 
 
 class Ride(NamedTuple):
+    """A journey by train from one station to another, with any changes."""
+
     hops: Array  # rows of `Transit.hops`, in order
     wait_s: Array  # before each hop: 0 if the rider stays on the train
     total_s: float
 
 
 class Rail:
-    """A rail network in metres. The search runs over one node for each station and one for each hop."""
+    """A rail network in metres. The search runs over one node for each station and one for each hop.
+
+    Args:
+        transit: The stations and the hops between them.
+        plane: The projection of the roads.
+    """
 
     def __init__(self, transit: Transit, plane: LocalProjection) -> None:
         stations, hops = transit.stations, transit.hops
@@ -62,7 +69,15 @@ class Rail:
         return dijkstra(self._graph, indices=station, return_predecessors=True)  # type: ignore[no-any-return]
 
     def ride(self, board: int, alight: int) -> Ride | None:
-        """None unless the quickest way starts with a train from the one station and ends with a train to the other."""
+        """Find the quickest ride between two stations.
+
+        Args:
+            board: The row of the first station.
+            alight: The row of the last.
+
+        Returns:
+            The ride, or None if there is none or the quickest way starts or ends with a walk to another station.
+        """
         (time_s, before), stations = self._search(board), len(self.station_xy)
         nodes, node = [], alight
         while (node := before[node]) >= 0:

@@ -22,6 +22,11 @@ class Passes(NamedTuple):
     elapsed: Array  # the share of the trip's time that has passed there
 
     def take(self, rows: Array | slice) -> "Passes":
+        """Return some of the links with their values.
+
+        Args:
+            rows: Which.
+        """
         return Passes(*(column[rows] for column in self))
 
 
@@ -36,6 +41,8 @@ class Times(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Route:
+    """One of a person's routes. `share` is that of their trips in this direction that follow it."""
+
     graph: Graph
     passes: Passes
     times: Times
@@ -48,6 +55,7 @@ class Route:
 
     @property
     def links(self) -> Array:
+        """The links in order of travel, without the alternatives."""
         return np.asarray(self.passes.link[self.passes.leg != ALTERNATIVE])
 
 
@@ -62,15 +70,27 @@ class Commute:
 
 
 def elapsed_shares(time_s: Array) -> Array:
-    """The share of the whole time that has passed at the middle of each link."""
+    """Return the share of a route's time that has passed at the middle of each link.
+
+    Args:
+        time_s: The time that each link takes.
+    """
     return np.asarray((time_s.cumsum() - time_s / 2) / time_s.sum())
 
 
 @compiled
 def on_edges(passes: Passes, whole: OnWhole) -> tuple[Passes, float, float]:
-    """The same passes with edges for links, and how far along its first and last edge the route starts and ends.
+    """Carry a route over from its graph's links to the edges of the whole network.
 
     An edge has its links' mean confidence and time, and their greatest use. An alternative is listed once.
+
+    Args:
+        passes: The route and its alternatives.
+        whole: Where each link lies on the whole network.
+
+    Returns:
+        The passes with edges in place of links, and how many metres along its first and its last edge the route starts
+        and ends.
     """
     room = 0
     for link in passes.link:

@@ -36,6 +36,12 @@ class Tree(NamedTuple):
 
 
 def empty_tree(turns: Turns, head: Array) -> Tree:
+    """Return the working space for searches of one graph.
+
+    Args:
+        turns: The graph's turns.
+        head: The node that each link enters.
+    """
     links, room = len(turns.offsets) - 1, len(turns.offsets) + len(turns.link)
     return Tree(
         cost=np.empty(links),
@@ -81,11 +87,17 @@ def _pop(keys: Array, links: Array, size: int) -> int:
 def cheapest_paths(
     turns: Turns, cost: Array, head_xy: Array, least_per_m: float, sources: Array, targets: Array, tree: Tree
 ) -> tuple[Array, Array]:
-    """A* from any of `sources` to each row of `targets`, a row being the links (or -1) that would do.
+    """Find the cheapest path to each of some targets, by A*.
 
-    A turn costs its value times the `cost` of the link it enters. With `least_per_m` at 0 this is Dijkstra's algorithm.
-    Above 0, every turn must have value 1, so that only the best way into a node matters, and no link may cost less
-    than that a metre.
+    Args:
+        turns: The turns between links. One costs its value times the cost of the link it enters.
+        cost: The cost of each link.
+        head_xy: Where each link ends.
+        least_per_m: The least that a metre can cost. At 0 this is Dijkstra's algorithm. Above 0, every turn must have
+            value 1, so that only the best way into a node matters.
+        sources: The links that a path may start with, or -1.
+        targets: A row for each target, of the links that reach it, or -1.
+        tree: Working space from `empty_tree`.
 
     Returns:
         The paths' links end to end, and their offsets. A target that cannot be reached has an empty path.
@@ -150,10 +162,18 @@ def _trace(before: Array, ends: Array) -> tuple[Array, Array]:
 def nearest_first(
     offsets: Array, far_end: Array, link_at: Array, cost: Array, source: int, most: int
 ) -> tuple[Array, Array]:
-    """Search outwards from a node, for about `most` links. Node `n` has links `link_at[offsets[n]:offsets[n + 1]]`.
+    """Search outwards from a node.
 
     This is Dial's form of Dijkstra's algorithm: costs are rounded to small whole numbers, so that a ring of lists, one
     for each total cost, can take the place of a heap.
+
+    Args:
+        offsets: Where each node's links start in `link_at`.
+        far_end: The node that each link leads to.
+        link_at: The links, sorted by the node that they are followed from.
+        cost: The cost of each link.
+        source: The node to start from.
+        most: The search stops after about this many links.
 
     Returns:
         The links of the nodes reached, the nearest node's first, and for each node the link that reached it, or -1.
@@ -182,8 +202,8 @@ def nearest_first(
                 return order[:count], via
             while first[now % RING] < 0:
                 now += 1
-            link = np.uint32(first[now % RING])
-            first[now % RING], node, waiting = following[link], far_end[link], waiting - 1
+            arrived = np.uint32(first[now % RING])
+            first[now % RING], node, waiting = following[arrived], far_end[arrived], waiting - 1
             if total[node] == now:
                 break
     return order[:count], via

@@ -32,7 +32,16 @@ class Places:
 
 @compiled
 def leader_clusters(xy: Array, heaviest_first: Array, radius_m: float) -> Array:
-    """Each point's leader: the heaviest point not yet in a group takes all free points within the radius."""
+    """Group points as the paper does: the heaviest point not yet in a group takes all free points around it.
+
+    Args:
+        xy: The points.
+        heaviest_first: Their numbers, in falling order of weight.
+        radius_m: How far a group reaches from its leader.
+
+    Returns:
+        Each point's leader.
+    """
     leader = np.full(len(xy), -1)
     for first in heaviest_first:
         if leader[first] < 0:
@@ -44,13 +53,27 @@ def leader_clusters(xy: Array, heaviest_first: Array, radius_m: float) -> Array:
 
 
 def group_towers(person: Person, radius_m: float) -> tuple[Array, Array]:
-    """Each tower's number of records, and its leader."""
+    """Group a person's towers around the most used ones.
+
+    Args:
+        person: One person's records.
+        radius_m: How far a group reaches from its leader.
+
+    Returns:
+        Each tower's number of records, and its leader.
+    """
     records = np.bincount(person.seen)
     return records, leader_clusters(person.xy, np.argsort(-records, kind="stable"), float(radius_m))
 
 
 def find_places(person: Person, options: RecoverOptions) -> Places:
-    """Home is the group with most records in the home hours; work is that of the work hours, home's towers aside.
+    """Find home and work from fixed hours, as the paper does.
+
+    Home is the group with most records in the home hours. Work is that of the work hours, leaving home's towers aside.
+
+    Args:
+        person: One person's records.
+        options: The settings of the run.
 
     Raises:
         Unroutable: if there are no two such places, or it is unclear which is which.
@@ -84,7 +107,12 @@ def _places(person: Person, night: Array, day: Array, options: RecoverOptions) -
 
 
 def check_enough(person: Person, options: RecoverOptions) -> None:
-    """Raise `Unroutable` for a person with too few records in all, or on some day."""
+    """Raise `Unroutable` for a person with too few records in all, or on some day.
+
+    Args:
+        person: One person's records.
+        options: The settings of the run.
+    """
     daily = options.min_daily_records
     if not len(person.time_s) and (options.start or options.end):
         raise Unroutable(Status.NO_RECORDS_IN_PERIOD)
@@ -121,9 +149,16 @@ def _why_one_place(person: Person, leader: Array, night: Array, day: Array, opti
 
 @compiled
 def living_at_work(time_s: Array, side: Array) -> int:
-    """1 if the person seems to live at the place marked WORK, -1 if at the one marked HOME, and 0 if that is unclear.
+    """Tell whether home and work seem to be the wrong way round.
 
     People spend their days off at home. Where there are none, they spend most hours of the day there.
+
+    Args:
+        time_s: The time of each record.
+        side: HOME, WORK or ELSEWHERE for each record.
+
+    Returns:
+        1 if the person seems to live at the place marked WORK, -1 if at the one marked HOME, and 0 if that is unclear.
     """
     days_off, hours = np.zeros(2), np.zeros(24)
     since_s, last_s, last = time_s[0], time_s[0], ELSEWHERE

@@ -22,7 +22,12 @@ class Person:
 
 
 def each_person(records: pd.DataFrame, tower_xy: Array) -> Iterator[tuple[str, Person]]:
-    """Everybody in a frame of `user_id`, `time_s` and `tower`, and every unused category of `user_id`, by id."""
+    """Yield everybody's id and records, in order of id.
+
+    Args:
+        records: `user_id`, `time_s` and `tower`. An unused category of `user_id` is a person with no records.
+        tower_xy: The position of each row of the tower table, in metres.
+    """
     users = records["user_id"].astype("category").cat
     code, time_s, tower = users.codes.to_numpy(), records["time_s"].to_numpy(np.int64), records["tower"].to_numpy()
     if (np.diff(code) < 0).any():
@@ -44,6 +49,11 @@ def each_person(records: pd.DataFrame, tower_xy: Array) -> Iterator[tuple[str, P
 
 
 def within(time_s: Array, hours: tuple[float, float]) -> Array:
-    """Whether each time falls in a daily window, which may pass midnight."""
+    """Return whether each time falls in a daily window.
+
+    Args:
+        time_s: The time of each record.
+        hours: The window's start and end. It may pass midnight.
+    """
     start_s, end_s = (round(hour * HOUR_S) for hour in hours)
     return np.asarray((time_s - start_s) % DAY_S < (end_s - start_s) % DAY_S)

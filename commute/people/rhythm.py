@@ -37,6 +37,10 @@ FLIP_S, MOST_FLIPS = 20 * 60, 0.1  # a tower is no place of its own if a tenth o
 def places_of(person: Person, options: RecoverOptions) -> Places:
     """Find home and work by the person's rhythm, or by fixed hours if the options or the method ask for them.
 
+    Args:
+        person: One person's records.
+        options: The settings of the run.
+
     Raises:
         Unroutable: if the records show no two such places.
     """

@@ -38,6 +38,14 @@ class Sites:
 
     @classmethod
     def find(cls, shards: Shards, sample: pd.DataFrame, towers: pd.DataFrame | None, options: RecoverOptions) -> Self:
+        """Return the sites of a run.
+
+        Args:
+            shards: All records.
+            sample: Some people's records.
+            towers: The tower table, or None if the records hold positions.
+            options: The settings of the run.
+        """
         if towers is None or "tower" not in sample:
             scattered = len(sample.drop_duplicates(["user_id", "lon", "lat"])) > len(sample) / 2
             steps = COARSE if scattered else EXACT
@@ -68,7 +76,14 @@ class Sites:
         return frame
 
     def compact(self, records: pd.DataFrame) -> pd.DataFrame:
-        """`user_id`, `time_s` (local wall-clock seconds since 1970) and `tower` (a site) of the period's records."""
+        """Put the period's records in the form that routing uses.
+
+        Args:
+            records: Cleaned records, as the shards hold them.
+
+        Returns:
+            `user_id`, `time_s` (local wall-clock seconds since 1970) and `tower` (a site).
+        """
         records, time_s = _in_period(records, self.options)
         if self.of_tower is None:
             site = np.searchsorted(self.keys, _keys(records, self.steps, self.options))
@@ -133,6 +148,11 @@ def _used(records: pd.DataFrame, options: RecoverOptions) -> dict[str, pd.DataFr
 
 def check_near_roads(lon: ArrayLike, lat: ArrayLike, roads: Roads) -> None:
     """Refuse tower positions that have nothing to do with these roads.
+
+    Args:
+        lon: The towers' longitudes.
+        lat: Their latitudes.
+        roads: The road network.
 
     Raises:
         InputError: if none is within 5 km of a junction, or far more are with latitude and longitude exchanged.

@@ -23,7 +23,11 @@ class Status(IntEnum):
 
 
 class Unroutable(Exception):
-    """This person has no route, for the reason given."""
+    """A person has no route.
+
+    Args:
+        status: The reason.
+    """
 
     def __init__(self, status: Status) -> None:
         self.status = status

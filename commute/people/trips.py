@@ -14,7 +14,15 @@ EPOCH_WEEKDAY = 3  # 1 January 1970 was a Thursday
 
 @compiled
 def find_trips(time_s: Array, side: Array) -> Array:
-    """(trips, 3): the last record at one place, the first at the other, and the place left (HOME or WORK)."""
+    """Find the trips between home and work.
+
+    Args:
+        time_s: The time of each record.
+        side: HOME, WORK or ELSEWHERE for each record.
+
+    Returns:
+        A row for each trip: the last record at one place, the first at the other, and the place left.
+    """
     trips, count, last = np.empty((len(time_s), 3), np.int64), 0, -1
     for record in range(len(time_s)):
         if side[record] == ELSEWHERE:
@@ -31,20 +39,41 @@ def find_trips(time_s: Array, side: Array) -> Array:
 
 
 def group_trips(person: Person, places: Places) -> Array:
-    """The paper's trips, which run between the home and work groups themselves."""
+    """Return the paper's trips, which run between the home and work groups themselves, as `find_trips` does.
+
+    Args:
+        person: One person's records.
+        places: Their home and workplace.
+    """
     home, work = places.ends
     side = np.where(places.leader == home, HOME, np.where(places.leader == work, WORK, ELSEWHERE))
     return find_trips(person.time_s, side[person.seen])
 
 
 def trajectories(trips: Array) -> tuple[Array, Array]:
-    """The records of the trips, ends included, and the trip of each."""
+    """List the records of some trips, with those at both ends.
+
+    Args:
+        trips: As `find_trips` gives them.
+
+    Returns:
+        The records, and the trip of each.
+    """
     records, offsets = spans(trips[:, 0], trips[:, 1] - trips[:, 0] + 1)
     return records, owners(offsets)
 
 
 def transfer_matrix(person: Person, places: Places, trips: Array) -> tuple[Array, Array, Array]:
-    """The non-zero cells: (cells, 2) leaders from and to, how often one followed the other, and at what mean hour."""
+    """Count a person's moves from one tower group to another.
+
+    Args:
+        person: One person's records.
+        places: Their home and workplace.
+        trips: Their trips, as `find_trips` gives them.
+
+    Returns:
+        For each move that occurs: the two groups' leaders, how often it was made, and at what mean hour.
+    """
     records, trip = trajectories(trips)
     group, hour = places.leader[person.seen[records]], clock_hours(person.time_s[records])
     moves = np.flatnonzero((np.diff(trip) == 0) & (np.diff(group) != 0))
@@ -55,22 +84,35 @@ def transfer_matrix(person: Person, places: Places, trips: Array) -> tuple[Array
 
 
 def clock_hours(time_s: Array) -> Array:
-    """Hours of the day, shifted by 24 where that brings them nearer their circular mean, so they can be averaged."""
+    """Return hours of the day that can be averaged: each is shifted by 24 if that brings it nearer the others.
+
+    Args:
+        time_s: Local seconds since 1970.
+    """
     angle = time_s % DAY_S * (2 * np.pi / DAY_S)
     mean = np.arctan2(np.sin(angle).sum(), np.cos(angle).sum())
     return np.asarray((mean + (angle - mean + np.pi) % (2 * np.pi) - np.pi) * (12 / np.pi))
 
 
 def days_used(person: Person, trips: Array) -> int:
-    """The days with a trip to work."""
+    """Return the number of days with a trip to work.
+
+    Args:
+        person: One person's records.
+        trips: Their trips, as `find_trips` gives them.
+    """
     return len(set((person.time_s[trips[trips[:, 2] == HOME, 1]] // DAY_S).tolist()))
 
 
 @compiled
 def commute_rate(time_s: Array, side: Array) -> float:
-    """The share of weekdays spent at work, among those with a record in the usual working hours.
+    """Return the share of weekdays spent at work, among those with a record in the usual working hours.
 
     It is NaN if there is no such weekday. A night shift belongs to the day on which it starts.
+
+    Args:
+        time_s: The time of each record.
+        side: HOME, WORK or ELSEWHERE for each record.
     """
     by_hour, east, north = np.zeros((2, 24)), 0.0, 0.0
     for record in range(len(time_s)):

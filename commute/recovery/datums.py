@@ -35,7 +35,14 @@ EAST_LON, NORTH_LAT = 124.5, 39.5  # Korea and Japan lie in the corner of China'
 
 
 def best_datums(model: Model, towers: pd.DataFrame, commuters: list[Commuter], towers_known: bool) -> Datums:
-    """The datums under which the records fit best. One that the user declared has been converted, and stays WGS84."""
+    """Return the datums of the towers and of the roads under which the records fit best.
+
+    Args:
+        model: The model before it is fitted.
+        towers: The sites.
+        commuters: Some people, each with their places and trips.
+        towers_known: Whether the user declared the towers' datum. A declared one has been converted, and stays WGS84.
+    """
     roads, lonlat = model.roads, towers[["lon", "lat"]].to_numpy().T
     lon, lat = roads.projection.lon, roads.projection.lat
     in_china = from_wgs84(lon, lat, "gcj02")[0] != lon and not (lon > EAST_LON and lat < NORTH_LAT)
@@ -108,7 +115,16 @@ def _people_passing(commuters: list[Commuter], mast: Array, masts: int) -> Array
 
 
 def in_wgs84(roads: Roads, towers: pd.DataFrame, datums: Datums) -> tuple[Roads, pd.DataFrame, str]:
-    """The roads and towers converted from these datums, and a sentence that says so."""
+    """Convert the roads and the towers to WGS84.
+
+    Args:
+        roads: The road network.
+        towers: The sites.
+        datums: From `best_datums`.
+
+    Returns:
+        The roads, the towers, and a sentence that tells the user.
+    """
 
     def moved(xy: Array) -> Array:
         lon, lat = roads.to_lonlat(xy).T

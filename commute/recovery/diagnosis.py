@@ -26,7 +26,11 @@ CAUSES = {
 
 
 def clock_warning(by_hour: Array) -> str:
-    """A sentence if the quietest hours of these records, counted by hour of the day, are not at night; else ""."""
+    """Return a sentence if the quietest hours are not at night, or else an empty string.
+
+    Args:
+        by_hour: The number of records in each local hour of the day.
+    """
     quiet = sum(np.roll(by_hour, -hour) for hour in range(QUIET_HOURS)) / QUIET_HOURS
     start = int(np.argmin(quiet))
     off_h = (start + QUIET_HOURS / 2 - USUAL_MIDDLE_H + 12) % 24 - 12
@@ -39,7 +43,13 @@ def clock_warning(by_hour: Array) -> str:
 
 
 def why_nobody(statuses: Counter[str], by_hour: Array, options: RecoverOptions) -> str:
-    """One line on a run in which nobody got a route."""
+    """Return one line that explains a run in which nobody got a route.
+
+    Args:
+        statuses: The number of people with each status.
+        by_hour: The number of records in each local hour of the day.
+        options: The settings of the run.
+    """
     status, count = statuses.most_common(1)[0]
     line = f"nobody could be routed: {count:,} of {statuses.total():,} people are {status}, as {CAUSES[status]}."
     return f"{line} {clock_warning(by_hour)}".strip() if options.fixed_hours else line

@@ -22,6 +22,8 @@ from hierembed.io.sources import Source
 
 @dataclass(frozen=True)
 class Settings:
+    """All options of a run: how routes are found, how files are read, and how the work is shared out."""
+
     options: RecoverOptions
     reading: ReadOptions
     sharding: ShardOptions
@@ -36,7 +38,15 @@ class Settings:
         transit: TransitSource | None = None,
         **changes: Any,
     ) -> Self:
-        """Each of `changes` goes to the options that have a field of its name."""
+        """Gather the options as `recover_routes` takes them.
+
+        Args:
+            options: How routes are found.
+            read_options: How files are read.
+            shard_options: How the work is shared out.
+            transit: The railways.
+            changes: Single fields. Each goes to the options that have a field of its name.
+        """
 
         def changed(bundle: Any) -> Any:
             return replace(bundle, **{name: changes.pop(name) for name in vars(bundle) if name in changes})
@@ -47,6 +57,8 @@ class Settings:
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
+    """The inputs of a run, read and checked."""
+
     shards: Shards  # the records, joined to their towers and split by person
     towers: pd.DataFrame | None
     roads: Roads
@@ -58,7 +70,17 @@ class Inputs:
 def open_inputs(
     records: Source, towers: Source | None, roads: RoadSource | None, settings: Settings
 ) -> Iterator[Inputs]:
-    """The small files are read first, so that a fault in them is found before the long pass over the records."""
+    """Read the inputs, and keep the records' shards for the length of a `with` block.
+
+    The small files are read first, so that a fault in them is found before the long pass over the records. If an input
+    cannot be used, `InputError` is raised.
+
+    Args:
+        records: As for `recover_routes`.
+        towers: The tower table, or None if the records hold positions.
+        roads: Anything that `read_roads` takes.
+        settings: The options of the run.
+    """
     if roads is None:
         raise InputError("no roads given; pass roads=")
     roads, table, ledgers = read_roads(roads, transit=settings.transit), None, {}

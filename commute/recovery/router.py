@@ -50,13 +50,18 @@ class Router:
 
     @cached_property
     def method(self) -> Likelihood | Paper:
+        """The method that the options name."""
         options = self.options
         if options.method == "likelihood":
             return Likelihood(Model(self.roads, self.cells, options.seed, options.max_snap_m, self.fit), self.way_home)
         return Paper(self.roads, self.tower_xy, options.method == "paper", options.max_snap_m)
 
     def commuters(self, records: pd.DataFrame) -> list[Commuter]:
-        """The people of these records who have a home, a workplace and trips between them."""
+        """Return the people who have a home, a workplace and trips between them.
+
+        Args:
+            records: As for `route`.
+        """
         found = []
         for _, person in each_person(records, self.tower_xy):
             with suppress(Unroutable):
@@ -65,16 +70,31 @@ class Router:
         return found
 
     def learn(self, commuters: list[Commuter]) -> None:
-        """Set `fit` from a sample of people. Only `likelihood` has anything to learn."""
+        """Set `fit` from a sample of people. Only `likelihood` has anything to learn.
+
+        Args:
+            commuters: From `commuters`.
+        """
         if isinstance(self.method, Likelihood):
             self.fit = learn(self.method.model, commuters)
 
     def route(self, records: pd.DataFrame) -> Recovery:
-        """Everybody in a frame of `user_id`, `time_s` (local seconds since 1970) and `tower`."""
+        """Return the routes of everybody in some records.
+
+        Args:
+            records: `user_id`, `time_s` (local seconds since 1970) and `tower`.
+        """
         return self.unpack(self.packed(records), {})
 
     def packed(self, records: pd.DataFrame) -> dict[str, pd.DataFrame]:
-        """`people` and `routes`, both by `user_id` and with a route's edges in its row, so that shards' tables join."""
+        """Route everybody, into tables that can be joined across shards.
+
+        Args:
+            records: As for `route`.
+
+        Returns:
+            `people` and `routes`, both with `user_id`. Each route's edges are arrays in its row.
+        """
         people, ends_xy, routes = [], [], []
         for user_id, person in each_person(records, self.tower_xy):
             status, days, rate, found = self._person(person)
@@ -108,7 +128,12 @@ class Router:
         return Status.OK, days_used(person, trips), commute_rate(person.time_s, places.side[person.seen]), found
 
     def unpack(self, tables: dict[str, pd.DataFrame], ledgers: dict[str, Ledger]) -> Recovery:
-        """The flat tables of `packed`'s, which may have been joined from many shards."""
+        """Turn packed tables into a `Recovery`.
+
+        Args:
+            tables: From `packed`, perhaps joined from many shards.
+            ledgers: What was read and dropped from each input.
+        """
         people, packed = tables["people"], tables["routes"]
         routes = packed[_ROUTE_NUMBERS].astype(float).assign(mode=packed["mode"].astype("str"))
         routes.insert(0, "kind", pd.Categorical(packed["kind"], KINDS))

@@ -94,18 +94,33 @@ class Recovery:
         return gpd.GeoDataFrame(frame, geometry=np.concatenate(lines), crs=4326)
 
     def routes_of_kind(self, kind: str) -> pd.DataFrame:
-        """The rows of `routes` of one of `KINDS`. Any other kind raises `InputError`."""
+        """Return the rows of `routes` of one kind.
+
+        Args:
+            kind: `to_work`, `to_home` or `second`. Any other raises `InputError`.
+        """
         if kind not in KINDS:
             raise InputError(f"unknown kind of route {kind!r}; use one of {', '.join(KINDS)}")
         return self.routes[self.routes["kind"] == kind]
 
     def edges(self, kind: str) -> tuple[Ints, Ints]:
-        """The edges of the routes of this kind end to end, and each route's offset among them."""
+        """List the roads of the routes of one kind.
+
+        Args:
+            kind: As for `to_frame`.
+
+        Returns:
+            The routes' edges end to end, and each route's offset among them.
+        """
         rows, offsets = entries_with(self.route_edges["route"].to_numpy(), self.routes_of_kind(kind).index)
         return self.route_edges["edge"].to_numpy()[rows], offsets
 
     def lines(self, kind: str = "to_work") -> Array:
-        """The routes of this kind as shapely lines, in the roads' metres. A rail rider's runs through the stations."""
+        """Return the routes as shapely lines, in the roads' metres. A rail rider's runs through the stations.
+
+        Args:
+            kind: As for `to_frame`.
+        """
         routes = self.routes_of_kind(kind)
         (edges, offsets), (start_m, end_m) = self.edges(kind), routes[["start_m", "end_m"]].to_numpy().T
         if self.rides.empty or self.roads.transit is None:
@@ -125,7 +140,11 @@ class Recovery:
         return np.asarray(shapely.linestrings(xy, indices=route[order][part])) if len(xy) else legs[:, 0]
 
     def of_people(self, rows: Ints) -> Self:
-        """These rows of `people` alone, numbered afresh."""
+        """Return the recovery of some people alone, with people and routes numbered from 0.
+
+        Args:
+            rows: Their rows in `people`.
+        """
         routes, by_person = entries_with(self.routes["person"].to_numpy(), rows)
         tables = {}
         for name in BY_ROUTE:
@@ -144,12 +163,20 @@ class Recovery:
 
 
 def batch_rows(people: int) -> list[Ints]:
-    """The rows of each batch. There is always one, if empty."""
+    """Return the rows of each batch. There is always one, though it may be empty.
+
+    Args:
+        people: The number of people.
+    """
     return np.split(np.arange(people), range(BATCH_PEOPLE, people, BATCH_PEOPLE))
 
 
 def join(batches: Iterable[Recovery]) -> Recovery:
-    """The inverse of `Recovery.batches`."""
+    """Return one recovery of everybody in some batches.
+
+    Args:
+        batches: As `Recovery.batches` gives them.
+    """
     tables: dict[str, list[pd.DataFrame]] = {name: [] for name in ("people", "routes", *BY_ROUTE)}
     first_person, first_route = 0, 0
     for batch in batches:

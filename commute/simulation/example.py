@@ -33,6 +33,9 @@ def write_example(folder: Folder) -> None:
     four weeks from 4 March 2024. The busiest road, which is named High Street, closes on 18 March. The counts are of
     trips to work before that.
 
+    Args:
+        folder: Where to write.
+
     Raises:
         InputError: If the folder holds other files of those names.
     """

@@ -43,6 +43,8 @@ class RadioOptions:
 
 @dataclass(frozen=True, eq=False)
 class Radio:
+    """Simulated towers, with the power, shadows and antennas of each."""
+
     options: RadioOptions
     tree: KDTree
     power_db: Floats  # (towers,)
@@ -51,6 +53,13 @@ class Radio:
 
     @classmethod
     def over(cls, roads: Roads, options: RadioOptions, rng: np.random.Generator) -> Self:
+        """Return towers that cover some roads.
+
+        Args:
+            roads: The road network.
+            options: Their spacing and signals.
+            rng: The source of random numbers.
+        """
         xy = _tower_positions(roads, options, rng)
         waves = rng.normal(0, [1 / 250, 1 / 250, 10], (len(xy), WAVES, 3))
         power_db, azimuth = rng.normal(0, options.power_db, len(xy)), np.zeros((len(xy), 1))
@@ -59,7 +68,12 @@ class Radio:
         return cls(options, KDTree(xy), power_db, waves, azimuth)
 
     def serving(self, xy: Floats, rng: np.random.Generator) -> Ints:
-        """The cell of a record at each position: its tower times the number of sectors, plus its sector."""
+        """Return the cell that serves each record: its tower times the number of sectors, plus its sector.
+
+        Args:
+            xy: Where each record is made.
+            rng: The source of random numbers.
+        """
         places, place = np.unique(xy[:, 0] + 1j * xy[:, 1], return_inverse=True)
         xy = np.column_stack([places.real, places.imag])
         distance_m, tower = self.tree.query(xy, np.arange(min(RIVALS, self.tree.n)) + 1)

@@ -6,8 +6,8 @@ DIR holds `commute/CASE/{records.csv.gz,towers.csv,truth.geojson}` and `roads/`.
 `calibration` run, in the simulated city.
 """
 
-import time
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import geopandas as gpd
@@ -49,18 +49,31 @@ def scored(records, towers, roads, truth, method):
     return recovery, people
 
 
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def heading(*cells):
+    print()
+    row(*cells)
+    print("|---" * len(cells) + "|")
+
+
+def share(value):
+    return f"{value:.2f}".removeprefix("0")
+
+
 def compare(name, records, towers, roads, truth, checks):
-    line = f"{name:58}"
+    means = []
     for method in METHODS:
-        started = time.process_time()
         recovery, people = scored(records, towers, roads, truth, method)
-        each_ms = (time.process_time() - started) / len(people) * 1e3
-        line += f"  {method} {people['f1'].mean():.3f} ({each_ms:.0f} ms)"
-    print(f"{line}  ± {people['f1'].sem():.3f}, {(people['status'] == 'ok').mean():.0%} routed", flush=True)
+        means.append(people["f1"].mean())
+    routed = f"{(people['status'] == 'ok').mean():.0%}"
+    row(name, len(people), routed, *map(share, means), share(people["f1"].sem()))
     if "mode" in truth and truth["mode"].nunique() > 1:
         true = people["user_id"].map(truth.set_index("user_id")["mode"])
         macro = f1_score(true, people["mode"].fillna(""), labels=true.unique(), average="macro")
-        print(f"  macro-F1 of the mode {macro:.3f}; route F1", people["f1"].groupby(true).mean().round(3).to_dict())
+        print(f"\nmacro-F1 of the mode {macro:.3f}; route F1", people["f1"].groupby(true).mean().round(3).to_dict())
     checks.append((people[["confidence", "f1"]].dropna(), segment_hits(recovery, truth)))
 
 
@@ -76,11 +89,13 @@ def segment_hits(recovery, truth):
 
 
 def by_confidence(checks):
-    for frames, outcome in zip(zip(*checks, strict=True), ("f1", "near"), strict=True):
-        frame = pd.concat(frames)
-        bands = frame.groupby(pd.cut(frame["confidence"], [0, 0.4, 0.55, 0.7, 0.85, 1]), observed=True)
-        print(bands.mean().assign(count=bands.size()).round(2))
-        print(f"correlation {np.corrcoef(frame['confidence'], frame[outcome])[0, 1]:.2f}\n")
+    routes, segments = (pd.concat(frames) for frames in zip(*checks, strict=True))
+    heading("Confidence", "Routes", "Their mean F1", "Segments", "Share near the true route")
+    for low, high in pairwise([0, 0.4, 0.55, 0.7, 0.85, 1]):
+        f1 = routes["f1"][routes["confidence"].between(low, high, "right")]
+        near = segments["near"][segments["confidence"].between(low, high, "right")]
+        row(f"{share(low)} to {share(high)}", len(f1), share(f1.mean()), f"{len(near):,}", share(near.mean()))
+    print(f"\nConfidence and F1 correlate at {share(routes['confidence'].corr(routes['f1']))} over routes.")
 
 
 def cases(data, checks):
@@ -99,18 +114,19 @@ def networks(data, checks):
 
 
 def amount():
+    """F1 by the amount of data in the simulated city, with the paper's method in brackets."""
     roads = read_roads(simulate_city())
-    print("simulated city: F1 of likelihood (paper) over 1, 7 and 28 days")
+    heading("Records an hour", "1 day", "1 week", "4 weeks")
     for rate in (0.5, 2, 8):
-        made, line = simulate_commuters(roads, replace(USUAL, records_per_hour=rate)), f"{rate:4} records an hour"
+        made, cells = simulate_commuters(roads, replace(USUAL, records_per_hour=rate)), []
         day = (made.records["timestamp"] - made.records["timestamp"].min().floor("D")).dt.days
         for days in (1, 7, 28):
             ours, paper = (
                 scored(made.records[day < days], made.towers, roads, made.truth, method)[1]["f1"].mean()
                 for method in ("likelihood", "paper")
             )
-            line += f"  {ours:.2f} ({paper:.2f})"
-        print(line, flush=True)
+            cells.append(f"{share(ours)} ({share(paper)})")
+        row(rate, *cells)
 
 
 def calibration():
@@ -136,9 +152,15 @@ def calibration():
         }
         rows.append(people[["mode", "mode_probability", "confidence", "f1"]].assign(records_a_day=daily, **columns))
     table = pd.concat(rows)
-    for key, other in (("records_a_day", "mode"), ("mode", "records_a_day")):
-        groups = table.drop(columns=other).groupby(key)
-        print(groups.mean().assign(duration_ratio=groups["duration_ratio"].median()).round(2).to_string())
+    pairs = [("confidence", "f1"), ("confidence_home", "f1_home"), ("mode_probability", "mode_right")]
+    titles = "Confidence, F1 to work", "The same, home", "Mode's probability, share right"
+    heading("", *titles, "Duration over the true one", "Durations, departures within two standard errors")
+    for key, label in (("records_a_day", "{} records a day"), ("mode", "Inferred `{}`")):
+        for value, group in table.groupby(key):
+            means = group.drop(columns="mode").mean()
+            cells = [f"{share(means[claimed])}, {share(means[found])}" for claimed, found in pairs]
+            within = f"{means['duration_in_2sd']:.0%}, {means['departure_in_2sd']:.0%}"
+            row(label.format(value), *cells, f"{group['duration_ratio'].median():.2f}", within)
 
 
 def main():
@@ -151,6 +173,7 @@ def main():
             if arguments.data is None:
                 print(f"{part.__name__}: skipped, as no --data was given")
                 continue
+            heading("Case", "People", "Routed", *(f"`{method}`" for method in METHODS), "Its standard error")
             part(arguments.data, checks := [])
             by_confidence(checks)
     for part in (amount, calibration):

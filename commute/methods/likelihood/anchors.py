@@ -21,6 +21,8 @@ STATION_M = 600.0
 
 @dataclass(frozen=True, eq=False)
 class Anchor:
+    """A home, workplace or station, as a probability over road nodes, with the resting records that place it."""
+
     nodes: Array  # where the place may be
     chance: Array
     xy: Array  # the mean of those
@@ -30,6 +32,14 @@ class Anchor:
 
 
 class Locator:
+    """Places homes and workplaces on one graph.
+
+    Args:
+        graph: The roads.
+        near: The cells around its nodes.
+        radio: How a cell's strength falls with distance and angle.
+    """
+
     def __init__(self, graph: Graph, near: Neighbours, radio: Radio) -> None:
         self.graph, self.near, self.radio = graph, near, radio
         self.node_total, self.node_x = radio.total(near.node_sight), graph.node_xy[:, 0].copy()
@@ -38,13 +48,24 @@ class Locator:
         self.node_log_prior = np.log(60 + frontage_m)
 
     def within(self, foci: Array, width_m: float) -> Array:
-        """The nodes whose distances to the two foci add up to no more than `width_m`."""
+        """Return the nodes inside an ellipse.
+
+        Args:
+            foci: The (2, 2) positions of its foci.
+            width_m: Its major axis.
+        """
         middle_x = (foci[0, 0] + foci[1, 0]) / 2
         first, last = self.node_x.searchsorted((middle_x - width_m / 2 - 1, middle_x + width_m / 2 + 1))
         return inside_ellipse(self.graph.node_xy, first, last, foci, width_m)
 
     def around(self, person: Person, towers: Array, counts: Array) -> Array:
-        """The nodes within about one tower spacing of these towers' middle."""
+        """Return the nodes within about one tower spacing of some towers' middle.
+
+        Args:
+            person: One person's records.
+            towers: Some of the person's towers, the most used first.
+            counts: The records on each.
+        """
         centre = _centre(person.xy, towers, counts)
         radius_m = max(800.0, 1.1 * self.near.cells.spacing_m[person.tower[towers[0]]])
         while len(nodes := self.within(centre, 2 * radius_m)) < min(8, len(self.node_x)):
@@ -52,7 +73,11 @@ class Locator:
         return nodes
 
     def junction_near(self, xy: Array) -> Anchor | None:
-        """The junction at a station, if one is within walking distance."""
+        """Return the junction nearest a station, or None if there is none within a short walk.
+
+        Args:
+            xy: The station's position.
+        """
         nodes = self.within(np.array([xy, xy]), 2 * STATION_M)
         nodes = nodes[self.graph.is_junction[nodes] & (self.graph.node_part[nodes] >= 0)]
         if not len(nodes):
@@ -61,16 +86,27 @@ class Locator:
         return Anchor(node, np.ones(1), xy, int(node[0]), np.empty(0, np.int64), np.empty(0))
 
     def locate(self, person: Person, counts: Array) -> Anchor:
-        """`counts` holds the resting records of each of the person's towers."""
+        """Find where a person rests, from the towers around the most used one.
+
+        Args:
+            person: One person's records.
+            counts: The records made at rest there on each of their towers.
+        """
         return self.place(person, *_main_towers(counts, person.xy, person.tower, self.near.cells.spacing_m))
 
     def place(self, person: Person, towers: Array, counts: Array) -> Anchor:
-        """The place where a resting phone uses these of the person's towers so often."""
+        """Find where a resting phone would use some towers so often.
+
+        Args:
+            person: One person's records.
+            towers: Some of the person's towers, the most used first.
+            counts: The records on each.
+        """
         nodes = self.around(person, towers, counts)
         node_xy = self.graph.node_xy.take(nodes, 0)
         sight = self.near.cells.sight(node_xy, person.tower[towers][None])
         chances = self.radio.strength(sight) / self.node_total[nodes, None]
-        log = resting_log_chance(chances, counts, self.radio.concentration) + self.node_log_prior[nodes]
+        log = _resting_log_chance(chances, counts, self.radio.concentration) + self.node_log_prior[nodes]
         return Anchor(*_likely(nodes, node_xy, log), towers, counts)
 
 
@@ -123,7 +159,7 @@ def _likely(nodes: Array, xy: Array, log: Array) -> tuple[Array, Array, Array, i
 
 
 @compiled
-def resting_log_chance(chances: Array, counts: Array, concentration: float) -> Array:
+def _resting_log_chance(chances: Array, counts: Array, concentration: float) -> Array:
     """The log chance of a resting phone's counts, at each place whose row of `chances` holds its towers' chances.
 
     Buildings favour some towers for good, so thousands of records say little more than a few dozen: the counts are

@@ -24,7 +24,15 @@ ANY_CLASS = "beyond the map"
 
 
 def extended(roads: Roads, tower_xy: Array) -> tuple[Roads, Flags]:
-    """One mode's network with the made-up segments after its own, and which of all these are usable."""
+    """Add made-up roads between the towers beyond the map.
+
+    Args:
+        roads: The drivers' network.
+        tower_xy: The position of each row of the tower table, in metres.
+
+    Returns:
+        The network with the made-up segments after its own, and which of all these are usable.
+    """
     away_m = KDTree(roads.junction_xy).query(tower_xy, distance_upper_bound=REACH_M)[0]
     outside = np.isfinite(away_m) & ~shapely.contains_xy(roads.outline, *tower_xy.T)
     scale = np.floor(np.log2(1 + away_m[outside, None] / (20 * GRID_M)))
@@ -76,7 +84,11 @@ def _joins(roads: Roads, junction_xy: Array) -> Array:
 
 
 def on_map(route: Route, real_segments: int) -> Route:
-    """The route's longest stretch on real roads.
+    """Return a route's longest stretch on real roads.
+
+    Args:
+        route: A route on a network from `extended`.
+        real_segments: The number of segments before the made-up ones.
 
     Raises:
         Unroutable: if it has none.

@@ -28,12 +28,23 @@ NO_ROAD_F1 = 0.15  # of a road route for somebody who takes none
 
 
 def link_confidence(near: Array) -> Array:
-    """The chance that the true route passes within 50 m of links that these shares of the samples pass."""
+    """Return the chance that the true route passes within 50 m of each link.
+
+    Args:
+        near: The share of the sampled routes that do.
+    """
     return np.asarray(0.92 * near**1.4)
 
 
 def route_confidence(found: Found, evidence: Evidence, seen: Sightings, brief: bool) -> float:
-    """The expected F1 of a route by road, from a `brief` run of the sampler or a full one."""
+    """Return the expected F1 of a route by road.
+
+    Args:
+        found: A route and the posterior that it came from.
+        evidence: The records made on the way in its direction.
+        seen: What their records say before any route is tried.
+        brief: Whether it came from a brief run of the sampler, whose samples agree more than they should.
+    """
     estimate, overlap = found.estimate, min(max(found.estimate.overlap, 0.05), 0.98)
     records = evidence.moving @ evidence.trust[evidence.tower]
     length_m = found.posterior.length_m[estimate.links].sum()
@@ -53,13 +64,27 @@ def route_confidence(found: Found, evidence: Evidence, seen: Sightings, brief: b
 
 
 def mode_confidence(chance: float, seen: Sightings) -> float:
-    """With few records on the way, a mode's chance rests on the fitted shares, which few records leave unsure too."""
+    """Return the chance that a person's mode is right.
+
+    With few records on the way it rests on the fitted shares of the modes, which few records leave unsure too.
+
+    Args:
+        chance: The chance by the model.
+        seen: What their records say before any route is tried.
+    """
     records = float(seen.moving.sum())
     return (records * chance + DOUBT_RECORDS * min(chance, BLIND_GUESS)) / (records + DOUBT_RECORDS)
 
 
 def rail_confidence(overlap: float, ride_m: float, passes: Passes, graph: Graph) -> float:
-    """The expected F1 of a ride with this expected `overlap`, together with its walks."""
+    """Return the expected F1 of a ride together with its walks.
+
+    Args:
+        overlap: The expected F1 of the ride alone.
+        ride_m: Its length.
+        passes: The walks.
+        graph: The roads that they take.
+    """
     walked = passes.leg != ALTERNATIVE
     length_m = graph.length_m[passes.link[walked]]
     agreed = (overlap * ride_m + length_m @ passes.confidence[walked]) / (ride_m + length_m.sum() + 1e-9)
@@ -74,9 +99,13 @@ def _mean_log_fit(found: Found, evidence: Evidence) -> float:
 
 
 def strain(found: Found, evidence: Evidence) -> float:
-    """How forced a route to work is.
+    """Return how forced a route to work is, as log odds of its person's going by no road, up to a constant.
 
     To follow a railway, a road route must take turns that nobody would, and it still misses towers.
+
+    Args:
+        found: A route and the posterior that it came from.
+        evidence: The records made on the way to work.
     """
     search = math.log1p(max(found.posterior.divergence(found.estimate), 0))
     return STRAIN_SEARCH * search + STRAIN_FIT * _mean_log_fit(found, evidence)
@@ -89,13 +118,21 @@ class NoRoad(NamedTuple):
     median_strain: float = USUAL_STRAIN
 
     def chance(self, strains: Array | float) -> Array:
-        """Each person's chance of going by no road. Strain counts from the city's median, as cities differ in it."""
+        """Return each person's chance of going by no road.
+
+        Args:
+            strains: The `strain` of each one's route. It counts from the city's median, as cities differ in it.
+        """
         odds = self.share / (1 - self.share) * np.exp(strains - self.median_strain - TELLING_STRAIN)
         return np.asarray(odds / (1 + odds))
 
     @classmethod
     def fitted(cls, strains: Array) -> "NoRoad":
-        """By expectation-maximisation."""
+        """Fit the share by expectation-maximisation.
+
+        Args:
+            strains: The `strain` of some people's routes.
+        """
         fit = cls(0.1, round(max(float(np.median(strains)), USUAL_STRAIN), 2) if len(strains) else USUAL_STRAIN)
         for _ in range(50):
             share = (fit.chance(strains).sum() + PRIOR_PEOPLE * USUAL_NO_ROAD) / (len(strains) + PRIOR_PEOPLE)

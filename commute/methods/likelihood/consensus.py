@@ -34,6 +34,11 @@ class Raster(NamedTuple):
 
 
 def rasterise(graph: Graph) -> Raster:
+    """Return the raster cells that each piece crosses.
+
+    Args:
+        graph: The roads.
+    """
     xy, offsets = graph.points(CELL_M)
     column, row = (np.floor(xy / CELL_M).astype(np.int64) % SIDE).T
     return Raster(offsets, (row * SIDE + column).astype(np.uint32), np.zeros(SIDE * SIDE, np.int64))
@@ -41,9 +46,16 @@ def rasterise(graph: Graph) -> Raster:
 
 @kernel
 def nearness(links: Array, offsets: Array, piece: Array, raster: Raster) -> tuple[Array, Array]:
-    """Return, for each link that a sample uses, the share of the samples that pass near it and the share that use it.
+    """Find how many of the sampled routes pass near each link, and how many use it.
 
-    Each sample is one bit of an integer, so there can be at most 63.
+    Args:
+        links: The routes end to end. Each is one bit of an integer, so there can be at most 63.
+        offsets: Where each starts.
+        piece: The graph's piece of each of the corridor's links.
+        raster: The graph's raster.
+
+    Returns:
+        The two shares of the routes, for each of the corridor's links. Both are 0 where no route uses the link.
     """
     using, near, used = np.zeros(len(piece), np.int64), np.zeros(len(piece)), np.zeros(len(piece))
     count, distinct, size = len(offsets) - 1, np.empty(len(piece) + 1, np.uint32), 0
@@ -76,9 +88,17 @@ def _cells(raster: Raster, piece: int) -> Array:
 
 @kernel
 def link_worth(near: Array, used: Array, length_m: Array) -> tuple[Array, float]:
-    """Return what each link adds to a route's expected overlap, and the samples' mean length.
+    """Find what each link adds to a route's expected overlap with the true one.
 
     A stretch raises the expected F1 only if its chance of being near the true route is not far below the typical one.
+
+    Args:
+        near: The share of the samples that pass near each link.
+        used: The share that use it.
+        length_m: Its length.
+
+    Returns:
+        Each link's worth, and the samples' mean length.
     """
     worth, mean_m, near_m = np.empty(len(near)), 0.0, 0.0
     for link in range(len(near)):
@@ -91,7 +111,16 @@ def link_worth(near: Array, used: Array, length_m: Array) -> tuple[Array, float]
 
 @kernel
 def best_route(links: Array, offsets: Array, tail: Array, head: Array, worth: Array, nodes: int) -> Array:
-    """The sample whose links are worth most, improved by every stretch of another sample that adds to its worth."""
+    """Return the sample whose links are worth most, improved by every stretch of another that adds to its worth.
+
+    Args:
+        links: The sampled routes end to end.
+        offsets: Where each starts.
+        tail: The node that each link leaves.
+        head: The node that it enters.
+        worth: What it adds to a route.
+        nodes: The number of nodes.
+    """
     route, spare, place = np.empty(nodes, np.uint32), np.empty(nodes, np.uint32), np.full(nodes, -1)
     running, best, size = np.zeros(nodes + 1), -np.inf, 0
     for sample in range(len(offsets) - 1):

@@ -11,6 +11,8 @@ from commute.methods.likelihood.habits import WIDTH, Fan
 
 
 class Corridor(NamedTuple):
+    """The nodes and links around one person's commute, numbered from 0."""
+
     node: Array  # the graph's number of each node, rising
     link: Array  # the same for links
     tail: Array
@@ -33,7 +35,15 @@ class Exposure(NamedTuple):
 
 @kernel
 def inside_ellipse(node_xy: Array, first: int, last: int, foci: Array, width_m: float) -> Array:
-    """The nodes in `first:last` whose distances to the two foci add up to no more than `width_m`."""
+    """Return the nodes inside an ellipse.
+
+    Args:
+        node_xy: The positions of all nodes.
+        first: The first node to try.
+        last: The one after the last to try.
+        foci: The (2, 2) positions of the ellipse's foci.
+        width_m: Its major axis.
+    """
     xy, via_m = node_xy[first:last].ravel(), np.empty(last - first, np.float32)
     (x, y), (other_x, other_y) = (foci[0, 0], foci[0, 1]), (foci[1, 0], foci[1, 1])
     for node in range(len(via_m)):
@@ -79,7 +89,16 @@ def _cut_fan(fan: Fan, links: Array, link_slot: Array) -> Fan:
 def cut_corridor(
     nodes: Array, offsets: Array, head: Array, fans: tuple[Fan, Fan], node_slot: Array, link_slot: Array
 ) -> Corridor:
-    """The links between these nodes. The slots hold -1, and are left holding the corridor's numbers."""
+    """Return the part of a graph that joins some of its nodes.
+
+    Args:
+        nodes: Those nodes, in rising order.
+        offsets: Where each of the graph's nodes' links start.
+        head: The node that each link enters.
+        fans: The turns from each link, and those to it.
+        node_slot: -1 for each of the graph's nodes. It is left holding the corridor's numbers.
+        link_slot: The same for links.
+    """
     room = 0
     for slot, node in enumerate(nodes):
         node_slot[node] = slot
@@ -100,7 +119,15 @@ def cut_corridor(
 
 @kernel
 def expose(towers: Array, served: Served, piece_links: Array, link_slot: Array, time_s: Array) -> Exposure:
-    """How long each of the corridor's links, taking `time_s`, is served by each of these towers."""
+    """Return how long each of a corridor's links is served by each of some towers.
+
+    Args:
+        towers: Rows of the tower table.
+        served: Which towers serve which pieces.
+        piece_links: The graph's two links along each piece, or -1.
+        link_slot: The corridor's number of each of the graph's links, or -1.
+        time_s: The time that each of the corridor's links takes.
+    """
     room = 0
     for tower in towers:
         room += 2 * (served.offsets[tower + 1] - served.offsets[tower])

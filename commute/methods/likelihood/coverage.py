@@ -39,7 +39,11 @@ class Radio:
     behind: float = 1.8  # b² counts up to this: about 22 dB for a real antenna
 
     def strength(self, sight: Array) -> Array:
-        """From what `Cells.sight` gives."""
+        """Return the (points, cells) strength of some cells at some points.
+
+        Args:
+            sight: From `Cells.sight`.
+        """
         log = np.log(1 + sight[0] * self.core_m**-2)
         log *= -self.exponent / 2
         if len(sight) > 1:
@@ -47,13 +51,22 @@ class Radio:
         return np.asarray(np.exp(log, out=log))
 
     def total(self, sight: Array) -> Array:
-        """The strength of all cells together, which lie along the last axis."""
+        """Return the strength of all cells together at some points, the unlisted ones included.
+
+        Args:
+            sight: From `Cells.nearest`.
+        """
         unlisted = (1 + (self.reach_m / self.core_m) ** 2) ** (-self.exponent / 2)
         return np.asarray(np.einsum("...c->...", self.strength(sight)) + unlisted)
 
 
 class Cells:
-    """The antennas of a tower table with `azimuth` and `beam_width`, or without, at positions `xy`."""
+    """The antennas of a tower table: where they stand, which way they face, and how far apart they are.
+
+    Args:
+        xy: Their positions in metres.
+        towers: The table, with `azimuth` and `beam_width` if there are sectors.
+    """
 
     def __init__(self, xy: Array, towers: pd.DataFrame) -> None:
         self.xy, self.tree = xy, KDTree(xy)
@@ -71,14 +84,28 @@ class Cells:
         self._antennas = np.column_stack([xy, facing, sector / np.radians(width) ** 2])
 
     def sight(self, xy: Array, cells: Array) -> Array:
-        """(1 or 2, points, cells): squared distances and, if there are sectors, squared beam widths off the azimuth.
+        """Find how some points lie to some cells, which is all that a `Radio` needs to know.
 
-        `cells` has one row for each point, or one row for all.
+        Args:
+            xy: The points.
+            cells: A row of cells for each point, or one row for all.
+
+        Returns:
+            An array (1 or 2, points, cells) of the squared distances and, if there are sectors, the squared number of
+            beam widths off the azimuth.
         """
         return _sight(np.ascontiguousarray(xy), cells.astype(np.int64), self._antennas, self.has_sectors)
 
     def nearest(self, xy: Array, count: int) -> tuple[Array, Array]:
-        """The `count` nearest cells of each point, and their `sight`."""
+        """Find the cells nearest to some points.
+
+        Args:
+            xy: The points.
+            count: How many cells each gets.
+
+        Returns:
+            The (points, count) cells, and their `sight`.
+        """
         cells = np.empty((len(xy), count), np.int32)
         sight = np.empty((1 + self.has_sectors, *cells.shape), np.float32)
         for start in range(0, len(xy), CHUNK):
@@ -111,7 +138,15 @@ class Served(NamedTuple):
 
 
 def with_powers(shares: csr_array, power: Array) -> Served:
-    """Share out each piece's records again, among towers of these relative strengths."""
+    """Share out each piece's records among towers of unequal strength.
+
+    Args:
+        shares: From `Neighbours.shares`.
+        power: The relative strength of each cell.
+
+    Returns:
+        The share of each piece's records that each tower serves.
+    """
     scale = shares.sum(axis=1) / (shares @ power + 1e-12)
     matrix = shares.tocsc()
     share = matrix.data * scale[matrix.indices] * np.repeat(power, np.diff(matrix.indptr))
@@ -119,7 +154,12 @@ def with_powers(shares: csr_array, power: Array) -> Served:
 
 
 class Neighbours:
-    """The cells nearest to every node and to points along every piece. No radio parameter changes these."""
+    """The cells nearest to every node and to points along every piece. No radio parameter changes these.
+
+    Args:
+        graph: The roads.
+        cells: The antennas.
+    """
 
     def __init__(self, graph: Graph, cells: Cells) -> None:
         self.cells = cells
@@ -132,7 +172,11 @@ class Neighbours:
         self.node_sight = cells.nearest(graph.node_xy, self.count)[1]
 
     def shares(self, radio: Radio) -> csr_array:
-        """(pieces, towers) the mean chance of each tower along each piece, if all are equally strong."""
+        """Return the (pieces, towers) mean chance of each tower along each piece, if all are equally strong.
+
+        Args:
+            radio: How a cell's strength falls with distance and angle.
+        """
         starts = range(0, len(self.point_offsets) - 1, CHUNK)
         return vstack([self._shares(radio, self.point_offsets[start : start + CHUNK + 1]) for start in starts], "csr")
 
@@ -142,7 +186,15 @@ class Neighbours:
 
 
 def mean_shares(radio: Radio, tower: Array, sight: Array, offsets: Array, cells: Cells) -> csr_array:
-    """(runs, towers) each tower's mean chance over each run of points, from the points' `Cells.nearest`."""
+    """Return the (runs, towers) mean chance of each tower over each run of points.
+
+    Args:
+        radio: How a cell's strength falls with distance and angle.
+        tower: The nearest cells of each point, from `Cells.nearest`.
+        sight: Their sight.
+        offsets: Where each run starts among the points.
+        cells: The antennas.
+    """
     chance, sizes = radio.strength(sight) / radio.total(sight)[:, None], np.diff(offsets)
     kept = chance > NEGLIGIBLE
     share = (chance / np.repeat(sizes, sizes)[:, None])[kept]

@@ -16,7 +16,7 @@ SPUR_CHANCE = 0.7  # that the true route takes the quickest way to the stop and 
 
 
 @compiled
-def far_tower(seen: Array, xy: Array, trips: Array, route_xy: Array, far_m: float) -> tuple[int, float]:
+def _far_tower(seen: Array, xy: Array, trips: Array, route_xy: Array, far_m: float) -> tuple[int, float]:
     """The farthest tower of a place off the route that many trips pass (or -1), and the share of trips that do."""
     away_m2, last_trip, trips_on = np.zeros(len(xy)), np.full(len(xy), -1), np.zeros(len(xy), np.int64)
     telling = 0
@@ -46,13 +46,20 @@ def far_tower(seen: Array, xy: Array, trips: Array, route_xy: Array, far_m: floa
 
 
 def with_stop(graph: Graph, passes: Passes, person: Person, trips: Array, spacing_m: float) -> tuple[Passes, float]:
-    """Add the way to a stop that most of these trips make, and back.
+    """Add to a route the way to a stop that most trips make, and back.
+
+    Args:
+        graph: The roads.
+        passes: The route.
+        person: One person's records.
+        trips: The person's trips in its direction.
+        spacing_m: The usual distance between their towers.
 
     Returns:
         The passes, and the share of the trips that go by a place which these still miss.
     """
     links, far_m = passes.link[passes.leg != ALTERNATIVE], max(FAR_SPACINGS * spacing_m, LEAST_FAR_M)
-    tower, share = far_tower(person.seen, person.xy, trips, graph.head_xy[links], far_m)
+    tower, share = _far_tower(person.seen, person.xy, trips, graph.head_xy[links], far_m)
     if share < USUAL_SHARE:
         return passes, share
     junctions = np.flatnonzero(graph.is_junction & (graph.node_part == graph.node_part[graph.head[links]].max()))

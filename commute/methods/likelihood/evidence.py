@@ -61,7 +61,14 @@ def _log_mixture(evidence: Evidence, first: int, last: int, fits: Array, often: 
 
 @inlined
 def log_likelihood(evidence: Evidence, served_s: Array, total_s: float, fits: Array) -> float:
-    """`fits` is working space, one number a tower."""
+    """Return the log likelihood of the records under one route.
+
+    Args:
+        evidence: The records made on the way.
+        served_s: The route's time under each tower.
+        total_s: Its whole time.
+        fits: Working space, one number a tower.
+    """
     _tower_fits(evidence, served_s, total_s, fits)
     own = _log_mixture(evidence, 0, evidence.own, fits, *OWN_SHARES)
     opposite = _log_mixture(evidence, evidence.own, len(evidence.offsets) - 1, fits, *OPPOSITE_SHARES)
@@ -70,7 +77,13 @@ def log_likelihood(evidence: Evidence, served_s: Array, total_s: float, fits: Ar
 
 @kernel
 def trip_chances(evidence: Evidence, served_s: Array, total_s: float) -> Array:
-    """(trips, 2) the chance of each trip's records if it followed this route, and if it did not."""
+    """Return the (trips, 2) chance of each trip's records if it followed a route, and if it did not.
+
+    Args:
+        evidence: The records made on the way.
+        served_s: The route's time under each tower.
+        total_s: Its whole time.
+    """
     fits, chances = np.empty(len(served_s)), np.empty((len(evidence.offsets) - 1, 2))
     _tower_fits(evidence, served_s, total_s, fits)
     for trip in range(len(chances)):
@@ -80,7 +93,11 @@ def trip_chances(evidence: Evidence, served_s: Array, total_s: float) -> Array:
 
 @kernel
 def tower_pulls(evidence: Evidence) -> Array:
-    """Return about how many records draw a route to each tower."""
+    """Return about how many records draw a route to each tower.
+
+    Args:
+        evidence: The records made on the way.
+    """
     pulls = np.zeros(len(evidence.trust))
     for trip in range(len(evidence.offsets) - 1):
         weight = 1.0 if trip < evidence.own else 0.5 * evidence.opposite_weight
@@ -91,7 +108,11 @@ def tower_pulls(evidence: Evidence) -> Array:
 
 @kernel
 def share_of_first(chances: Array) -> float:
-    """The posterior mean, from a flat prior, of the share of rows that the first of their two chances explains."""
+    """Return the posterior mean, from a flat prior, of the share of cases that the first of two causes explains.
+
+    Args:
+        chances: The (cases, 2) chance of each case under each cause.
+    """
     weight = np.ones(50)
     for row in range(len(chances)):
         total = 1e-300
@@ -109,7 +130,13 @@ def share_of_first(chances: Array) -> float:
 
 @kernel
 def log_likelihoods(evidence: Evidence, served_s: Array, total_s: Array) -> Array:
-    """The log likelihood of several routes, from their (routes, towers) time under each tower and their whole time."""
+    """Return the log likelihood of the records under each of several routes.
+
+    Args:
+        evidence: The records made on the way.
+        served_s: Their (routes, towers) time under each tower.
+        total_s: The whole time of each.
+    """
     fits, log = np.empty(served_s.shape[1]), np.empty(len(total_s))
     for route in range(len(log)):
         log[route] = log_likelihood(evidence, served_s[route], total_s[route], fits)

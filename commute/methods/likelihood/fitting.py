@@ -36,7 +36,13 @@ class Trial:
 
 
 def fit_radio(trials: list[Trial], locator: Locator, usual: Radio) -> Radio:
-    """The radio under which the towers seen at rest, and along one sampled route of each person, are likeliest."""
+    """Return the radio under which the towers seen at rest, and along a sampled route of each person, are likeliest.
+
+    Args:
+        trials: The sampled people who go by road.
+        locator: What places homes and workplaces on the roads.
+        usual: The starting values, towards which the result is drawn.
+    """
     resting = _Resting([(trial.person, anchor) for trial in trials for anchor in trial.seen.anchors], locator)
     moving = _Moving(trials)
     names = list(FITTED)[: 3 + 2 * locator.near.cells.has_sectors]
@@ -120,13 +126,23 @@ class _Moving:
 
 
 def prior_score(posterior: Posterior, seen: Sightings, ends: tuple[int, int]) -> float:
-    """How well the prior alone foretells the towers on the way to work, as a log chance."""
+    """Return how well the prior over routes alone foretells the towers on the way to work, as a log chance.
+
+    Args:
+        posterior: The person's corridor.
+        seen: What their records say before any route is tried.
+        ends: The nodes of home and work in it.
+    """
     fits = posterior.prior_exposure(ends, len(seen.towers)) * seen.passed
     return float((np.log1p(seen.records_to_work()) * np.log(fits + 0.03)).sum())
 
 
 def same_way_home(trials: list[Trial]) -> float:
-    """The share of records on the way home that lie on the route to work, where that was estimated without them."""
+    """Return the share of the records made on the way home that lie on the route to work.
+
+    Args:
+        trials: People whose routes to work were found without those records.
+    """
     fits = []
     for trial in trials:
         seen, samples = trial.seen, trial.found.estimate.samples

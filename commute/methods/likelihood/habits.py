@@ -30,20 +30,36 @@ class Fan(NamedTuple):
 
 
 def usual_turns(graph: Graph, traffic: Array) -> tuple[Fan, Fan]:
-    """Each turn's share of the `traffic` on the link before it. A few drivers are taken to go by the angle alone."""
+    """Weigh each turn by its share of the traffic on the link before it. A few drivers go by the angle alone.
+
+    Args:
+        graph: The roads.
+        traffic: From `simulated_traffic`.
+
+    Returns:
+        The turns from each link, and those to it.
+    """
     straight = np.exp(-1.5 * graph.bends())
     simulated = _shares(graph, traffic, straight, 10.0)
     return _fans(graph, _shares(graph, simulated, straight, 0.2) ** HEED)
 
 
 def turns_by_angle(graph: Graph) -> tuple[Fan, Fan]:
-    """A quick stand-in for `usual_turns` that does not depend on the roads' speeds."""
+    """Return a quick stand-in for `usual_turns` that does not depend on the roads' speeds.
+
+    Args:
+        graph: The roads.
+    """
     straight = np.exp(-1.5 * graph.bends())
     return _fans(graph, _shares(graph, straight, straight, 0.0))
 
 
 def simulated_traffic(graph: Graph) -> Array:
-    """(turns,) the relative number of drivers who take each turn, if each misjudges every road and segment."""
+    """Return the relative number of drivers who take each turn, if each misjudges every road and segment.
+
+    Args:
+        graph: The roads.
+    """
     rng, traffic = np.random.default_rng(0), np.zeros(len(graph.turns.link))
     road = graph.roads.source_index[graph.roads.source_offsets[graph.segment]]
     offsets, tail, head = (each.astype(np.uint32) for each in (graph.offsets, graph.tail, graph.head))

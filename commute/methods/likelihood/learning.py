@@ -36,6 +36,10 @@ Seen = list[tuple[Person, Sightings]]
 def learn(model: Model, commuters: list[Commuter]) -> dict[str, Any]:
     """Fit the parameters in turn, each from routes found under those before it.
 
+    Args:
+        model: The model, which is changed in place.
+        commuters: Some people, each with their places and trips.
+
     Returns:
         What `Model` takes as its `fit`.
     """

@@ -41,17 +41,32 @@ NO_PASSES = Passes(*np.empty((2, 0), np.int64), *np.empty((3, 0)))
 
 
 class Likelihood:
-    """Routes from one person at a time."""
+    """The default method, which routes one person at a time.
+
+    Args:
+        model: The fitted model.
+        way_home: Whether to find the route home too.
+    """
 
     def __init__(self, model: Model, way_home: bool) -> None:
         self.model, self.way_home = model, way_home
 
     def trips(self, person: Person, places: Places) -> Array:
-        """The trips between the towers of home and those of work."""
+        """Return a person's trips between the towers of home and those of work, as `find_trips` does.
+
+        Args:
+            person: One person's records.
+            places: Their home and workplace.
+        """
         return find_trips(person.time_s, places.side[person.seen])
 
     def commute(self, person: Person, places: Places, trips: Array) -> Commute:
-        """The person's places, mode and routes.
+        """Return a person's places, mode and routes.
+
+        Args:
+            person: One person's records.
+            places: Their home and workplace.
+            trips: Their trips, as `find_trips` gives them.
 
         Raises:
             Unroutable: if no way joins home and work, or none of it is on the map.

@@ -44,7 +44,15 @@ class Choice:
 
 
 class Model:
-    """The networks are built when somebody first needs them, so a city of drivers pays for no other."""
+    """The parameters that everybody shares. A mode's network is built when somebody first needs it.
+
+    Args:
+        roads: The network of all modes.
+        cells: The antennas.
+        seed: The seed of the sampler.
+        max_snap_m: A place farther than this from the roads is off the map.
+        fit: What `to_fit` gave. Whatever it lacks has its usual value.
+    """
 
     def __init__(self, roads: Roads, cells: Cells, seed: int, max_snap_m: float, fit: dict[str, Any]) -> None:
         self.roads, self.cells, self.seed, self.max_snap_m = roads, cells, seed, max_snap_m
@@ -77,6 +85,7 @@ class Model:
 
     @property
     def motor(self) -> Network:
+        """The drivers' network."""
         return self.networks["motor"]
 
     @property
@@ -85,18 +94,34 @@ class Model:
         return float(0.15 + self.same_way_home**12)
 
     def use_radio(self, radio: Radio, power: Array) -> None:
+        """Set the radio of every network.
+
+        Args:
+            radio: How a cell's strength falls with distance and angle.
+            power: The relative strength of each cell.
+        """
         self.radio, self.power = radio, power
         vars(self).pop("riding", None)
         for network in self.networks.values():
             network.use_radio(radio, power)
 
     def use_popularity(self, popularity: Array) -> None:
+        """Set the popularity of the drivers' roads.
+
+        Args:
+            popularity: As for `Network.use_popularity`.
+        """
         self.popularity = popularity
         for name in {"motor", BEYOND} & set(self.networks):
             beyond = len(self.networks[name].graph.roads) - len(popularity)
             self.networks[name].use_popularity(np.pad(popularity, ((0, beyond), (0, 0))))
 
     def network(self, name: str) -> Network:
+        """Return one of the networks.
+
+        Args:
+            name: `motor`, `cycle`, `walk` or BEYOND.
+        """
         if name not in self.networks:
             self.networks[name] = self._build(name)
             self.networks[name].use_radio(self.radio, self.power)
@@ -114,6 +139,7 @@ class Model:
 
     @cached_property
     def riding(self) -> Riding:
+        """The railways under the present radio."""
         assert self.roads.transit is not None
         rail = Rail(self.roads.transit, self.roads.projection)
         return Riding(rail, self.cells, self.motor.near.count, self.radio, self.power)
@@ -138,12 +164,28 @@ class Model:
         return bool(outside[HOME]), bool(outside[WORK])
 
     def sightings(self, person: Person, places: Places, trips: Array) -> Sightings:
+        """Return what a person's records say before any route is tried, or raise `Unroutable` if they are off the map.
+
+        Args:
+            person: One person's records.
+            places: Their home and workplace.
+            trips: Their trips, as `find_trips` gives them.
+        """
         off_map = self._off_map(person.tower[list(places.ends)])
         locator = self.network(BEYOND if any(off_map) else "motor").locator
         return gather(person, places, trips, locator, self.priors, off_map)
 
     def choose(self, person: Person, seen: Sightings, evidence: Evidence, effort: Effort) -> Choice:
         """Route the person by each mode that their distance and duration allow, and compare the likelihoods.
+
+        Args:
+            person: One person's records.
+            seen: What their records say before any route is tried.
+            evidence: The records made on the way.
+            effort: How long the sampler runs.
+
+        Returns:
+            The likeliest mode, with its route to work.
 
         Raises:
             Unroutable: if no way joins home and work.

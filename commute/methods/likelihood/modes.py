@@ -52,6 +52,11 @@ class ModePriors:
 
     @classmethod
     def usual(cls, available: Array) -> Self:
+        """Return the values from which the fit starts.
+
+        Args:
+            available: Whether each mode has a network.
+        """
         share = np.array([0.55, 0.2, 0.15, 0.1]) * available
         distance_m, nominal = [7000, 8000, 3500, 1600], [1.0, 2.0, 2.75, 8.5]
         pace, pace_spread = [1.5, 1.0, 1.0, 1.0], [0.3, 0.17, 0.17, 0.14]
@@ -59,9 +64,15 @@ class ModePriors:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
+        """Return the priors that were stored.
+
+        Args:
+            stored: What `to_dict` gave.
+        """
         return cls(**{name: np.array([values[mode] for mode in MODES]) for name, values in stored.items()})
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the priors as JSON values, by field and then by mode."""
         return {name: dict(zip(MODES, values.round(4).tolist(), strict=True)) for name, values in asdict(self).items()}
 
     @cached_property
@@ -75,12 +86,24 @@ class ModePriors:
         return LOG_FINE - expected[..., None], (self.pace_spread**2 + ~known * UNKNOWN_ROUTE**2)[..., None]
 
     def joint(self, apart_m: Array | float, nominal: Array) -> Array:
-        """(..., modes, durations) the prior of each mode with each of LOG_FINE, up to a factor."""
+        """Return the (..., modes, durations) prior of each mode with each of LOG_FINE, up to a factor.
+
+        Args:
+            apart_m: The distance from home to work, for one person or several.
+            nominal: As in `Clues`.
+        """
         rows = nominal.reshape(-1, len(MODES))
         return _joint(self._table, np.array(apart_m, ndmin=1), rows).reshape(*nominal.shape, -1)
 
     def durations(self, apart_m: float) -> tuple[slice, Array]:
-        """Which of SLOWNESS are worth trying for a trip this long, and their log prior."""
+        """Choose the durations that are worth trying for a trip.
+
+        Args:
+            apart_m: The distance from home to work.
+
+        Returns:
+            A slice of SLOWNESS, and the log prior of each duration in it.
+        """
         prior = self.joint(apart_m, NO_ROUTES).sum(axis=0) @ _NEAREST
         likely = (prior > NEGLIGIBLE * prior.max()).nonzero()[0]
         tried = slice(likely[0], likely[-1] + 1)
@@ -92,10 +115,14 @@ class ModePriors:
         return np.asarray(self.joint(clues.apart_m, clues.nominal) * clues.timing[..., None, :] * towers[..., None])
 
     def fitted(self, people: list[Clues], rounds: int) -> "ModePriors":
-        """The priors under which these people's clues are likeliest, drawn towards the usual ones.
+        """Return the priors under which some people's clues are likeliest, drawn towards the usual ones.
 
         Slow traffic moves at a cyclist's pace, so any drivers can be split into faster ones and cyclists. More than a
         few cyclists are therefore accepted only if they explain the records clearly better.
+
+        Args:
+            people: Each person's clues.
+            rounds: The rounds of expectation-maximisation.
         """
         if not people:
             return self
@@ -131,7 +158,12 @@ class ModePriors:
 
 
 def mode_chances(prior: Array, clues: Clues) -> Array:
-    """Return the chance of each mode for one person."""
+    """Return the chance of each mode for one person.
+
+    Args:
+        prior: From `ModePriors.joint`.
+        clues: What the person's records say.
+    """
     chance = prior @ clues.timing * np.exp(clues.towers - clues.towers.max())
     return np.asarray(chance / chance.sum())
 
@@ -156,7 +188,15 @@ def _joint(priors: Array, apart_m: Array, nominal: Array) -> Array:
 
 
 def finely(log_chance: Array, tried: slice) -> Array:
-    """The likelihood of each of LOG_FINE, from the log likelihood of the durations that were tried."""
+    """Interpolate the likelihood of a trip's durations to each of LOG_FINE.
+
+    Args:
+        log_chance: The log likelihood of the durations that were tried.
+        tried: Which of SLOWNESS those are.
+
+    Returns:
+        Likelihoods that add up to 1.
+    """
     every = np.full(len(SLOWNESS), -25.0)
     every[tried] = np.maximum(log_chance - log_chance.max(), -25.0)
     every[: tried.start], every[tried.stop :] = every[tried.start], every[tried.stop - 1]

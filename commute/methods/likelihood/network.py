@@ -46,7 +46,16 @@ class Found:
 
 
 class Network:
-    """Times here are a driver's, so that one prior over routes serves every mode; `slowness` makes them the mode's."""
+    """One mode's graph under the radio.
+
+    Times here are scaled to a driver's, so that one prior over routes serves every mode. Multiplying by `slowness`
+    makes them the mode's own.
+
+    Args:
+        graph: The roads.
+        cells: The antennas.
+        seed: The seed of the sampler.
+    """
 
     def __init__(self, graph: Graph, cells: Cells, seed: int) -> None:
         self.graph, self.seed, self.near, self.raster = graph, seed, Neighbours(graph, cells), rasterise(graph)
@@ -57,22 +66,40 @@ class Network:
 
     @cached_property
     def traffic(self) -> Array:
+        """The relative number of simulated drivers on each turn."""
         return simulated_traffic(self.graph)
 
     @cached_property
     def fans(self) -> tuple[Fan, Fan]:
+        """The prior's turns from each link, and those to it."""
         return usual_turns(self.graph, self.traffic)
 
     def use_radio(self, radio: Radio, power: Array) -> None:
+        """Work out which cells serve each piece.
+
+        Args:
+            radio: How a cell's strength falls with distance and angle.
+            power: The relative strength of each cell.
+        """
         self.served = with_powers(self.near.shares(radio), power)
         self.locator = Locator(self.graph, self.near, radio)
 
     def use_popularity(self, popularity: Array) -> None:
-        """`popularity` holds, for each segment and direction, the log of how much cheaper people find it than it is."""
+        """Make popular roads cheaper in the prior.
+
+        Args:
+            popularity: For each segment and direction, the log of how much cheaper people find it than it is.
+        """
         self.cost_s = self.time_s * np.exp(-popularity[self.graph.segment, self.graph.backward])
 
     def find(self, person: Person, seen: Sightings, evidence: Evidence, effort: Effort) -> Found:
-        """The route between the two anchors of `seen`, which must lie on this network.
+        """Return the route between a person's two places, whose anchors must lie on this network.
+
+        Args:
+            person: One person's records.
+            seen: What their records say before any route is tried.
+            evidence: The records made on the way.
+            effort: How long the sampler runs.
 
         Raises:
             NoWay: if there is none.
@@ -107,7 +134,17 @@ class Network:
     def posterior(
         self, person: Person, seen: Sightings, anchors: list[Anchor], widening: float = 1
     ) -> tuple[Posterior, tuple[int, int]]:
-        """The person's corridor, and in it the nodes in the middle of the two anchors."""
+        """Cut out the corridor in which a person's routes are sought.
+
+        Args:
+            person: One person's records.
+            seen: What their records say before any route is tried.
+            anchors: Home and work.
+            widening: A factor on the corridor's size.
+
+        Returns:
+            The corridor with its prior, and its nodes in the middle of the two anchors.
+        """
         graph, middles = self.graph, [anchor.middle for anchor in anchors]
         foci = graph.node_xy[middles]
         nodes = self.locator.within(foci, widening * self._width_m(person, seen, foci))

@@ -37,7 +37,7 @@ class Effort:
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """In the corridor's numbers."""
+    """A route and the samples behind it. Links have the corridor's numbers."""
 
     links: Array
     near: Array  # for each of the corridor's links, the share of the samples that pass within about 50 m
@@ -57,7 +57,18 @@ class NoWay(Exception):
 
 
 class Posterior:
-    """The prior over the routes in a corridor, for a trip that takes about `trip_s`."""
+    """The routes in one person's corridor, and their prior.
+
+    Args:
+        graph: The roads.
+        raster: The graph's raster.
+        corridor: The part of the graph to use.
+        exposure: Which of the person's towers serve its links.
+        time_s: The time that each link takes.
+        cost_s: The same as people see it, which is less on popular roads.
+        trip_s: About how long the trip takes.
+        seed: The seed of the sampler.
+    """
 
     def __init__(
         self,
@@ -77,12 +88,23 @@ class Posterior:
         self.weight = _weights(self.cost)
 
     def ends_of(self, estimate: Estimate) -> tuple[int, int]:
+        """Return the first and the last node of a route.
+
+        Args:
+            estimate: A result of `estimate`.
+        """
         return int(self.corridor.tail[estimate.links[0]]), int(self.corridor.head[estimate.links[-1]])
 
     def estimate(
         self, evidence: Evidence, ends: tuple[int, int], effort: Effort, places: Array | None = None
     ) -> Estimate:
-        """The route between two nodes or, given (2, nodes) `places`, between wherever the ends may be.
+        """Sample routes, and piece together the one that agrees best with them.
+
+        Args:
+            evidence: The records made on the way.
+            ends: The nodes to start and end at.
+            effort: How long the sampler runs.
+            places: The (2, nodes) chance of each end's being at each node, if the ends are free to move.
 
         Raises:
             NoWay: if the first node does not lead to the second.
@@ -97,9 +119,12 @@ class Posterior:
         return self._agree(sample_routes(chain, evidence, route, effort.samples, steps, self.seed), prior, orders)
 
     def divergence(self, estimate: Estimate) -> float:
-        """How far the samples' turns are from the prior's, in nats: the price of having searched for a route that fits.
+        """Return how far the samples' turns are from the prior's, in nats: the price of searching for a good fit.
 
         The samples' mean log likelihood less this is about the log likelihood over all routes.
+
+        Args:
+            estimate: A result of `estimate` with free ends.
         """
         assert estimate.prior is not None
         return _divergence(
@@ -107,12 +132,22 @@ class Posterior:
         )
 
     def prior_use(self, ends: tuple[int, int], orders: Pair) -> Array:
-        """Each link's chance of lying on the way between two nodes before any evidence, up to a factor."""
+        """Return each link's chance of lying on the way before any evidence, up to a factor.
+
+        Args:
+            ends: The first and the last node.
+            orders: As in `Estimate`.
+        """
         start, stop = self._end_weights(ends, None, orders)[0]
         return np.asarray(self._ways_to(stop, orders) * self._ways_from(start, orders) / self.weight)
 
     def prior_exposure(self, ends: tuple[int, int], towers: int) -> Array:
-        """The share of the way between two nodes that is spent under each tower, before any evidence."""
+        """Return the share of the way that is spent under each tower, before any evidence.
+
+        Args:
+            ends: The first and the last node.
+            towers: How many towers the person was seen at on the way.
+        """
         exposure, used = self.exposure, self.prior_use(ends, self._explore(self.cost, ends)[1])
         served_s = np.bincount(exposure.tower, used[exposure.link] * exposure.time_s, towers)
         return np.asarray(served_s / ((used * self.time_s).sum() + 1e-300))

@@ -31,7 +31,13 @@ class Walk(NamedTuple):
 
 @inlined
 def weight_of_turns(turns: Fan, ahead: Array, link: int) -> float:
-    """Sum the weights of the ways that go on from a link."""
+    """Return the summed weight of the ways that go on from a link.
+
+    Args:
+        turns: The turns from each link.
+        ahead: As in `Walk`.
+        link: The link.
+    """
     summed = 0.0
     for turn in range(WIDTH):
         summed += turns.weight[link, turn] * ahead[turns.link[link, turn]]
@@ -40,9 +46,14 @@ def weight_of_turns(turns: Fan, ahead: Array, link: int) -> float:
 
 @kernel
 def sum_ways(turns: Fan, far_node: Array, stop: Array, weight: Array, order: Array) -> Array:
-    """Estimate `Walk.ahead`, given the weight of stopping at each node and of taking each link.
+    """Estimate `Walk.ahead`.
 
-    Links are updated in `order`, which should start nearest the end and list each link a few times.
+    Args:
+        turns: The turns from each link.
+        far_node: The node that each link leads to.
+        stop: The weight of stopping at each node.
+        weight: The weight of each link.
+        order: The order in which links are updated. It should start nearest the end and list each a few times.
     """
     ahead = np.zeros(len(weight))
     for link in order:
@@ -52,7 +63,15 @@ def sum_ways(turns: Fan, far_node: Array, stop: Array, weight: Array, order: Arr
 
 @kernel
 def plan_walk(turns: Fan, far_node: Array, stop: Array, weight: Array, order: Array) -> Walk:
-    """Work out the chances of a walk, from the same arguments as `sum_ways`."""
+    """Return the walk that takes each way about as often as its weight says.
+
+    Args:
+        turns: The turns from each link.
+        far_node: The node that each link leads to.
+        stop: The weight of stopping at each node.
+        weight: The weight of each link.
+        order: As for `sum_ways`.
+    """
     ahead = sum_ways(turns, far_node, stop, weight, order)
     total, table = np.empty(len(weight)), np.empty((len(weight), 2 * WIDTH), np.uint32)
     for link in range(len(weight)):
@@ -66,7 +85,18 @@ def plan_walk(turns: Fan, far_node: Array, stop: Array, weight: Array, order: Ar
 
 @kernel
 def lean(exposure: Exposure, gain: Array, cost: Array, time_s: Array, drift: float) -> tuple[Array, Array]:
-    """Return each link's cost, less `gain` for each second under a tower and plus `drift` a second; and that gain."""
+    """Make the links under the towers that were seen cheaper, and the others dearer.
+
+    Args:
+        exposure: Which towers serve each link.
+        gain: What a second under each tower takes off the cost.
+        cost: The cost of each link.
+        time_s: The time that each takes.
+        drift: What any second adds to the cost.
+
+    Returns:
+        The new costs, and what each link gained.
+    """
     leaning, gained = np.empty(len(cost)), np.zeros(len(cost))
     for entry, link in enumerate(exposure.link):
         gained[link] += gain[exposure.tower[entry]] * exposure.time_s[entry]
@@ -80,6 +110,11 @@ def pivot_chances(onward: Walk, backward: Walk, gained: Array) -> tuple[Array, A
     """Return the chance of trying a change through each link, and its running sum.
 
     Some changes go where the walks go, and some where the towers point, however unlikely the walks find that.
+
+    Args:
+        onward: The walk towards the end.
+        backward: The walk towards the start.
+        gained: From `lean`.
     """
     chance, pointed, running = np.empty(len(gained)), np.empty(len(gained)), np.empty(len(gained))
     likely_sum, pointed_sum, total = 1e-300, 1e-300, 0.0
@@ -96,7 +131,13 @@ def pivot_chances(onward: Walk, backward: Walk, gained: Array) -> tuple[Array, A
 
 @inlined
 def turn_weight(turns: Fan, link: int, after: int) -> float:
-    """Return the weight of the turn from one link to another, or 0 if there is none."""
+    """Return the weight of a turn, or 0 if there is no such turn.
+
+    Args:
+        turns: The turns from each link.
+        link: The link that it leaves.
+        after: The link that it enters.
+    """
     weight = 0.0
     for turn in range(WIDTH):
         weight += turns.weight[link, turn] * (turns.link[link, turn] == after)

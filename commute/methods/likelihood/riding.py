@@ -30,11 +30,20 @@ class Rides:
 
     @property
     def total_s(self) -> Array:
+        """The time of each way, with its walks."""
         return np.asarray(self.walk_s.sum(axis=1) + [way.total_s for way in self.ways])
 
 
 class Riding:
-    """A rail network, and which cells serve its tracks and stations."""
+    """A rail network, and which cells serve its tracks and stations.
+
+    Args:
+        rail: The rail network.
+        cells: The antennas.
+        neighbours: How many cells compete for each point.
+        radio: How a cell's strength falls with distance and angle.
+        power: The relative strength of each cell.
+    """
 
     def __init__(self, rail: Rail, cells: Cells, neighbours: int, radio: Radio, power: Array) -> None:
         self.rail, self.cells, self.neighbours, self.radio, self.power = rail, cells, neighbours, radio, power
@@ -47,7 +56,16 @@ class Riding:
         self._shares = mean_shares(radio, *cells.nearest(xy, neighbours), offsets, cells).tocsc()
 
     def weigh(self, ends_xy: Array, towers: Array, evidence: Evidence) -> Rides | None:
-        """The rides between two places, given the records on these `towers`; None if no stations serve both."""
+        """Find the rides between two places, and weigh them by the records.
+
+        Args:
+            ends_xy: The (2, 2) positions of the places.
+            towers: The row in the tower table of each of the evidence's towers.
+            evidence: The records made on the way.
+
+        Returns:
+            The rides, or None if no two stations serve the places.
+        """
         rail = self.rail
         away_m, stations = rail.stations.query(ends_xy, np.arange(STATIONS) + 1, distance_upper_bound=LONGEST_WALK_M)
         apart_m, pairs, ways = np.hypot(*(ends_xy[0] - ends_xy[1])), [], []
@@ -83,7 +101,12 @@ class Riding:
         return np.asarray(chance.reshape(*stations.shape, WALK_POINTS, len(towers)).mean(axis=2))
 
     def overlaps(self, rides: Rides, best: int) -> float:
-        """The expected F1 of one way's ride against the true one."""
+        """Return the expected F1 of one ride against the true one.
+
+        Args:
+            rides: From `weigh`.
+            best: The number of the ride among them.
+        """
         length_m, own = self.rail.length_m, rides.ways[best].hops
         shared = [length_m[np.intersect1d(own, way.hops)].sum() for way in rides.ways]
         both = [length_m[own].sum() + length_m[way.hops].sum() + 1e-9 for way in rides.ways]

@@ -212,7 +212,7 @@ def _copy(source: Array, target: Array) -> None:
 
 
 @inlined
-def _splice(chain: Chain, state: _State, size: int, cut: int, rejoin: int, first: int, last: int) -> int:
+def _splice(chain: Chain, state: _State, size: Any, cut: Any, rejoin: Any, first: Any, last: int) -> int:
     """Put `new[first:last]` in place of `route[cut:rejoin]`, and give the new size."""
     head, tail = chain.onward.far_node, chain.backward.far_node
     for link in state.route[cut:rejoin]:
@@ -220,16 +220,25 @@ def _splice(chain: Chain, state: _State, size: int, cut: int, rejoin: int, first
     _copy(state.route[rejoin:size], state.new[last:])
     changed = state.new[first : last + size - rejoin]
     _copy(changed, state.route[cut:])
-    size = cut + len(changed)
+    new_size: int = cut + len(changed)
     for slot, link in enumerate(changed):
         state.place[tail[link]] = cut + slot
-    state.place[head[state.route[size - 1]]] = size
-    return size
+    state.place[head[state.route[new_size - 1]]] = new_size
+    return new_size
 
 
 @kernel
 def sample_routes(chain: Chain, evidence: Evidence, start: Array, count: int, steps: int, seed: int) -> Samples:
-    """Run the chain from the route `start`, and keep `count` routes that are `steps` steps apart."""
+    """Draw routes from the posterior.
+
+    Args:
+        chain: The corridor's prior, and the walks that propose changes.
+        evidence: The records made on the way.
+        start: The links of the route to start from.
+        count: How many routes to keep.
+        steps: How many changes are tried before each.
+        seed: The seed of the sampler.
+    """
     nodes, towers = chain.nodes, len(evidence.trust)
     route, new = np.empty(nodes, np.uint32), np.empty(3 * nodes + 4, np.uint32)
     state = _State(route, np.full(nodes, -1), np.full(nodes, -1), new, np.empty(1, np.uint64))

@@ -61,10 +61,15 @@ class Sightings:
 
     @property
     def ends_xy(self) -> Array:
+        """The (2, 2) mean positions of home and work."""
         return np.array([anchor.xy for anchor in self.anchors])
 
     def timing(self, origin: int) -> Array:
-        """Return the likelihood of each duration of the trips from one place; those back take roughly as long."""
+        """Return the likelihood of each duration of the trips one way. Those back take roughly as long.
+
+        Args:
+            origin: HOME for the trips to work, or WORK for those home.
+        """
         timing = self.durations[origin] * (OTHER_WAY @ self.durations[WORK - origin])
         return np.asarray(timing / timing.sum())
 
@@ -73,11 +78,22 @@ class Sightings:
         return Clues(self.apart_m, self.timing(HOME), NO_ROUTES, np.zeros(len(MODES)))
 
     def both_ways(self, origin: int, opposite_weight: float) -> Evidence:
-        """From the trips that leave this place and, with less weight, those that return to it."""
+        """Return the evidence of the trips one way together with those back.
+
+        Args:
+            origin: HOME for the trips to work, or WORK for those home.
+            opposite_weight: How much the trips back count.
+        """
         return self.evidence(self.origin == origin, self.origin != origin, opposite_weight)
 
     def evidence(self, own: Array, opposite: Array | None = None, opposite_weight: float = 0.0) -> Evidence:
-        """From the trips marked in these masks."""
+        """Return the evidence of some of the trips.
+
+        Args:
+            own: Which trips go in the route's direction.
+            opposite: Which go the other way.
+            opposite_weight: How much those count.
+        """
         opposite = own & False if opposite is None else opposite
         of_records = _of_trips(self.trip, own, opposite, self.tower, self.moving, self.elsewhere)
         return Evidence(*of_records, self.trust, self.passed, opposite_weight)
@@ -100,6 +116,16 @@ def gather(
     priors: ModePriors,
     off_map: tuple[bool, bool] = (False, False),
 ) -> Sightings:
+    """Return what a person's records say before any route is tried.
+
+    Args:
+        person: One person's records.
+        places: Their home and workplace.
+        trips: Their trips, as `find_trips` gives them.
+        locator: What places homes and workplaces on the roads.
+        priors: How fast each mode goes.
+        off_map: Whether home, and work, lie beyond the roads.
+    """
     anchors = [
         locator.locate(person, counts) for counts in resting_counts(person.time_s, person.seen, places.side, trips)
     ]
@@ -122,8 +148,8 @@ def gather(
     numbers, trip = renumbered(trip, 2 * MOST_TRIPS)
     repeats = min(FEWEST_REPEATS + MOST_REPEATS * locator.radio.concentration, MOST_REPEATS)  # few where shadows rule
     trust = 1 / (1 + np.maximum(np.bincount(tower, moving) - 1, 0) / repeats)
-    origin = numbers // MOST_TRIPS
-    back = origin[trip] == WORK
+    origins = numbers // MOST_TRIPS
+    back = origins[trip] == WORK
     elsewhere = np.full(len(tower), ANY_ROUTE_FIT)
     elsewhere[back] += (
         OWN_WAY * towers.passed * _on_other_trips(person.xy[seen[tower[back]]], trip[back], moving[back], spacing_m)
@@ -138,7 +164,7 @@ def gather(
         moving,
         elsewhere,
         trip,
-        origin,
+        origins,
         towers.passed,
         spacing_m,
         apart_m,

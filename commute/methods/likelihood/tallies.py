@@ -19,13 +19,24 @@ MOST_LOG_RATIO = 1.5
 
 
 class Powers:
-    """Each tower's records on the way to work, over the number that the sampled routes lead one to expect."""
+    """Each tower's records on the way to work, over the number that the sampled routes lead one to expect.
+
+    Args:
+        towers: The number of towers.
+    """
 
     def __init__(self, towers: int) -> None:
         self.records = np.zeros(towers)
         self.on_pieces: dict[Network, Array] = {}
 
     def add(self, person: Person, seen: Sightings, found: Found) -> None:
+        """Count one person's records, and where their sampled routes spend their time.
+
+        Args:
+            person: One person's records.
+            seen: What their records say before any route is tried.
+            found: A route and the posterior that it came from.
+        """
         network, samples, posterior = found.network, found.estimate.samples, found.posterior
         records = seen.records_to_work() * (samples.served_s / samples.total_s * seen.passed > ON_ROUTE)
         self.records[person.tower[seen.towers]] += records
@@ -35,6 +46,11 @@ class Powers:
         np.add.at(self.on_pieces[network], posterior.piece[samples.links], posterior.time_s[samples.links] * each)
 
     def fitted(self, radio: Radio) -> Array:
+        """Return each tower's relative strength.
+
+        Args:
+            radio: The radio under which the routes were found.
+        """
         expected = sum(records @ network.near.shares(radio) for network, records in self.on_pieces.items())
         return np.asarray((self.records + POWER_RECORDS) / (expected + POWER_RECORDS)).round(2)
 
@@ -43,6 +59,9 @@ class Popularity:
     """The drivers on each road, over the number that the prior alone would send there.
 
     Class and speed limit do not say which roads are jammed, tolled or simply liked. Everybody's records do.
+
+    Args:
+        network: The drivers' network.
     """
 
     def __init__(self, network: Network) -> None:
@@ -50,6 +69,11 @@ class Popularity:
         self.found, self.expected = np.zeros((2, len(self.graph.head)))
 
     def add(self, found: Found) -> None:
+        """Count one driver's sampled routes, and where the prior alone would have sent them.
+
+        Args:
+            found: A route and the posterior that it came from.
+        """
         posterior, used = found.posterior, found.estimate.used
         prior = posterior.prior_use(posterior.ends_of(found.estimate), found.estimate.orders)
         if prior_m := prior @ posterior.length_m:

@@ -34,6 +34,8 @@ class Towers(NamedTuple):
 
 
 class Timing(NamedTuple):
+    """When a person's trips in one direction are made."""
+
     middle_s: float  # the usual time of day at which half the way is done
     middle_sd_s: float  # its standard error
     log_chance: Array  # (durations,) the log likelihood of each duration tried
@@ -43,7 +45,17 @@ class Timing(NamedTuple):
 
 @kernel
 def resting_counts(time_s: Array, seen: Array, side: Array, trips: Array) -> Array:
-    """(2, towers) the records at home and at work that lie between two on that place's towers, well clear of trips."""
+    """Count the records made at rest: those between two on a place's towers, well clear of any trip.
+
+    Args:
+        time_s: The time of each record.
+        seen: The tower of each record.
+        side: HOME, WORK or ELSEWHERE for each tower.
+        trips: The person's trips.
+
+    Returns:
+        The (2, towers) counts at home and at work.
+    """
     counts, last, trip = np.zeros((2, len(side))), -1, 0
     for record in range(len(seen)):
         place = side[seen[record]]
@@ -122,7 +134,19 @@ def _share_moving(weight: Array, leave_s: Array, trip: int, time_s: int, duratio
 def time_trips(
     time_s: Array, seen: Array, towers: Towers, trips: Array, durations_s: Array, log_prior: Array
 ) -> Timing:
-    """Fit the usual time of trips that all leave the same place, and weigh the durations that they may have."""
+    """Fit the usual time of trips that all leave the same place, and weigh the durations that they may have.
+
+    Args:
+        time_s: The time of each record.
+        seen: The tower of each record.
+        towers: What each tower says about where the phone is.
+        trips: The trips, as `find_trips` gives them.
+        durations_s: The durations to try, in rising order.
+        log_prior: The log prior of each.
+
+    Returns:
+        The usual time, the likelihood of each duration, and the records made on the way.
+    """
     usual_s = _usual_middle(time_s, trips)
     origin, count, margin_s = trips[0, 2], len(trips), 0.25 * durations_s[-1]
     windows, leave_s = np.empty((count, 2), np.int64), np.empty((len(durations_s), count, DEPARTURES))
