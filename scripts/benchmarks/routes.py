@@ -11,7 +11,6 @@ from itertools import pairwise
 from pathlib import Path
 
 import geopandas as gpd
-import numpy as np
 import pandas as pd
 import shapely
 from sklearn.metrics import f1_score

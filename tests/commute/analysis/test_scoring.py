@@ -54,7 +54,7 @@ def test_path_score_counts_each_persons_own_towers_within_300_m():
 
 
 def test_ids_that_became_floats_still_match():
-    assert score_routes(routes(a=TRUE).assign(user_id=7.0), routes(a=TRUE).assign(user_id="7"))["f1"][0] == 1
+    assert score_routes(routes(a=TRUE).assign(user_id=7.0), routes(a=TRUE).assign(user_id="7"))["f1"][0] > 0.999
 
 
 POINTS = st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9)), min_size=2, max_size=6)

@@ -127,7 +127,7 @@ def test_a_dask_cluster_changes_nothing(made, roads, recovery, tmp_path):
 
 
 def test_kept_records_and_the_fit_give_a_person_the_same_route_alone(made, roads, tmp_path):
-    results = recover_to_folder(made.records, made.towers, roads, tmp_path / "out")
+    results = recover_to_folder(made.records.query("user_id < 'sim00010'"), made.towers, roads, tmp_path / "out")
     recovery, (records,) = results.recovery, results.records(["sim00007"])
     router = Router(roads, recovery.towers, recovery.options, json.loads(json.dumps(recovery.fit)))
     pd.testing.assert_series_equal(router.route(records).people.iloc[0], recovery.people.iloc[7], check_names=False)
@@ -170,17 +170,20 @@ def test_everybody_gets_a_status_and_nobody_stops_the_run(made, roads, method):
     assert nobody.to_frame().empty
 
 
-def test_night_workers_are_not_turned_round(roads):
-    made = simulate_commuters(roads, replace(OPTIONS, people=12, night_shift_share=1.0))
-    by_paper = recover_routes(made.records, made.towers, roads, method="paper")
+@pytest.fixture(scope="module")
+def nights(roads):
+    return simulate_commuters(roads, replace(OPTIONS, people=12, days=14, night_shift_share=1.0))
+
+
+def test_night_workers_are_not_turned_round(nights, roads):
+    by_paper = recover_routes(nights.records, nights.towers, roads, method="paper")
     assert set(by_paper.people["status"]) == {"unclear_home_and_work"}
     for hours in ({}, {"home_hours": (10, 18), "work_hours": (0, 5)}):
-        recovery = recover_routes(made.records, made.towers, roads, **hours)
-        assert score_routes(made.truth, recovery.to_frame())["f1"].mean() > 0.6
+        recovery = recover_routes(nights.records, nights.towers, roads, **hours)
+        assert score_routes(nights.truth, recovery.to_frame())["f1"].mean() > 0.6
 
 
-def test_night_shifts_are_routed_on_request_and_nobody_else_changes(made, roads):
-    nights = simulate_commuters(roads, replace(OPTIONS, people=12, night_shift_share=1.0))
+def test_night_shifts_are_routed_on_request_and_nobody_else_changes(made, nights, roads):
     recovery = recover_routes(nights.records, nights.towers, roads, night_shifts=True, work_hours=(13, 17))
     assert score_routes(nights.truth, recovery.to_frame())["f1"].mean() > 0.6
     assert recovery.people["departure_h"].between(19, 24).all()

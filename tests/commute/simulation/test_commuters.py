@@ -9,6 +9,7 @@ from commute.roads.read import read_roads
 from commute.simulation.city import simulate_city
 from commute.simulation.commuters import SimulationOptions, simulate_commuters
 from commute.simulation.radio import RadioOptions
+from hierembed.io.errors import InputError
 
 ROADS = read_roads(simulate_city(5))
 
@@ -25,6 +26,12 @@ def test_true_routes_lie_on_the_roads_and_never_cross_themselves():
     points = shapely.points(ROADS.to_metres(*truth.get_coordinates().to_numpy().T))
     assert np.all(shapely.distance(shapely.multilinestrings(ROADS.segment_lines()), points) < 0.1)
     assert truth.is_simple.all()
+
+
+@pytest.mark.parametrize("change", [{"people": 0}, {"days": 0}, {"records_per_hour": -1}, {"modes": {"walk": 0}}])
+def test_an_empty_simulation_is_refused_by_name(change):
+    with pytest.raises(InputError, match=next(iter(change))):
+        SimulationOptions(**change)
 
 
 def test_unlisted_towers_still_serve():
