@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from commute.arrays import Array
-from commute.methods.kernels import kernel, subroutine
-from hierembed.parallel.compiled import compiled, inner
+from hierembed.parallel.compiled import compiled, inner, inner_loop
 
 UNREACHED = -2
 UNITS_IN_MEAN_COST, RING = 12, 1024  # how finely `nearest_first` rounds a link's cost, and the most that one can be
@@ -143,7 +142,7 @@ def cheapest_paths(
     return paths
 
 
-@subroutine
+@inner_loop()
 def _trace(before: Array, ends: Array) -> tuple[Array, Array]:
     offsets = np.zeros(len(ends) + 1, np.int64)
     for row, link in enumerate(ends):
@@ -158,7 +157,7 @@ def _trace(before: Array, ends: Array) -> tuple[Array, Array]:
     return links, offsets
 
 
-@kernel
+@compiled
 def nearest_first(
     offsets: Array, far_end: Array, link_at: Array, cost: Array, source: int, most: int
 ) -> tuple[Array, Array]:

@@ -8,8 +8,7 @@ from numba.extending import intrinsic
 
 from commute.arrays import Array
 from commute.methods.graph import Graph
-from commute.methods.kernels import kernel
-from hierembed.parallel.compiled import inner
+from hierembed.parallel.compiled import compiled, inner
 
 CELL_M = 33.0  # a point is near the routes in its own and the eight neighbouring cells: within about 50 m
 SIDE = 512  # the raster wraps around, every 17 km
@@ -44,7 +43,7 @@ def rasterise(graph: Graph) -> Raster:
     return Raster(offsets, (row * SIDE + column).astype(np.uint32), np.zeros(SIDE * SIDE, np.int64))
 
 
-@kernel
+@compiled
 def nearness(links: Array, offsets: Array, piece: Array, raster: Raster) -> tuple[Array, Array]:
     """Find how many of the sampled routes pass near each link, and how many use it.
 
@@ -86,7 +85,7 @@ def _cells(raster: Raster, piece: int) -> Array:
     return raster.cell[raster.offsets[piece] : raster.offsets[piece + 1]]
 
 
-@kernel
+@compiled
 def link_worth(near: Array, used: Array, length_m: Array) -> tuple[Array, float]:
     """Find what each link adds to a route's expected overlap with the true one.
 
@@ -104,12 +103,13 @@ def link_worth(near: Array, used: Array, length_m: Array) -> tuple[Array, float]
     for link in range(len(near)):
         mean_m += used[link] * length_m[link]
         near_m += used[link] * length_m[link] * near[link]
+    least = WORTH_FROM * near_m / mean_m
     for link in range(len(near)):
-        worth[link] = length_m[link] * (near[link] + USE_BONUS * (used[link] - 1) - WORTH_FROM * near_m / mean_m)
+        worth[link] = length_m[link] * (near[link] + USE_BONUS * (used[link] - 1) - least)
     return worth, mean_m
 
 
-@kernel
+@compiled
 def best_route(links: Array, offsets: Array, tail: Array, head: Array, worth: Array, nodes: int) -> Array:
     """Return the sample whose links are worth most, improved by every stretch of another that adds to its worth.
 

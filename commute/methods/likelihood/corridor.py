@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from commute.arrays import Array
-from commute.methods.kernels import kernel, subroutine
 from commute.methods.likelihood.coverage import Served
 from commute.methods.likelihood.habits import WIDTH, Fan
+from hierembed.parallel.compiled import compiled, inner_loop
 
 
 class Corridor(NamedTuple):
@@ -33,7 +33,7 @@ class Exposure(NamedTuple):
     time_s: Array
 
 
-@kernel
+@compiled
 def inside_ellipse(node_xy: Array, first: int, last: int, foci: Array, width_m: float) -> Array:
     """Return the nodes inside an ellipse.
 
@@ -58,7 +58,7 @@ def inside_ellipse(node_xy: Array, first: int, last: int, foci: Array, width_m: 
     return nodes[:count]
 
 
-@subroutine
+@inner_loop()
 def _group(keys: Array, size: int) -> tuple[Array, Array]:
     """A counting sort: the offsets of each key's entries, and the entries in that order."""
     offsets, order = np.zeros(size + 2, np.uint32), np.empty(len(keys), np.uint32)
@@ -72,7 +72,7 @@ def _group(keys: Array, size: int) -> tuple[Array, Array]:
     return offsets[:-1], order
 
 
-@subroutine
+@inner_loop()
 def _cut_fan(fan: Fan, links: Array, link_slot: Array) -> Fan:
     cut = Fan(np.empty((len(links), WIDTH), np.uint32), np.empty((len(links), WIDTH), np.float32))
     for slot, link in enumerate(links):
@@ -85,7 +85,7 @@ def _cut_fan(fan: Fan, links: Array, link_slot: Array) -> Fan:
     return cut
 
 
-@kernel
+@compiled
 def cut_corridor(
     nodes: Array, offsets: Array, head: Array, fans: tuple[Fan, Fan], node_slot: Array, link_slot: Array
 ) -> Corridor:
@@ -117,7 +117,7 @@ def cut_corridor(
     return Corridor(nodes, link[:count], tails[:count], heads[:count], leaving, entering, by_head, onward, backward)
 
 
-@kernel
+@compiled
 def expose(towers: Array, served: Served, piece_links: Array, link_slot: Array, time_s: Array) -> Exposure:
     """Return how long each of a corridor's links is served by each of some towers.
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from commute.arrays import Array
-from commute.methods.kernels import inlined, kernel
+from commute.methods.inlining import inlined
+from hierembed.parallel.compiled import compiled
 
 STRAY = 0.008  # a tower's least fit, where 1 is usual for a tower on the route
 SHARED = 0.4  # of the route, by a trip that goes another way
@@ -75,7 +76,7 @@ def log_likelihood(evidence: Evidence, served_s: Array, total_s: float, fits: Ar
     return OWN_WEIGHT * own + evidence.opposite_weight * opposite
 
 
-@kernel
+@compiled
 def trip_chances(evidence: Evidence, served_s: Array, total_s: float) -> Array:
     """Return the (trips, 2) chance of each trip's records if it followed a route, and if it did not.
 
@@ -91,7 +92,7 @@ def trip_chances(evidence: Evidence, served_s: Array, total_s: float) -> Array:
     return chances
 
 
-@kernel
+@compiled
 def tower_pulls(evidence: Evidence) -> Array:
     """Return about how many records draw a route to each tower.
 
@@ -106,7 +107,7 @@ def tower_pulls(evidence: Evidence) -> Array:
     return pulls
 
 
-@kernel
+@compiled
 def share_of_first(chances: Array) -> float:
     """Return the posterior mean, from a flat prior, of the share of cases that the first of two causes explains.
 
@@ -128,7 +129,7 @@ def share_of_first(chances: Array) -> float:
     return mean / total
 
 
-@kernel
+@compiled
 def log_likelihoods(evidence: Evidence, served_s: Array, total_s: Array) -> Array:
     """Return the log likelihood of the records under each of several routes.
 

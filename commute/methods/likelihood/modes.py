@@ -12,7 +12,7 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from commute.arrays import Array
-from commute.methods.kernels import kernel
+from hierembed.parallel.compiled import compiled
 
 MODES = ("motor", "rail", "cycle", "walk")
 MOTOR, RAIL, CYCLE, WALK = range(4)
@@ -168,7 +168,7 @@ def mode_chances(prior: Array, clues: Clues) -> Array:
     return np.asarray(chance / chance.sum())
 
 
-@kernel
+@compiled
 def _joint(priors: Array, apart_m: Array, nominal: Array) -> Array:
     """Distance and pace have heavy tails, so that no one odd value rules a mode out."""
     joint = np.zeros((len(apart_m), priors.shape[1], len(LOG_FINE)))

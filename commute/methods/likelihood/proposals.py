@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from commute.arrays import Array
-from commute.methods.kernels import inlined, kernel
+from commute.methods.inlining import inlined
 from commute.methods.likelihood.corridor import Exposure
 from commute.methods.likelihood.habits import WIDTH, Fan
+from hierembed.parallel.compiled import compiled
 
 LEAST_COST = 0.1  # the share of a link's cost that is left however much its towers draw
 CERTAIN = 2**31  # a chance of 1 in a `Walk.table`
@@ -44,7 +45,7 @@ def weight_of_turns(turns: Fan, ahead: Array, link: int) -> float:
     return summed
 
 
-@kernel
+@compiled
 def sum_ways(turns: Fan, far_node: Array, stop: Array, weight: Array, order: Array) -> Array:
     """Estimate `Walk.ahead`.
 
@@ -61,7 +62,7 @@ def sum_ways(turns: Fan, far_node: Array, stop: Array, weight: Array, order: Arr
     return ahead
 
 
-@kernel
+@compiled
 def plan_walk(turns: Fan, far_node: Array, stop: Array, weight: Array, order: Array) -> Walk:
     """Return the walk that takes each way about as often as its weight says.
 
@@ -83,7 +84,7 @@ def plan_walk(turns: Fan, far_node: Array, stop: Array, weight: Array, order: Ar
     return Walk(turns, far_node, ahead, total, table)
 
 
-@kernel
+@compiled
 def lean(exposure: Exposure, gain: Array, cost: Array, time_s: Array, drift: float) -> tuple[Array, Array]:
     """Make the links under the towers that were seen cheaper, and the others dearer.
 
@@ -105,7 +106,7 @@ def lean(exposure: Exposure, gain: Array, cost: Array, time_s: Array, drift: flo
     return leaning, gained
 
 
-@kernel
+@compiled
 def pivot_chances(onward: Walk, backward: Walk, gained: Array) -> tuple[Array, Array]:
     """Return the chance of trying a change through each link, and its running sum.
 
@@ -121,6 +122,7 @@ def pivot_chances(onward: Walk, backward: Walk, gained: Array) -> tuple[Array, A
     for link in range(len(gained)):
         chance[link] = np.sqrt(onward.ahead[link] * backward.total[link])
         pointed[link] = np.sqrt(np.sqrt(chance[link])) * gained[link]
+    for link in range(len(gained)):  # apart, so that the loop above runs on several links at once
         likely_sum, pointed_sum = likely_sum + chance[link], pointed_sum + pointed[link]
     for link in range(len(gained)):
         chance[link] = chance[link] * ((1 - POINTED) / likely_sum) + pointed[link] * (POINTED / pointed_sum)

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from commute.arrays import Array
-from commute.methods.kernels import inlined, kernel
+from commute.methods.inlining import inlined
 from commute.methods.likelihood.corridor import Exposure
 from commute.methods.likelihood.evidence import Evidence, log_likelihood
 from commute.methods.likelihood.habits import WIDTH
 from commute.methods.likelihood.proposals import Walk, turn_weight
+from hierembed.parallel.compiled import compiled
 
 END_MOVES = 0.2  # the share of steps that regrow an end
 CUT_FURTHER = 0.8  # the chance that such a step cuts off one more link
@@ -227,7 +228,7 @@ def _splice(chain: Chain, state: _State, size: Any, cut: Any, rejoin: Any, first
     return new_size
 
 
-@kernel
+@compiled
 def sample_routes(chain: Chain, evidence: Evidence, start: Array, count: int, steps: int, seed: int) -> Samples:
     """Draw routes from the posterior.
 

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from commute.arrays import Array
-from commute.methods.kernels import inlined, kernel, subroutine
+from commute.methods.inlining import inlined
 from commute.people.places import HOME, WORK
 from commute.people.records import DAY_S, HOUR_S
+from hierembed.parallel.compiled import compiled, inner_loop
 
 DEPARTURES = 12  # the times tried for each trip
 SETTLED_S = 45 * 60  # a record this long before or after a trip's bounds was made at rest
@@ -43,7 +44,7 @@ class Timing(NamedTuple):
     trip: Array  # (records,) which
 
 
-@kernel
+@compiled
 def resting_counts(time_s: Array, seen: Array, side: Array, trips: Array) -> Array:
     """Count the records made at rest: those between two on a place's towers, well clear of any trip.
 
@@ -130,7 +131,7 @@ def _share_moving(weight: Array, leave_s: Array, trip: int, time_s: int, duratio
     return share
 
 
-@kernel
+@compiled
 def time_trips(
     time_s: Array, seen: Array, towers: Towers, trips: Array, durations_s: Array, log_prior: Array
 ) -> Timing:
@@ -186,7 +187,7 @@ def _near_usual(early_s: float, late_s: float, usual_s: float) -> tuple[float, f
     return early_s, early_s + WIDEST_RANGE_S
 
 
-@subroutine
+@inner_loop()
 def _usual_middle(time_s: Array, trips: Array) -> float:
     """The time of day, in seconds, that lies within the bounds of most trips. Short trips count for more."""
     votes, best = np.zeros(DAY_S // VOTE_S), 0
@@ -226,7 +227,7 @@ def _expect(
     return log
 
 
-@subroutine
+@inner_loop()
 def _fit_habit(
     leave_s: Array, chance: Array, odd: Array, durations_s: Array, log_prior: Array, usual_s: float
 ) -> tuple[Array, float, float, Array]:
