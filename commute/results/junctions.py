@@ -8,7 +8,7 @@ Levelling those junctions too would double the distance between the published co
 """
 
 from dataclasses import dataclass
-from heapq import heapify, heappop, heappush
+from heapq import heappop, heappush
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -106,32 +106,37 @@ class _Leveller:
             self.links_at[end].append((link, start, -1))
 
     def level(self) -> list[int]:
-        """Remove every small surplus, smallest first, and return the new counts.
+        """Remove every small surplus, the smallest and then the cheapest first, and return the new counts.
 
         The work ends, since each move leaves one point fewer with a small surplus, or one fewer with any.
         """
-        waiting = [(abs(amount), point) for point, amount in enumerate(self.surplus) if self._tells(point, amount)]
-        heapify(waiting)
+        small = (point for point, amount in enumerate(self.surplus) if self._tells(point, amount))
+        waiting = sorted((abs(self.surplus[point]), -np.inf, point) for point in small)  # with the error last found
         while waiting:
-            size, start = heappop(waiting)
-            if size == abs(self.surplus[start]):
-                end, amount, changes = self._cheapest_move(start)
-                for link, count in changes:
-                    self.counts[link] = count
-                self.surplus[start] -= amount
-                self.surplus[end] += amount
-                if self._tells(end, self.surplus[end]):
-                    heappush(waiting, (abs(self.surplus[end]), end))
+            size, _, start = heappop(waiting)
+            if size != abs(self.surplus[start]):
+                continue
+            error, end, amount, changes = self._cheapest_move(start)
+            if waiting and (size, error, start) > waiting[0]:
+                heappush(waiting, (size, error, start))
+                continue
+            for link, count in changes:
+                self.counts[link] = count
+            self.surplus[start] -= amount
+            self.surplus[end] += amount
+            if self._tells(end, self.surplus[end]):
+                heappush(waiting, (abs(self.surplus[end]), -np.inf, end))
         return self.counts
 
     def _tells(self, point: int, surplus: int) -> bool:
         """Whether this surplus would give a small count away."""
         return 0 < abs(surplus) < self.least and not self.exempt[point]
 
-    def _cheapest_move(self, start: int) -> tuple[int, int, Changes]:
+    def _cheapest_move(self, start: int) -> tuple[float, int, int, Changes]:
         """Find where to pass a surplus on to, or to make it up to `least` from, for the least squared error.
 
-        This is Dijkstra's search. It always ends, since counts may always rise.
+        This is Dijkstra's search. It always ends, since counts may always rise. It returns the added error, the other
+        point, the surplus that moves there, and the changes on the way.
         """
         whole = self.surplus[start]
         amounts = whole, whole - self.least * (1 if whole > 0 else -1)
@@ -144,7 +149,7 @@ class _Leveller:
             seen.add((point, amount))
             merges = amount == whole and self.surplus[point] != 0
             if point != start and (merges or not self._tells(point, self.surplus[point] + amount)):
-                return point, amount, changes
+                return error, point, amount, changes
             for link, far_end, sign in self.links_at[point]:
                 old, people = self.counts[link], self.people[link]
                 if (new := old + sign * amount) >= self.least and (far_end, amount) not in seen:
