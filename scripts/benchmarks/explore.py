@@ -12,9 +12,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from sizes_explore import PLACES, make_run
+from sizes_explore import make_run
 from timing import Call, apart, parser_of, time_job
 
+PLACES = 312_112  # as many as in the paper's data for Fukuoka
 ATLAS = "import hierembed as h, numpy as np, pandas as pd; atlas = h.Atlas.load('run')"
 LABELLED = f"""{ATLAS}
 from sklearn.linear_model import LogisticRegression
@@ -95,7 +96,7 @@ def timed(name: str, job: str | Call, folder: str) -> str:
 
 def main() -> None:
     parser = parser_of(__doc__)
-    parser.add_argument("--places", type=int, default=PLACES["large"])
+    parser.add_argument("--places", type=int, default=PLACES)
     places = parser.parse_args().places
     with tempfile.TemporaryDirectory() as scratch:
         apart(make_run, Path(scratch), places)

@@ -20,9 +20,9 @@ from hierembed.places.schemes import Mesh
 from hierembed.places.vocabulary import Vocabulary
 
 LON, LAT, WIDTH = 133.0, 35.0, 64
-PLACES = {"small": 3_000, "large": 100_000, "tenfold": 1_000_000}
+PLACES = {"small": 3_000, "large": 50_000, "tenfold": 500_000}
 RUNS = {"small": 10, "large": 150, "tenfold": 1_500}
-PEOPLE = {"small": 100, "large": 1_000, "tenfold": 10_000}  # whose test visits another tool has guessed
+PEOPLE = {"small": 100, "large": 500, "tenfold": 5_000}  # whose test visits another tool has guessed
 GUESSES = 10  # for each of those visits
 AREA_M = 500  # the side of a labelled cell, and the length of a road
 
