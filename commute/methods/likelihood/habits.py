@@ -15,8 +15,8 @@ from commute.methods.search import nearest_first
 from hierembed.parallel.compiled import compiled
 
 WIDTH = 4  # turns kept from and to each link; a fixed number keeps the loops over them free of branches
-VIEWS = 48  # sets of distorted costs
-SPREAD = 0.6  # of the log of the distortion
+VIEWS = 96  # sets of distorted costs
+SPREAD = 0.5  # of the log of the distortion
 HEED = 0.75  # the power to which the shares are raised; at 1 the prior shuns junctions, and so favours expressways
 DAMPING = 0.4  # the power to which the drivers from one origin are raised, so that no origin dominates a turn
 REACH = 20_000  # links searched from each origin
@@ -57,6 +57,9 @@ def turns_by_angle(graph: Graph) -> tuple[Fan, Fan]:
 def simulated_traffic(graph: Graph) -> Array:
     """Return the relative number of drivers who take each turn, if each misjudges every road and segment.
 
+    Everybody's prior shares the chance in this simulation, so adding people does not average it out of the counts on
+    roads. To lessen it, each distortion is paired with its opposite, and the origins are spread evenly.
+
     Args:
         graph: The roads.
     """
@@ -66,12 +69,14 @@ def simulated_traffic(graph: Graph) -> Array:
     links = np.arange(len(road), dtype=np.uint32)
     origins = min(5 * (1 + len(links) // (3 * REACH)), 25)
     damped = np.arange(len(graph.node_xy) + 1) ** DAMPING
-    for _ in range(VIEWS):
+    spread_out = np.linspace(0, len(graph.node_xy) - 1, VIEWS * origins).astype(np.int64)
+    for pair in rng.permutation(spread_out).reshape(-1, 2, origins):
         noise = rng.normal(size=road.max() + 1)[road] + rng.normal(size=len(graph.roads))[graph.segment]
-        cost = graph.time_s * np.exp(noise * (SPREAD / np.sqrt(2)))
-        for origin in rng.integers(len(graph.node_xy), size=origins):
-            order, via = nearest_first(offsets, head, links, cost, origin, REACH)
-            _add_tree(order, via, tail, head, offsets, graph.turns.offsets, damped, traffic)
+        factor = np.exp(noise * (SPREAD / np.sqrt(2)))
+        for cost, starts in zip((graph.time_s * factor, graph.time_s / factor), pair, strict=True):
+            for origin in starts:
+                order, via = nearest_first(offsets, head, links, cost, origin, REACH)
+                _add_tree(order, via, tail, head, offsets, graph.turns.offsets, damped, traffic)
     return traffic
 
 
