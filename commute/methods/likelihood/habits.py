@@ -15,7 +15,7 @@ from commute.methods.search import nearest_first
 from hierembed.parallel.compiled import compiled
 
 WIDTH = 4  # turns kept from and to each link; a fixed number keeps the loops over them free of branches
-VIEWS = 96  # sets of distorted costs
+DRIVERS_VIEWS, OTHER_VIEWS = 96, 32  # sets of distorted costs; the counts on roads depend most on the drivers'
 SPREAD = 0.5  # of the log of the distortion
 HEED = 0.75  # the power to which the shares are raised; at 1 the prior shuns junctions, and so favours expressways
 DAMPING = 0.4  # the power to which the drivers from one origin are raised, so that no origin dominates a turn
@@ -69,7 +69,8 @@ def simulated_traffic(graph: Graph) -> Array:
     links = np.arange(len(road), dtype=np.uint32)
     origins = min(5 * (1 + len(links) // (3 * REACH)), 25)
     damped = np.arange(len(graph.node_xy) + 1) ** DAMPING
-    spread_out = np.linspace(0, len(graph.node_xy) - 1, VIEWS * origins).astype(np.int64)
+    views = DRIVERS_VIEWS if graph.roads.mode == "motor" else OTHER_VIEWS
+    spread_out = np.linspace(0, len(graph.node_xy) - 1, views * origins).astype(np.int64)
     for pair in rng.permutation(spread_out).reshape(-1, 2, origins):
         noise = rng.normal(size=road.max() + 1)[road] + rng.normal(size=len(graph.roads))[graph.segment]
         factor = np.exp(noise * (SPREAD / np.sqrt(2)))
