@@ -1,8 +1,8 @@
-"""Time and memory of every `commute` command and function, for 200, 1,000 and 10,000 simulated people.
+"""Time and memory of every `commute` command and function, for 300, 1,000 and 10,000 simulated people.
 
     python scripts/benchmarks/sizes_commute.py [--sizes small large tenfold] [--only PATTERN] [--keep DIR]
 
-200 drivers and rail riders in the simulated city are copied under new ids, into one Parquet file a day. The tenfold
+100 drivers and rail riders in the simulated city are copied under new ids, into one Parquet file a day. The tenfold
 input has ten copies of the whole city side by side, so that roads, railways, towers, zones and counting sites grow too.
 `check` and `recover` use two cores, and the searches are already compiled. A command's time includes its start; a
 function's does not. `example` is the same at every size. The peer for writing routes is GeoPandas. `roads.py` times the readers of
@@ -11,8 +11,8 @@ roads and railways, and `routes_speed.py` the methods beside fastmm.
 
 from timing import Call, time_sizes
 
-PEOPLE = 200
-CITIES_AND_COPIES = {"small": (1, 1), "large": (1, 5), "tenfold": (10, 5)}
+PEOPLE = 100
+CITIES_AND_COPIES = {"small": (1, 3), "large": (1, 10), "tenfold": (10, 10)}
 CITY_SPACING_DEGREES = 0.2
 POPULATION_CELL_M = 500
 INPUTS = "records --towers towers.csv --roads roads.gpkg --transit metro.gpkg --jobs 2"
