@@ -73,3 +73,10 @@ class Town:
 @pytest.fixture
 def town():
     return Town()
+
+
+@pytest.fixture
+def counts_only(monkeypatch):
+    """Save results without the map and the personal map files, which take most of the time, for tests of counts."""
+    monkeypatch.setattr("commute.results.aggregates.flow_page", lambda *_, **__: "")
+    monkeypatch.setattr("commute.results.save.write_personal", lambda *_: None)

@@ -15,6 +15,7 @@ def counts(table):
     return table[["before", "after", "change", "change_at_least"]].fillna(-999).drop_duplicates().to_numpy().tolist()
 
 
+@pytest.mark.usefixtures("counts_only")
 def test_diff_subtracts_published_values_and_bounds_hidden_ones(town, tmp_path):
     east, west, north = [(0, 0), (1, 0)], [(1, 0), (0, 0)], [(5, 0), (5, 1)]
     before = save_results(town.recovery((22, east, 8), (60, west, 8), (1, north, 8)), tmp_path / "a", zone_size_m=1000)
@@ -26,6 +27,7 @@ def test_diff_subtracts_published_values_and_bounds_hidden_ones(town, tmp_path):
     assert counts(diff_results(before, before).flows) == [[20, 20, 0, 0], [60, 60, 0, 0]]
 
 
+@pytest.mark.usefixtures("counts_only")
 def test_diff_follows_a_road_that_a_new_junction_has_split(town, tmp_path):
     old = town.recovery((50, [(0, 0), (1, 0), (2, 0)], 8))
     streets = old.roads.to_frame()
@@ -50,6 +52,7 @@ def test_diff_of_empty_runs_and_of_different_zones(town, tmp_path):
         diff_results(few, many).save(many.folder)
 
 
+@pytest.mark.usefixtures("counts_only")
 def test_only_a_change_beyond_noise_is_clear(town, tmp_path):
     def period(name, bridge, detour, other):
         groups = zip((bridge, detour, other), ([(0, y), (1, y)] for y in range(3)), strict=True)
@@ -63,6 +66,7 @@ def test_only_a_change_beyond_noise_is_clear(town, tmp_path):
     assert not more_phones.flows["clear"].any() and more_phones.summary().startswith("No clear change")
 
 
+@pytest.mark.usefixtures("counts_only")
 def test_zones_must_be_the_same_unless_both_sizes_were_chosen(town, tmp_path):
     def wards(name, east):
         return gpd.GeoDataFrame({"zone": [name]}, geometry=[shapely.box(139, 35, east, 36)], crs=4326)
@@ -79,6 +83,7 @@ def test_zones_must_be_the_same_unless_both_sizes_were_chosen(town, tmp_path):
 
 
 @pytest.mark.parametrize("same_people", [True, False])
+@pytest.mark.usefixtures("counts_only")
 def test_few_unchanged_roads_are_clear_and_the_same_people_show_a_smaller_change(town, tmp_path, same_people):
     rng = np.random.default_rng(0)
     before, after = save_results(town.recovery((20, town.along(0), 8)), tmp_path), load_results(tmp_path)

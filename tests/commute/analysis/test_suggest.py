@@ -7,6 +7,8 @@ import shapely
 from commute import publish, save_results, suggest_routes
 from hierembed.io.errors import InputError
 
+pytestmark = pytest.mark.usefixtures("counts_only")
+
 
 def test_suggest_ranks_the_common_routes_and_hides_a_rare_one(town):
     recovery = town.recovery((22, town.along(1), 8), (41, town.along(3), 8), (15, town.along(0), 8))
