@@ -67,8 +67,9 @@ def compare(name, records, towers, roads, truth, checks):
     for method in METHODS:
         recovery, people = scored(records, towers, roads, truth, method)
         means.append(people["f1"].mean())
-    routed = f"{(people['status'] == 'ok').mean():.0%}"
-    row(name, len(people), routed, *map(share, means), share(people["f1"].sem()))
+    if (routed := (people["status"] == "ok").mean()) < 0.95:
+        name += f" ({routed:.0%} get a route)"
+    row(name, len(people), *map(share, means), share(people["f1"].sem()))
     if "mode" in truth and truth["mode"].nunique() > 1:
         true = people["user_id"].map(truth.set_index("user_id")["mode"])
         macro = f1_score(true, people["mode"].fillna(""), labels=true.unique(), average="macro")
@@ -172,7 +173,7 @@ def main():
             if arguments.data is None:
                 print(f"{part.__name__}: skipped, as no --data was given")
                 continue
-            heading("Case", "People", "Routed", *(f"`{method}`" for method in METHODS), "Its standard error")
+            heading("Case", "People", *(f"`{method}`" for method in METHODS), "Its standard error")
             part(arguments.data, checks := [])
             by_confidence(checks)
     for part in (amount, calibration):
