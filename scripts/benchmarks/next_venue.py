@@ -25,16 +25,13 @@ def main():
     runs = {"untrained": {"max_epochs": 0}} | {f"seed {seed}": {"seed": seed} for seed in range(args.seeds)}
     for file in files:
         for name, changes in runs.items():
-            settings = {
-                "experiment": "next_venue",
-                "features": args.features,
-                "trainer": {"enable_progress_bar": False},
-            }
-            started = time.perf_counter()
-            metrics = hierembed.PlaceEmbedder(**settings, **changes).fit(file).metrics
-            print(
-                f"\n{file.name}, {name}: {time.perf_counter() - started:.0f} s\n{scores_as_text(metrics, 'hierplus')}"
+            started, quiet = time.perf_counter(), {"enable_progress_bar": False}
+            embedder = hierembed.PlaceEmbedder(
+                experiment="next_venue", features=args.features, trainer=quiet, **changes
             )
+            metrics = embedder.fit(file).metrics
+            print(f"\n{file.name}, {name}: {time.perf_counter() - started:.0f} s")
+            print(scores_as_text(metrics | {"loss": metrics["test_loss"]}, "hierplus"))
             print(f"With the time given, usual_place: {metrics['time_given']['baselines']['usual_place']}", flush=True)
 
 
