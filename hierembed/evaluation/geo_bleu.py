@@ -5,8 +5,9 @@ from numpy.typing import NDArray
 
 from hierembed.parallel.compiled import compiled
 
-LONGEST_RUN = 3
-_CLOSENESS_KM = 1.0  # two points count e^(-distance / this); the challenge's beta of 0.5 on its 500 m cells
+_LONGEST_RUN = 3
+_CELL_KM = 0.4633  # the challenge measures in cells of nominally 500 m, which span 1/240 of a degree of latitude
+_BETA = 0.5  # two points count e^(-beta * their distance in cells)
 _MOST_A_DAY = 500  # longer days are cut: the matching takes the cube of this
 
 
@@ -34,8 +35,8 @@ def geo_bleu_by_day(
         for said in range(count):
             for true in range(count):
                 offset = said_km[first + said] - true_km[first + true]
-                points[said, true] = np.exp(-np.sqrt((offset * offset).sum()) / _CLOSENESS_KM)
-        runs, product, lengths = points, 1.0, min(LONGEST_RUN, count)
+                points[said, true] = np.exp(-_BETA * np.sqrt((offset * offset).sum()) / _CELL_KM)
+        runs, product, lengths = points, 1.0, min(_LONGEST_RUN, count)
         for length in range(1, lengths + 1):
             product *= _mean_greedy_match(runs.copy())
             runs = runs[:-1, :-1] * points[length:, length:]

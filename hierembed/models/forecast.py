@@ -19,7 +19,7 @@ from hierembed.models.trained import Model
 from hierembed.parallel.compiled import compiled
 from hierembed.places.scheme import UNKNOWN
 
-CLOSENESS_KM = 1.0  # a place is worth e^(-distance / this) of another
+_CLOSENESS_KM = 1.0  # a place is worth e^(-distance / this) of another
 _SPARE_TIMES = 1.0  # added to a place's expected count in a day; chosen on validation days
 _REGULAR_SHARE = 0.95  # of a person's gaps that equal the next: a timetable, not a phone's own rhythm
 _MOST_AT_ONCE = 96  # times of one day that are shared out together
@@ -172,5 +172,5 @@ def _closeness(xyz_km: Floats) -> Floats:
     closeness = np.empty((len(xyz_km), len(xyz_km)), np.float32)
     for one in range(len(xyz_km)):
         for other in range(len(xyz_km)):
-            closeness[one, other] = np.exp(-np.sqrt(squared_km(xyz_km, one, other)) / CLOSENESS_KM)
+            closeness[one, other] = np.exp(-np.sqrt(squared_km(xyz_km, one, other)) / _CLOSENESS_KM)
     return closeness

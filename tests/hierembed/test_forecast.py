@@ -9,6 +9,7 @@ import hierembed
 from hierembed import InputError, PlaceEmbedder
 from hierembed.cli import main
 from hierembed.evaluation.geo_bleu import geo_bleu_by_day
+from hierembed.io.coordinates import distance_m
 
 QUIET = {"enable_progress_bar": False}
 SMALL = {"experiment": "forecast", "trainer": QUIET, "max_epochs": 4, "profile": False, "trait_width": 0}
@@ -101,7 +102,8 @@ def test_bad_requests_are_named(embedder, stays, asked, cause):
 def test_geo_bleu_is_one_for_the_truth_and_falls_with_distance(cells):
     true_km, day = np.outer(cells, [1, 0, 0]).astype(np.float32), np.array([0, len(cells)])
     assert geo_bleu_by_day(true_km, true_km, day)[0] == pytest.approx(1)
-    lengths = min(len(cells), 3)  # a run of n points, each 1 km off, counts e^-n
-    assert geo_bleu_by_day(true_km + np.float32([0, 1, 0]), true_km, day)[0] == pytest.approx(
-        np.exp(-(lengths + 1) / 2)
+    lengths = min(len(cells), 3)  # a run of n points, each two of the challenge's cells off, counts e^-n
+    two_cells_km = distance_m(0, 0, 0, 2 / 240) / 1_000
+    assert geo_bleu_by_day(true_km + np.float32([0, two_cells_km, 0]), true_km, day)[0] == pytest.approx(
+        np.exp(-(lengths + 1) / 2), rel=1e-3
     )
