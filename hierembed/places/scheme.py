@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from hierembed.io.coordinates import EARTH_RADIUS_M, unit_vectors
+from hierembed.io.coordinates import positions_m
 from hierembed.places import mesh
 
 UNKNOWN = -1
@@ -58,7 +58,7 @@ class Places:
 
     def xyz_km(self) -> NDArray[np.float32]:
         """The centres in space, [places, 3]: straight distances between nearby ones are true anywhere on the globe."""
-        return (EARTH_RADIUS_M * unit_vectors(self.lon, self.lat) / 1_000).astype(np.float32)
+        return (positions_m(self.lon, self.lat) / 1_000).astype(np.float32)
 
     @cached_property
     def _index(self) -> pd.Index:

@@ -5,8 +5,8 @@
 100 drivers and rail riders in the simulated city are copied under new ids, into one Parquet file a day. The tenfold
 input has ten copies of the whole city side by side, so that roads, railways, towers, zones and counting sites grow too.
 `check` and `recover` use two cores, and the searches are already compiled. A command's time includes its start; a
-function's does not. `example` is the same at every size. The peer for writing routes is GeoPandas. `roads.py` times the readers of
-roads and railways, and `routes_speed.py` the methods beside fastmm.
+function's does not. `example` is the same at every size. The peer for writing routes is GeoPandas.
+`roads.py` times the readers of roads and railways, and `routes_speed.py` the methods beside fastmm.
 """
 
 from timing import Call, time_sizes
