@@ -4,6 +4,7 @@ Each thread takes its share of the places, a tile at a time, and finishes the ti
 matrix products go through OpenBLAS, which uses AVX-512 on AMD processors, where PyTorch's MKL does not.
 """
 
+import math
 from functools import cache
 
 import numpy as np
@@ -15,7 +16,9 @@ from hierembed.data.threads import in_parts
 from hierembed.models.vector_math import LARGEST_POWER, exp32
 from hierembed.parallel.compiled import compiled
 
-_TILE = (256, 512)  # targets and places
+_TILE = (768, 512)  # the most targets and places
+_MOST_POWERS = 2**28  # kept at once, which is a gigabyte; with very many places, a tile has fewer targets
+_LANES = 8  # OpenBLAS is quickest on a multiple of this many targets
 _thread_pools = cache(ThreadpoolController)
 
 
@@ -39,9 +42,12 @@ class CompiledSoftmax:
             The log-sum-exps, and the gradients for `states`, `weight` and `bias`. `None` if a target is so unlikely
             that the powers would overflow.
         """
-        (rows, tile), places = _TILE, len(weight)
-        if len(self._room) < places * rows:
-            self._room = np.empty(places * rows, np.float32)
+        (most_rows, tile), places = _TILE, len(weight)
+        most_rows = min(most_rows, max(_MOST_POWERS // places // _LANES, 1) * _LANES)
+        blocks = math.ceil(len(states) / most_rows)  # of equal size, since even a small one reads the whole table
+        rows = math.ceil(len(states) / blocks / _LANES) * _LANES
+        if len(self._room) < places * most_rows:
+            self._room = np.empty(places * most_rows, np.float32)
         log_sums, for_states = np.empty_like(chosen), np.empty_like(states)
         for_weight, for_bias = np.zeros(weight.shape, np.float32), np.zeros(places, np.float32)
 
@@ -98,9 +104,9 @@ def _learn(
         scaled[target, column] = states[target, column] * shares[target]
     for first in range(0, len(powers), tile):
         rows = powers[first : first + tile]
-        _add(np.dot(rows, scaled, room[: len(rows)]).ravel(), for_weight[first : first + tile].ravel())
         for place in range(len(rows)):
             for_bias[first + place] += np.dot(rows[place], shares)
+        _add(np.dot(rows, scaled, room[: len(rows)]).ravel(), for_weight[first : first + tile].ravel())
     return ()
 
 
