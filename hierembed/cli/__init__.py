@@ -1,7 +1,5 @@
 """The `hierembed` command."""
 
-import os
-
 import click
 
 from hierembed.cli import check_gpu, compare, data, embed, explore, forecast, land_use, model, train
@@ -14,5 +12,3 @@ _MODULES = (train, model, forecast, embed, land_use, compare, explore, data, che
 @click.version_option(package_name="hierembed")
 def main() -> None:
     """Learn embeddings of places from visits, predict where people go and classify land use."""
-    # Idle OpenMP threads otherwise spin for milliseconds, on the cores that the compiled code needs next.
-    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
