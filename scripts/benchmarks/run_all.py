@@ -31,6 +31,7 @@ BENCHMARKS = (
     "stays --data {data} --peer-python {trackintel}",
     "roads --data {data}",
     "routes --data {data}",
+    "flow_changes --roads {data}/roads/hangzhou/roads.shp",
     "routes_speed --data {data} --peer-python {fastmm}",
     "sizes_training",
     "sizes_explore",
