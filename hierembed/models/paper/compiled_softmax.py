@@ -40,7 +40,7 @@ class CompiledSoftmax:
 
         Returns:
             The log-sum-exps, and the gradients for `states`, `weight` and `bias`. `None` if a target is so unlikely
-            that the powers would overflow.
+            that the powers would overflow, or if its logits are not finite.
         """
         (most_rows, tile), places = _TILE, len(weight)
         most_rows = min(most_rows, max(_MOST_POWERS // places // _LANES, 1) * _LANES)
@@ -56,7 +56,7 @@ class CompiledSoftmax:
             powers = self._room[: places * len(state)].reshape(places, -1)
             parts = in_parts(lambda at: _powers(state, shift, weight[at], bias[at], powers[at], tile), places, tile)
             sums, pulls = (each.sum(0) for each in parts)
-            if not sums.max() < LARGEST_POWER / 2:
+            if not (sums.min() > 0.5 and sums.max() < LARGEST_POWER / 2):  # a target's own power is 1
                 return False
             log_sums[block], for_states[block] = shift + np.log(sums), pulls / sums[:, None]
             in_parts(lambda at: _learn(state, 1 / sums, powers[at], for_weight[at], for_bias[at], tile), places, tile)

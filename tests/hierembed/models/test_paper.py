@@ -42,6 +42,13 @@ def test_loss_and_gradients_are_those_of_plain_cross_entropy(form, targets, plac
         torch.testing.assert_close(*both_ways(targets, places, scale), rtol=1e-4, atol=2e-5 * scale**2 + 1e-6)
 
 
+@pytest.mark.filterwarnings("error")
+def test_diverged_states_give_no_loss_and_no_warning():
+    states, weight = torch.full((3, 5), torch.nan), torch.randn(20, 5)
+    softmax = compiled_softmax.CompiledSoftmax()
+    assert exact_softmax.mean_cross_entropy(states, weight, torch.zeros(20), torch.arange(3), softmax).isnan()
+
+
 def test_bf16_stays_close():
     with torch.autocast("cpu", torch.bfloat16):
         torch.testing.assert_close(*both_ways(20, 50, 0.5), rtol=0.03, atol=0.01)
